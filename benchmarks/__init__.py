@@ -1,0 +1,1 @@
+"""foldwise beside its peers, in one run, with equal answers."""

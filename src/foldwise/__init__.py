@@ -1,0 +1,1 @@
+"""Model selection, evaluation and diagnosis on tables."""

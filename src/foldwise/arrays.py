@@ -1,0 +1,12 @@
+"""Names for the kinds of array that pass between layers."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger[Any]]
+Bools = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+TaskKind = Literal["binary", "multiclass", "regression"]

@@ -1,0 +1,39 @@
+"""The checked arrays that models are fitted to."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from foldwise.arrays import Floats, Ints, TaskKind
+from foldwise.data.schema import Schema
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows with a target and a positive weight.
+
+    `X` is as `schema` encodes it. `y` holds a regression's values, a binary task's 1.0 for the positive class and 0.0
+    for the other, or a multiclass task's positions among the sorted classes. `n_classes` is 0 for a regression.
+    """
+
+    X: Floats
+    y: Floats
+    schema: Schema
+    n_classes: int = 0
+    weight: Floats | None = None
+    group: Ints | None = None
+    time: Floats | None = None
+    # Each row's part in its group's weight in GAUC, when that is the sum of a column.
+    group_weight: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def task(self) -> TaskKind:
+        return "regression" if self.n_classes == 0 else "binary" if self.n_classes == 2 else "multiclass"
+
+    def take(self, rows: Ints) -> "Dataset":
+        """A copy that holds only `rows`."""
+        names = ("X", "y", "weight", "group", "time", "group_weight")
+        parts: dict[str, Any] = {n: getattr(self, n)[rows] for n in names if getattr(self, n) is not None}
+        return replace(self, **parts)

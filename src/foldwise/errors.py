@@ -1,0 +1,13 @@
+"""What foldwise raises and warns of."""
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message, made by `words.say`, gives the fact, the place and the way out."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A value is undefined for these rows, and NaN was returned."""
+
+
+class NotConvergedWarning(UserWarning):
+    """A solver stopped before it reached the optimum."""

@@ -1,0 +1,1 @@
+"""Candidates: grids ordered by simplicity, and how to cross-validate them."""

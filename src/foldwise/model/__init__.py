@@ -1,0 +1,1 @@
+"""Encoding, estimator and cut-off as one predictor, made of plain arrays."""

@@ -1,0 +1,1 @@
+"""Runs candidates on folds, here or on a cluster, and decides nothing."""

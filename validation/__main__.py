@@ -1,0 +1,5 @@
+import validation
+from benchmarks.harness import main
+
+if __name__ == "__main__":
+    main(validation, "sim_")
