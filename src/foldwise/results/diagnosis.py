@@ -1,5 +1,6 @@
 """Why a model errs, and what to do next."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -80,7 +81,11 @@ class BiasVarianceCurve:
 
 @dataclass(frozen=True)
 class Slice:
-    """A segment whose out-of-fold loss is really higher than that of the other rows."""
+    """A segment whose out-of-fold loss is really higher than that of the other rows.
+
+    `error_share` is the share of all error that lies in it, and so the most that fixing it could remove.
+    `excess_share` would go if it were only as good as the other rows. `p_value` allows for the whole search.
+    """
 
     rule: str
     columns: list[str]
@@ -89,6 +94,7 @@ class Slice:
     other_loss: float
     error_share: float
     p_value: float
+    excess_share: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ class ConfusedPair:
 
     actual: str
     predicted: str
-    rows: float
+    rows: int
     error_share: float
 
 
@@ -110,6 +116,27 @@ class WorstRow:
     predicted: str
     loss: float
     features: dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A cause that a person saw in some of the worst rows, with its shares of all error and of the tagged rows."""
+
+    tag: str
+    rows: int
+    error_share: float
+    row_share: float
+
+
+@dataclass(frozen=True)
+class TagRanking:
+    """The tags, costliest first; how many rows the sheet has, how many are tagged, and their shares of all error."""
+
+    tags: list[Tag]
+    rows: int
+    tagged_rows: int
+    sheet_error_share: float
+    tagged_error_share: float
 
 
 @dataclass(frozen=True)
@@ -138,3 +165,5 @@ class Diagnosis:
     worst_rows: list[WorstRow] = field(default_factory=list)
     next_steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # The row loss of the slices, pairs and worst rows: squared, absolute, log, brier or zero_one.
+    row_loss: str | None = None

@@ -1,0 +1,1 @@
+"""Why a model errs, and what to do next."""

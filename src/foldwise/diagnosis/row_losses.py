@@ -1,0 +1,72 @@
+"""Each row's out-of-fold loss: what the test for signal and the error analysis both read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
+from foldwise.data.dataset import Dataset
+from foldwise.families.scorer import Scorer
+from foldwise.losses import log_loss, squared_loss
+
+_LOSS_OF_METRIC = {"mse": "squared", "mae": "absolute", "log_loss": "log", "brier": "brier"}
+
+
+@dataclass(frozen=True)
+class RowLosses:
+    """`loss` for the sorted, distinct `rows`. `name` is squared, absolute, log, brier or zero_one."""
+
+    name: str
+    rows: Ints
+    loss: Floats
+    weight: Floats
+    # Whether the selection metric is this loss's mean; if not, the loss stands in for it.
+    own: bool
+
+    @property
+    def shares(self) -> Floats:
+        """Each row's share of all error; zeros where there is no error to share."""
+        error = self.loss * self.weight
+        total = error.sum()
+        return error / total if total > 0 else error
+
+
+def mean_by_row(rows: Ints, values: Floats) -> Floats:
+    """The mean of `values` over the repeats, for each distinct row in order."""
+    counts = np.bincount(rows)
+    seen = counts > 0
+    columns = [np.bincount(rows, column)[seen] / counts[seen] for column in values.reshape(len(rows), -1).T]
+    return columns[0] if values.ndim == 1 else np.column_stack(columns)
+
+
+def row_losses(scorer: Scorer, data: Dataset, rows: Ints, prediction: Floats) -> RowLosses:
+    """The metric's own row values where it has them, else log or squared loss, averaged over a row's repeats."""
+    metric = scorer.metric
+    values = metric.row_values(scorer.sample(data, rows, prediction))
+    if values is not None:
+        name = _LOSS_OF_METRIC.get(metric.name, "zero_one")
+        loss = 1.0 - values if metric.name == "accuracy" else values
+    elif data.task == "regression":
+        name, loss = "squared", squared_loss(data.y[rows], prediction)
+    else:
+        name, loss = "log", log_loss(data.y[rows], prediction)
+    distinct = np.flatnonzero(np.bincount(rows))
+    weight = np.ones(len(distinct)) if data.weight is None else data.weight[distinct] / data.weight.mean()
+    return RowLosses(name, distinct, mean_by_row(rows, np.asarray(loss, np.float64)), weight, values is not None)
+
+
+def outcomes(data: Dataset, rows: Ints | slice) -> Floats:
+    """The target as predictions estimate it: a value, an indicator of the positive class, or one for each class."""
+    y = data.y[rows]
+    return (y[:, None] == np.arange(data.n_classes)).astype(np.float64) if data.task == "multiclass" else y
+
+
+def squared_distance(a: Floats, b: Floats) -> Floats:
+    """Squared loss or Brier score, row by row."""
+    squares: Floats = ((a - b) ** 2).reshape(len(a), -1).sum(axis=1)
+    return squares
+
+
+def units_of(data: Dataset, rows: Ints) -> Ints:
+    """A dense number for each row's independent unit: its group, or else itself."""
+    return np.arange(len(rows)) if data.group is None else np.unique(data.group[rows], return_inverse=True)[1]

@@ -1,0 +1,125 @@
+"""Whether the best candidate beats the trivial predictor: a one-sided paired test on out-of-fold row losses."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from foldwise.arrays import Floats, Ints
+from foldwise.data.dataset import Dataset
+from foldwise.diagnosis.row_losses import mean_by_row, outcomes, row_losses, squared_distance, units_of
+from foldwise.families.scorer import Scorer
+from foldwise.findings import Finding
+from foldwise.words import say
+
+SIGNAL_LEVEL = 0.05
+# A gain under this share of the trivial predictor's loss is rounding.
+ROUNDING = 1e-9
+FLIPS = 20_000
+FLIPPED_UNITS = 48
+MAXIMUM_DRAWS = 8_000
+MOST_CORRELATED_CANDIDATES = 100
+MOST_CORRELATED_UNITS = 5_000
+
+
+@dataclass(frozen=True)
+class Signal:
+    """`p_value` allows for the number of `candidates`. `units` counts the independent rows or groups."""
+
+    found: bool
+    p_value: float
+    loss: str
+    units: int
+    candidates: int
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The trivial predictor's out-of-fold predictions for `rows`, against which others are held."""
+
+    scorer: Scorer
+    data: Dataset
+    rows: Ints
+    trivial: Floats
+
+    def signal(self, best: Floats, others: Sequence[Callable[[], Floats]], tried: int, seed: int) -> Signal:
+        """Test `best`, the pick of `tried` candidates. `others` give predictions, and are called only if it is close."""
+        base = row_losses(self.scorer, self.data, self.rows, self.trivial)
+        units = units_of(self.data, base.rows)
+        random = np.random.default_rng(seed)
+
+        def gains(prediction: Floats) -> Floats:
+            gain = base.loss - row_losses(self.scorer, self.data, self.rows, prediction).loss
+            return np.where(np.abs(gain) <= ROUNDING * base.loss.mean(), 0.0, gain)
+
+        p = paired_p_value(gains(best), base.weight, units, random)
+        if not base.own and self.data.task != "regression":
+            p = min(p, paired_p_value(self._recalibrated_gains(best), base.weight, units, random))
+        adjusted = min(1.0, p * tried)
+        if p <= SIGNAL_LEVEL < adjusted and others:
+            # Neighbouring alphas are nearly one candidate, and Bonferroni would count a hundred of them.
+            picks = np.unique(np.linspace(0, len(others) - 1, MOST_CORRELATED_CANDIDATES).round().astype(int))
+            kept = random.permutation(units.max() + 1)[:MOST_CORRELATED_UNITS]
+            sums = np.array([np.bincount(units, gains(others[i]()) * base.weight)[kept] for i in picks])
+            adjusted = min(adjusted, max(p, _chance_of_maximum(p, sums, random)) * tried / len(others))
+        return Signal(adjusted <= SIGNAL_LEVEL, adjusted, base.name, int(units.max()) + 1, tried)
+
+    def _recalibrated_gains(self, prediction: Floats) -> Floats:
+        """Gains in Brier score once the probabilities are shifted and scaled.
+
+        AUC and its like do not mind miscalibration, so a class-weighted model must not pass for noise.
+        """
+        truth = outcomes(self.data, self.rows)
+        weight = None if self.data.weight is None else self.data.weight[self.rows]
+        shares = np.average(truth, axis=0, weights=weight)
+        lean = prediction - np.average(prediction, axis=0, weights=weight)
+        spread = np.average(lean**2, axis=0, weights=weight).sum()
+        agreement = np.average(lean * (truth - shares), axis=0, weights=weight).sum()
+        slope = agreement / spread if agreement > 0 and spread > ROUNDING**2 else 0.0
+        gain = squared_distance(truth, shares) - squared_distance(truth, shares + slope * lean)
+        return mean_by_row(self.rows, gain)
+
+
+def paired_p_value(gain: Floats, weight: Floats, units: Ints, random: np.random.Generator) -> float:
+    """The chance of so large a mean gain if there were none, with whole units as the observations.
+
+    A t test serves a handful of groups, whose signs have too few patterns. Flipping signs serves a skewed target,
+    where one huge gain holds t near 1 however plain the signal. Elsewhere the two agree.
+    """
+    sums, sizes = np.bincount(units, gain * weight), np.bincount(units, weight)
+    count, total = len(sums), sums.sum()
+    if count < 2 or not 0 < total < math.inf:
+        return 1.0
+    sums = sums / total
+    spread = math.sqrt(((sums - sizes / sizes.sum()) ** 2).sum() * count / (count - 1))
+    by_t = float(special.stdtr(count - 1, -1 / spread)) if spread > 0 else 0.0
+    if by_t < 1 / FLIPS:
+        return by_t
+    ordered = np.sort(np.abs(sums))[::-1]
+    large, rest = ordered[:FLIPPED_UNITS], ordered[FLIPPED_UNITS:]
+    flipped = ((2.0 * random.integers(2, size=(FLIPS, len(large)), dtype=np.int8) - 1) * large).sum(axis=1)
+    flipped += math.sqrt((rest**2).sum()) * random.standard_normal(FLIPS)
+    return min(by_t, (1 + int(np.count_nonzero(flipped >= 1 - ROUNDING))) / (1 + FLIPS))
+
+
+def _chance_of_maximum(p: float, sums: Floats, random: np.random.Generator) -> float:
+    """The chance that any of statistics correlated as the rows of `sums` reaches the level `p`."""
+    sums = sums[np.isfinite(sums).all(axis=1)]
+    varied = sums[sums.std(axis=1) > 0]
+    if len(varied) < 2:
+        return p
+    values, vectors = np.linalg.eigh(np.corrcoef(varied))
+    root = (vectors * np.sqrt(values.clip(0))) @ vectors.T
+    draws = random.standard_normal((MAXIMUM_DRAWS, len(varied))) @ root
+    return float(np.mean(draws.max(axis=1) >= -special.ndtri(p)))
+
+
+def signal_finding(signal: Signal, best: str, metric: str) -> Finding:
+    """The `no_signal` finding, flagged or passed."""
+    facts = {"p_value": signal.p_value, "loss": signal.loss, "units": signal.units, "candidates": signal.candidates}
+    key = "signal" if signal.found else "no_signal" if signal.p_value > SIGNAL_LEVEL else "no_gain_in_metric"
+    loss = say(f"diagnosis.loss.{signal.loss}")
+    message = say(f"diagnosis.{key}", best=best, p=signal.p_value, count=signal.candidates, loss=loss, metric=metric)
+    return Finding("no_signal", "passed" if signal.found else "flagged", best, message, facts)

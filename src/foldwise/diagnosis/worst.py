@@ -1,0 +1,120 @@
+"""The out-of-fold rows with the largest loss, and the classes most often taken for each other."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Floats, Ints
+from foldwise.diagnosis.evidence import Evidence
+from foldwise.diagnosis.row_losses import RowLosses, mean_by_row, outcomes, row_losses, squared_distance
+from foldwise.results.diagnosis import ConfusedPair, WorstRow
+
+SAVED_ROWS = 1_000
+SHOWN_ROWS = 20
+SHOWN_FEATURES = 30
+SHOWN_PAIRS = 5
+# A user's column with one of these names is renamed in the sheet, so that the tags can always be found again.
+OWN_COLUMNS = ("line", "tag", "actual", "predicted", "probability_of_actual", "loss", "error_share")
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The chosen model's losses and predictions, each averaged over a row's repeats, at the cut-off it will use."""
+
+    losses: RowLosses
+    prediction: Floats
+    threshold: float
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Errors":
+        scorer, rows = evidence.scorer, evidence.folds.validation_rows
+        if evidence.data.task == "binary":
+            scorer = replace(scorer, threshold=evidence.threshold)
+        prediction = evidence.out_of_fold(evidence.chosen)
+        return cls(row_losses(scorer, evidence.data, rows, prediction), mean_by_row(rows, prediction), scorer.threshold)
+
+
+def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
+    """The worst rows, worst first: our columns, then the user's own cells."""
+    data, losses = evidence.data, errors.losses
+    # Under 0-1 loss all mistakes tie, and the most confident are the ones to read.
+    distance = squared_distance(outcomes(data, losses.rows), errors.prediction)
+    order = np.lexsort((-distance, -losses.loss))[:SAVED_ROWS]
+    order = order[losses.loss[order] > 0]
+    y, prediction = data.y[losses.rows[order]], errors.prediction[order]
+    table = evidence.table.take(losses.rows[order])
+    own = [pl.Series("line", table.lines, pl.Int64)]
+    if data.task == "regression":
+        own += [pl.Series("actual", y), pl.Series("predicted", prediction)]
+    else:
+        names, actual = _class_names(evidence), y.astype(np.int64)
+        chances = np.column_stack([1 - prediction, prediction]) if data.task == "binary" else prediction
+        own += [
+            pl.Series("actual", [names[i] for i in actual], pl.String),
+            pl.Series("predicted", [names[i] for i in _decided(prediction, errors.threshold)], pl.String),
+            pl.Series("probability_of_actual", chances[np.arange(len(y)), actual]),
+        ]
+    own += [pl.Series("loss", losses.loss[order]), pl.Series("error_share", losses.shares[order])]
+    renamed = _sheet_names(table.frame.columns)
+    return pl.DataFrame(own + [column.alias(renamed[column.name]) for column in table.frame.get_columns()])
+
+
+def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
+    """The head of `worst_frame`, for the result."""
+    renamed = _sheet_names(evidence.table.frame.columns)
+    features = [f.name for f in evidence.data.schema.features[:SHOWN_FEATURES] if f.name in renamed]
+    return [
+        WorstRow(
+            row["line"],
+            _shown(row["actual"]),
+            _shown(row["predicted"]),
+            row["loss"],
+            {name: None if row[renamed[name]] is None else str(row[renamed[name]]) for name in features},
+        )
+        for row in frame.head(SHOWN_ROWS).iter_rows(named=True)
+    ]
+
+
+def confused_pairs(evidence: Evidence, errors: Errors) -> list[ConfusedPair]:
+    """The commonest mistakes by weight, each with its number of rows and the share of all error that they hold."""
+    data, losses = evidence.data, errors.losses
+    if data.task == "regression":
+        return []
+    actual, predicted = data.y[losses.rows].astype(np.int64), _decided(errors.prediction, errors.threshold)
+    wrong = actual != predicted
+    cells, cell = np.unique((actual * data.n_classes + predicted)[wrong], return_inverse=True)
+    rows, weight, share = (np.bincount(cell, by) for by in (None, losses.weight[wrong], losses.shares[wrong]))
+    names = _class_names(evidence)
+    return [
+        ConfusedPair(names[cells[i] // len(names)], names[cells[i] % len(names)], int(rows[i]), float(share[i]))
+        for i in np.lexsort((-share, -weight))[:SHOWN_PAIRS]
+    ]
+
+
+def _class_names(evidence: Evidence) -> list[str]:
+    """The labels in the order of the data set's codes, which for two classes puts the positive last."""
+    if evidence.data.task == "binary":
+        return sorted(evidence.classes, key=lambda label: label == evidence.positive)
+    return evidence.classes
+
+
+def _decided(prediction: Floats, threshold: float) -> Ints:
+    return (prediction >= threshold).astype(np.int64) if prediction.ndim == 1 else prediction.argmax(axis=1)
+
+
+def _shown(value: str | float) -> str:
+    return value if isinstance(value, str) else np.format_float_positional(value, 7, fractional=False, trim="-")
+
+
+def _sheet_names(names: list[str]) -> dict[str, str]:
+    taken = {name.strip().lower() for name in names}
+    renamed = {}
+    for name in names:
+        new = name
+        if name.strip().lower().replace(" ", "_") in OWN_COLUMNS:
+            while new.strip().lower() in taken:
+                new = f"data.{new}"
+            taken.add(new.strip().lower())
+        renamed[name] = new
+    return renamed
