@@ -6,6 +6,7 @@ from typing import Protocol
 
 from foldwise.arrays import Arrays, Ints
 from foldwise.data.dataset import Dataset
+from foldwise.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Failure:
     """A task raised this."""
 
     error: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        """Our own refusals keep their sentence, in every language; other errors are named."""
+        return cls(error.args[0] if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
 
 
 class Checkpoints(Protocol):
