@@ -1,0 +1,1 @@
+"""Penalised linear models, and their cross-validated paths."""

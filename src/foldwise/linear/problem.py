@@ -1,0 +1,113 @@
+"""The problem that every solver here solves, and the shape of its answer.
+
+Minimise ``J(w, b) + alpha * (l1_ratio * ‖w‖₁ + (1 - l1_ratio) / 2 * ‖w‖₂²)``. J is the weighted mean loss, halved
+for the squared loss. The intercept b is never penalised, and w is on the scale of the standardised columns.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from foldwise.arrays import Bools, Floats, Ints
+
+Loss = Literal["squared", "absolute", "log"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Checked rows, and the penalties to fit them under.
+
+    `X` is C-ordered and finite. Weights are positive. `alphas` fall, and may end in 0. Under the log loss `y` holds
+    class positions, 0.0 up to `n_classes - 1`, of which a fold's training rows may lack some.
+    """
+
+    X: Floats
+    y: Floats
+    weight: Floats | None
+    alphas: Floats
+    l1_ratio: float
+    standardize: bool = True
+    n_classes: int = 0
+
+    @property
+    def l1(self) -> Floats:
+        return self.alphas * self.l1_ratio
+
+    @property
+    def l2(self) -> Floats:
+        return self.alphas * (1 - self.l1_ratio)
+
+    def take(self, rows: Ints) -> "Problem":
+        """The same problem on a copy of `rows`."""
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=None if self.weight is None else self.weight[rows])
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """A fit for each fold and alpha, on the original scale.
+
+    `coefficients` is folds by alphas by columns; `intercepts` and `converged` are folds by alphas. With more than two
+    classes, `coefficients` and `intercepts` end in an axis of classes.
+    """
+
+    coefficients: Floats
+    intercepts: Floats
+    converged: Bools
+
+    @classmethod
+    def joined(cls, parts: "list[Solutions]") -> "Solutions":
+        """The folds of `parts`, end to end."""
+        return cls(
+            np.concatenate([part.coefficients for part in parts]),
+            np.concatenate([part.intercepts for part in parts]),
+            np.concatenate([part.converged for part in parts]),
+        )
+
+    def scores(self, fold: int, X: Floats) -> Floats:
+        """``X w + b`` under each alpha: alphas by rows, and by classes where there are more than two."""
+        coefficients, intercepts = self.coefficients[fold], self.intercepts[fold]
+        scores: Floats = coefficients @ X.T if coefficients.ndim == 2 else X @ coefficients
+        scores += intercepts[:, None]
+        return scores
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The standardised columns are ``(X - mean) * factor``. A constant column has factor 0."""
+
+    mean: Floats
+    factor: Floats
+
+    @classmethod
+    def of(cls, X: Floats, weight: Floats | None, standardize: bool = True) -> "Scaling":
+        """The weighted mean and population SD of these rows. Without `standardize`, columns are only centred."""
+        share = shares(weight, len(X))
+        # Measured from the first row, a constant column is exactly 0 and a large mean cannot cancel.
+        deviation = X - X[0]
+        offset = share @ deviation
+        deviation -= offset
+        return cls.of_variance(X[0] + offset, np.einsum("i,ij,ij->j", share, deviation, deviation), standardize)
+
+    @classmethod
+    def of_variance(cls, mean: Floats, variance: Floats, standardize: bool) -> "Scaling":
+        varies = variance > 0
+        return cls(mean, varies / np.sqrt(np.where(varies & standardize, variance, 1.0)))
+
+    def apply(self, X: Floats) -> Floats:
+        standardised = X - self.mean
+        standardised *= self.factor
+        return standardised
+
+    def restore(self, coefficients: Floats, intercepts: Floats | float) -> tuple[Floats, Floats]:
+        """A path on the original scale, from alphas by standardised columns (by classes) and its intercepts."""
+        original = coefficients * (self.factor if coefficients.ndim == 2 else self.factor[:, None])
+        return original, intercepts - np.tensordot(original, self.mean, (1, 0))
+
+
+def shares(weight: Floats | None, rows: int) -> Floats:
+    """Weights that add up to 1."""
+    if weight is None:
+        return np.full(rows, 1 / rows)
+    relative = weight / weight.max()
+    return np.asarray(relative / relative.sum())
