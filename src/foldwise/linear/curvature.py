@@ -1,0 +1,69 @@
+"""The Hessian that a log-loss fit steps by: which columns it covers, how it is cut up, and what it costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.linear.active_set import NewtonSteps
+from foldwise.linear.likelihood import Likelihood
+
+# Past either limit the classes' Hessians are kept apart. Steps are then rougher, but far cheaper.
+MOST_COUPLED_CLASSES = 12
+MOST_COUPLED_COEFFICIENTS = 1200
+# More columns than this are cut into squares, which bounds the memory.
+LARGEST_SQUARE = 3000
+# Rough costs, in multiplications of a large matrix product, to weigh a new Hessian against more steps.
+COST_OF_A_STEP = 2e6
+COST_OF_A_SCORE = 100
+COST_OF_A_THIN_PRODUCT = 4
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """Squares along the Hessian's diagonal, and the places of each in the flattened coefficients."""
+
+    covered: Bools
+    places: list[Ints]
+    squares: list[Floats]
+    alpha: float
+    cost_in_steps: float
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, fit: int, point: Floats, covered: Bools, alpha: float) -> "Curvature":
+        n_scores, width = point.shape
+        columns = np.flatnonzero(covered)
+        coupled = n_scores <= MOST_COUPLED_CLASSES and n_scores * len(columns) <= MOST_COUPLED_COEFFICIENTS
+        places: list[Ints] = []
+        squares: list[Floats] = []
+        for part in np.array_split(columns, -(-len(columns) // LARGEST_SQUARE)):
+            squares.extend(likelihood.hessian(fit, point, part, coupled))
+            flat = width * np.arange(n_scores)[:, None] + part
+            places.extend(flat.reshape(1, -1) if coupled else flat)
+        rows = len(likelihood.matrix)
+        grams = max(n_scores * (n_scores - 1) // 2, 1) if coupled else n_scores
+        cost = grams * rows * len(columns) * (len(columns) / 2 + COST_OF_A_SCORE / 4)
+        step = COST_OF_A_STEP + rows * n_scores * (COST_OF_A_THIN_PRODUCT * width + COST_OF_A_SCORE)
+        return cls(covered, places, squares, alpha, cost / step)
+
+
+class Stepper:
+    """Proximal Newton steps by one curvature under one penalty. Columns that are not `usable` stay at 0."""
+
+    def __init__(self, curvature: Curvature, point: Floats, l1: Floats, l2: Floats, usable: Bools) -> None:
+        self.curvature = curvature
+        self._parts = []
+        for places, square in zip(curvature.places, curvature.squares, strict=True):
+            kept = usable[places % len(usable)]
+            if not kept.all():
+                places, square = places[kept], np.ascontiguousarray(square[kept][:, kept])
+            columns = places % len(usable)
+            support = np.flatnonzero((point.take(places) != 0) | (l1[columns] == 0))
+            self._parts.append((places, columns, NewtonSteps(square, l2[columns], support)))
+
+    def step(self, point: Floats, slope: Floats, l1: Floats) -> tuple[Floats, Floats]:
+        """The next point, and the change of slope expected there. `slope` includes the ridge's part."""
+        target, change = point.flatten(), np.zeros(point.size)
+        for places, columns, steps in self._parts:
+            target[places], change[places] = steps.step(point.take(places), slope.take(places), l1[columns])
+        return target.reshape(point.shape), change.reshape(point.shape)
