@@ -1,0 +1,1 @@
+"""Every metric as a function of the truth and the predictions."""

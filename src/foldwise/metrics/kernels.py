@@ -1,0 +1,100 @@
+"""The compiled steps of ordering many rows. Each gives exactly what its NumPy twin in `ordering` gives."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldwise.arrays import Ints
+from foldwise.jit import kernel
+
+# Runs up to this long are left to the closing insertion sort.
+SHORT_RUN = 24
+MOST_BITS = 16
+
+
+@kernel
+def locate(edges: NDArray[Any], values: NDArray[Any], slots: Ints) -> None:
+    """Count the edges at or below each value. `edges` is padded with its last one to a power of two.
+
+    All values of a stretch take each step of the search together, so the steps neither branch nor wait for each other.
+    """
+    for start in range(0, len(values), 1024):
+        stretch, found = values[start : start + 1024], slots[start : start + 1024]
+        for i in range(len(stretch)):
+            found[i] = 0
+        step = len(edges) >> 1
+        while step:
+            for i in range(len(stretch)):
+                found[i] += step * (edges[np.uint64(found[i] + step - 1)] <= stretch[i])
+            step >>= 1
+
+
+@kernel
+def scatter(slots: Ints, starts: Ints, values: NDArray[Any], out: NDArray[Any]) -> None:
+    """Copy each value to the next free place of its slot, advancing `starts`."""
+    for i in range(len(values)):
+        slot = np.uint64(slots[i])
+        out[np.uint64(starts[slot])] = values[i]
+        starts[slot] += 1
+
+
+@kernel
+def _spread(keys: Ints, order: Ints, spare: Ints, ends: Ints) -> int:
+    """Counting-sort by the leading bits of the keys' own span. Returns the number of buckets, which end at `ends`."""
+    size, low, high = len(keys), keys[0], keys[0]
+    for i in range(size):
+        low, high = min(low, keys[i]), max(high, keys[i])
+    span, shift = np.uint64(high - low), np.uint64(0)
+    while span >> shift >= np.uint64(min(4 * size, 1 << MOST_BITS)):
+        shift += np.uint64(1)
+    buckets = int(span >> shift) + 1
+    if buckets == 1:
+        return 0
+    for bucket in range(buckets + 1):
+        ends[bucket] = 0
+    for i in range(size):
+        ends[(np.uint64(keys[i] - low) >> shift) + np.uint64(1)] += 1
+        spare[0, i], spare[1, i] = keys[i], order[i]
+    running = 0
+    for bucket in range(buckets):
+        running += ends[bucket]
+        ends[bucket] = running
+    for i in range(size):
+        slot = np.uint64(spare[0, i] - low) >> shift
+        place = np.uint64(ends[slot])
+        keys[place], order[place] = spare[0, i], spare[1, i]
+        ends[slot] += 1
+    return buckets if shift else 0
+
+
+@kernel
+def _finish(keys: Ints, order: Ints) -> None:
+    for i in range(1, len(keys)):
+        key = keys[i]
+        if key < keys[i - 1]:
+            row, j = order[i], i
+            while j > 0 and keys[j - 1] > key:
+                keys[j], order[j] = keys[j - 1], order[j - 1]
+                j -= 1
+            keys[j], order[j] = key, row
+
+
+@kernel
+def sort_keys(keys: Ints, order: Ints, spare: Ints, ends: Ints, pending: Ints) -> None:
+    """Sort `keys` stably and carry `order` along.
+
+    A crowded bucket is spread again over its own span, which loses at least five bits each time: clusters and outliers
+    cost a few more passes, and never quadratic time.
+    """
+    pending[0, 0], pending[0, 1], waiting = 0, len(keys), 1
+    while waiting:
+        waiting -= 1
+        first, last = pending[waiting, 0], pending[waiting, 1]
+        start = 0
+        for bucket in range(_spread(keys[first:last], order[first:last], spare, ends)):
+            if ends[bucket] - start > SHORT_RUN:
+                pending[waiting, 0], pending[waiting, 1] = first + start, first + ends[bucket]
+                waiting += 1
+            start = ends[bucket]
+    _finish(keys, order)
