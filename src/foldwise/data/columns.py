@@ -1,0 +1,166 @@
+"""One column of a table, read as numbers, dates or labels. What cannot be read is refused with its place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Floats
+from foldwise.data.cells import Parsed
+from foldwise.data.dates import parse_dates, typed_days
+from foldwise.data.numerals import has_unit, parse_numbers
+from foldwise.data.spelling import is_missing_word, label_keys, quoted
+from foldwise.errors import InputError
+from foldwise.words import Text, say
+
+Kind = Literal["number", "date", "category"]
+
+# Up to this many different values such as "36 months" are levels; more are measurements.
+MOST_LEVELS_WITH_UNITS = 20
+
+
+@dataclass
+class Style:
+    """How a column is written, as far as the rows read so far have shown. Its batches share one."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    """`cells` are text, numbers, booleans or dates, with the user's codes for a missing value already null."""
+
+    cells: pl.Series
+    place: Callable[[int], Text]
+    style: Style = field(default_factory=Style)
+    # What to assume where the cells do not tell.
+    decimal_hint: str | None = "."
+    order_hint: str | None = None
+
+    def like(self, decimal: str | None, date_order: str | None) -> "Column":
+        """This column, read as another was wherever its own file leaves the way open."""
+        if self.cells.dtype != pl.String or (decimal or date_order) is None:
+            return self
+        hints = (self.decimal_hint or decimal, self.order_hint or date_order)
+        same = hints == (self.decimal_hint, self.order_hint)
+        return self if same else replace(self, decimal_hint=hints[0], order_hint=hints[1])
+
+    @cached_property
+    def _as_numbers(self) -> Parsed:
+        return parse_numbers(self.cells, self.decimal_hint, self.style.decimal)
+
+    @cached_property
+    def _as_dates(self) -> Parsed:
+        return parse_dates(self.cells, self.order_hint, self.style.date_order)
+
+    def is_empty(self) -> bool:
+        """Whether every cell is missing, so that the column could be of any kind."""
+        if self.cells.dtype == pl.String:
+            return bool(is_missing_word(self.cells.head(1)).all() and is_missing_word(self.cells.unique()).all())
+        return (self.cells.fill_nan(None) if self.cells.dtype.is_float() else self.cells).count() == 0
+
+    def is_numeric(self) -> bool:
+        """Whether the column holds numbers. One that mostly does, but for stray text, is refused."""
+        if self.cells.dtype != pl.String:
+            return self.cells.dtype.is_numeric()
+        if self._as_numbers.is_most and len(self._as_numbers.stray):
+            raise self._stray("data.stray_text", self._as_numbers)
+        return self._as_numbers.is_most
+
+    def kind(self) -> Kind:
+        """What most cells are. Stray text among numbers or dates is refused."""
+        if self.is_numeric():
+            return "number"
+        if self.cells.dtype != pl.String:
+            return "date" if self.cells.dtype.is_temporal() else "category"
+        if self._as_dates.is_most:
+            if len(self._as_dates.stray):
+                raise self._stray("data.stray_date", self._as_dates)
+            return "date"
+        with_unit = has_unit(self.cells)
+        if 2 * with_unit.sum() > self.cells.count() and self.cells.n_unique() > MOST_LEVELS_WITH_UNITS:
+            raise self.refusal("data.units", int(with_unit.arg_true()[0]))
+        return "category"
+
+    def numbers(self) -> Floats:
+        """The column as finite numbers, NaN where missing. True and false are 1 and 0."""
+        if self.cells.dtype == pl.String:
+            values = self._text_numbers()
+        elif self.cells.dtype.is_temporal() and self.cells.count():
+            raise self.refusal("data.not_number", int(self.cells.is_not_null().arg_true()[0]))
+        else:
+            values = self.cells.cast(pl.Float64).to_numpy()
+        if (infinite := np.isinf(values)).any():
+            raise self.refusal("data.infinite", int(np.argmax(infinite)))
+        return values
+
+    def _text_numbers(self) -> Floats:
+        parsed = self._as_numbers
+        if len(parsed.stray):
+            keys = label_keys(self.cells)
+            if (keys.is_in(["true", "false"]) | is_missing_word(self.cells)).all():
+                return keys.replace_strict({"true": 1.0, "false": 0.0}, default=None).to_numpy()
+            raise self._stray("data.not_number", parsed)
+        if parsed.doubt is not None:
+            raise self.refusal("data.decimal_unclear", parsed.doubt)
+        self.style.decimal = self.style.decimal or parsed.style
+        return parsed.values
+
+    def days(self) -> Floats:
+        """The column as days since 1970, NaN where missing."""
+        if self.cells.dtype.is_temporal():
+            return typed_days(self.cells)
+        if self.cells.dtype != pl.String:
+            return replace(self, cells=self.cells.cast(pl.String)).days()
+        parsed = self._as_dates
+        if len(parsed.stray):
+            raise self._stray("data.not_date", parsed)
+        if parsed.doubt is not None:
+            raise self.refusal("data.date_unclear", parsed.doubt)
+        self.style.date_order = self.style.date_order or parsed.style
+        return parsed.values
+
+    def refusal(self, key: str, row: int, **facts: object) -> InputError:
+        """An error that quotes a cell and gives its place."""
+        cell = self.cells[row]
+        shown = "" if cell is None else quoted(cell)
+        return InputError(say(key, column=quoted(self.cells.name), cell=shown, place=self.place(row), **facts))
+
+    def _stray(self, key: str, parsed: Parsed) -> InputError:
+        others = say("data.other_cells", count=len(parsed.stray) - 1) if len(parsed.stray) > 1 else ""
+        return self.refusal(key, int(parsed.stray[0]), others=others)
+
+
+def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
+    """A column in one of the few types that `Column` reads, with the codes `na` as null."""
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        cells = cells.cast(pl.String)
+    elif cells.dtype in (pl.Null, pl.Float16):
+        cells = cells.cast(pl.Float64)
+    elif cells.dtype == pl.Decimal:
+        # Through text, so that 0.1 is the float that a CSV file would give.
+        cells = cells.cast(pl.String).cast(pl.Float64)
+    elif cells.dtype in (pl.Duration, pl.Time):
+        cells = cells.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
+    elif cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise InputError(say("data.unusable_type", column=quoted(cells.name), type=str(cells.dtype)))
+    return cells.set(_is_code(cells, na), None) if na else cells
+
+
+def _is_code(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
+    codes = pl.Series(na, dtype=pl.String)
+    numbers = codes.cast(pl.Float64, strict=False).drop_nulls()
+    if cells.dtype.is_numeric():
+        kind = cells.dtype if cells.dtype.is_float() else pl.Float64
+        return cells.cast(kind).is_in(numbers.cast(kind).implode()).fill_null(False)
+    text = cells.cast(pl.String)
+    distinct = text.drop_nulls().unique()
+    is_code = label_keys(distinct).is_in(label_keys(codes).implode())
+    # -999 also stands for -999.00 and -999,0; but 7 does not stand for 007.
+    decimals = distinct.str.strip_chars().str.replace(r",([0-9]{1,2})$", ".${1}")
+    is_code |= decimals.str.contains(r"[.eE]") & decimals.cast(pl.Float64, strict=False).is_in(numbers.implode())
+    return text.is_in(distinct.filter(is_code).implode()).fill_null(False)

@@ -1,0 +1,179 @@
+"""Where the table is in a text file or a sheet: its header, its columns, and the rows that are not data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Ints
+from foldwise.data.frames import check_names, frame_of
+from foldwise.data.numerals import parse_numbers
+from foldwise.data.spelling import MISSING_WORDS, quoted, trim, trimmed
+from foldwise.data.table import Source, place_in
+from foldwise.errors import InputError
+from foldwise.words import say
+
+# The header is looked for among this many first rows.
+HEAD_ROWS = 100
+# A row with no label is taken for totals only below at least this many rows.
+LEAST_ROWS_SUMMED = 5
+
+_FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s TZ+-]*([eE][+-]?\d+)?[%)€ ]*")
+_TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|totale|sum|summe|gesamt|average|mean|合计|总计|小计|总和|汇总|平均) ?[:：]?"
+)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`names` has an entry for each field of a row: None for one that must stay empty."""
+
+    header: int
+    names: tuple[str | None, ...]
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell looks like a number or a date, and so not like a name."""
+    return _FIGURE.fullmatch(cell) is not None
+
+
+def find_layout(rows: Sequence[Row], lines: Sequence[int], source: Source) -> Layout:
+    """The header among a file's first rows, below any title, and what each field is called."""
+    rows = [[trim(cell) for cell in row] for row in rows]
+    if not any(map(any, rows)):
+        raise InputError(say("data.empty", source=source.name))
+    header = _find_header(rows)
+    names, body = list(rows[header]), [row for row in rows[header + 1 :] if any(row)]
+    place = place_in(source, lines[header])
+    if _is_data(names):
+        raise InputError(say("data.no_header", place=place, cell=quoted(next(filter(is_figure, names)))))
+    if _has_row_names(names, body):
+        names.insert(0, "")
+    filled = {j for row in body for j, cell in enumerate(row) if cell}
+    fields: list[str | None] = [name or (f"Unnamed: {j}" if j in filled else None) for j, name in enumerate(names)]
+    if not names[0] and 0 in filled:
+        fields[0] = ""
+    check_names([name for name in fields if name is not None], place)
+    # Rows may end in a separator that the header lacks.
+    spare = min(map(len, body), default=0) - len(fields)
+    return Layout(header, (*fields, *[None] * spare))
+
+
+def _find_header(rows: Sequence[Row]) -> int:
+    present = [i for i, row in enumerate(rows) if any(row)]
+    body = [rows[i] for i in present[len(present) // 2 :]]
+    used = {j for row in body for j, cell in enumerate(row) if cell}
+    wide = [i for i in present if _is_wide(rows[i], used)] or present
+    numeric = {j for j in used if 2 * sum(j < len(row) and is_figure(row[j]) for row in body[-9:]) > len(body[-9:])}
+
+    def is_record(row: Row) -> bool:
+        return 2 * sum(j < len(row) and is_figure(row[j]) for j in numeric) > len(numeric)
+
+    first_record = next((i for i in wide if is_record(rows[i])), wide[0])
+    above = [i for i in wide if i < first_record and not any(j in numeric for j in _figures(rows[i]))]
+    if not above:
+        # One name above wider rows is a header that they do not fit, not a title.
+        return present[0] if _is_data(rows[wide[0]]) and len(rows[present[0]]) == 1 else wide[0]
+
+    def merit(i: int) -> tuple[int, bool, int, int]:
+        names = {cell for cell in rows[i] if cell.lower() not in MISSING_WORDS and not is_figure(cell)}
+        gaps_above = i - present.index(i)
+        return min(len(names) + (not rows[i][0]), len(used)), not rows[i][0].startswith("#"), gaps_above, -i
+
+    return max(above, key=merit)
+
+
+def _figures(row: Row) -> list[int]:
+    """Where a row has figures, other than years, which can be names."""
+    return [j for j, cell in enumerate(row) if is_figure(cell) and not re.fullmatch(r"(19|20)\d\d", cell)]
+
+
+def _is_wide(row: Row, used: set[int]) -> bool:
+    """Whether a row fills over half of the columns in use, counting an index's empty name."""
+    count = sum(map(bool, row))
+    return 2 * (count + (not row[0] and 0 in used and count == len(used) - 1)) > len(used)
+
+
+def _is_data(names: Row) -> bool:
+    """Whether a would-be header is all figures, and not years or pandas' 0, 1, 2."""
+    filled = [name for name in names if name]
+    return len(_figures(filled)) == len(filled) and filled != [str(j) for j in range(len(filled))]
+
+
+def _has_row_names(names: Row, body: Sequence[Row]) -> bool:
+    """R's `write.table` numbers the rows, and leaves that column out of the header."""
+    if len(body) < 3 or not all(len(row) == len(names) + 1 and row[0].isdecimal() for row in body):
+        return False
+    return len(names) > 1 and any(row[-1] for row in body) and all(float(a[0]) < float(b[0]) for a, b in pairwise(body))
+
+
+def data_rows(fields: pl.DataFrame, lines: Ints, layout: Layout, source: Source) -> tuple[pl.DataFrame, Ints]:
+    """Rows below the header under their names, without blank rows and repeats of the header."""
+    columns = []
+    for name, cells in zip(layout.names, fields.iter_columns(), strict=True):
+        if name is not None:
+            columns.append(cells.alias(name))
+        elif (filled := trimmed(cells) != "").any():
+            row = int(filled.arg_true()[0])
+            place = place_in(source, int(lines[row]))
+            raise InputError(say("data.outside_columns", place=place, cell=quoted(cells[row])))
+    frame = frame_of(columns)
+    if len(columns) == 1:
+        # A writer puts "" for a missing value that would otherwise leave its line blank.
+        blank = ((trimmed(columns[0]) == "") & (columns[0] != "")).fill_null(True)
+        skipped = np.flatnonzero(blank.to_numpy())
+    else:
+        skipped = np.union1d(_rows_of(columns, [""] * len(columns)), _rows_of(columns, frame.columns))
+    if not len(skipped):
+        return frame, lines
+    kept = np.ones(len(frame), dtype=bool)
+    kept[skipped] = False
+    return frame.filter(kept), lines[kept]
+
+
+def _rows_of(columns: Sequence[pl.Series], cells: Row) -> Ints:
+    """The rows that hold just these cells."""
+    rows = np.flatnonzero((trimmed(columns[0]).fill_null("") == cells[0]).to_numpy())
+    for column, cell in zip(columns[1:], cells[1:], strict=True):
+        if not len(rows):
+            break
+        rows = rows[(trimmed(column.gather(rows)).fill_null("") == cell).to_numpy()]
+    return rows
+
+
+def refuse_totals(frame: pl.DataFrame, lines: Ints, source: Source) -> None:
+    """Refuse a last row that sums up the others."""
+    if len(frame) < 2 or frame.width < 2:
+        return
+    last = [trim(cell or "") for cell in frame.row(-1)]
+    label = next((j for j, cell in enumerate(last) if cell and not is_figure(cell)), None)
+    if label is None:
+        filled = [j for j, cell in enumerate(last) if cell]
+        could_be = len(frame) > LEAST_ROWS_SUMMED and (not last[0] or len(filled) > 1)
+        is_totals = could_be and all(_is_sum(frame.to_series(j), source) for j in filled)
+    else:
+        is_totals = _TOTAL.fullmatch(last[label].lower()) is not None and _stands_apart(frame, label, last, source)
+    if is_totals:
+        cell = quoted(next(filter(None, last)) if label is None else last[label])
+        raise InputError(say("data.totals", place=place_in(source, int(lines[-1])), cell=cell))
+
+
+def _is_sum(cells: pl.Series, source: Source) -> bool:
+    values = parse_numbers(cells, source.decimal_hint).values
+    others = values[:-1][np.isfinite(values[:-1])]
+    return np.count_nonzero(others) > 1 and values[-1] != 0 and bool(np.isclose(others.sum(), values[-1], rtol=1e-4))
+
+
+def _stands_apart(frame: pl.DataFrame, label: int, last: Row, source: Source) -> bool:
+    """Whether a row that says "Total" is unlike the others, since that can also be a level like any other."""
+    above = trimmed(frame.to_series(label).head(-1))
+    if (above == last[label]).any():
+        return False
+    if not all(last) or all(map(is_figure, above.drop_nulls().tail(3))):
+        return True
+    return any(_is_sum(frame.to_series(j), source) for j, cell in enumerate(last) if is_figure(cell))

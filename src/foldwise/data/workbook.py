@@ -1,0 +1,67 @@
+"""A sheet of an Excel workbook, as the text that a CSV file of it would hold."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Ints
+from foldwise.data.layout import HEAD_ROWS, data_rows, find_layout, refuse_totals
+from foldwise.data.spelling import matching_names, quoted
+from foldwise.data.table import Source
+from foldwise.errors import InputError
+from foldwise.findings import Finding
+from foldwise.words import listing, say
+
+
+def read_sheet(path: Path, name: str, sheet: str | None) -> tuple[pl.DataFrame, Ints, Source, list[Finding]]:
+    """The sheet asked for, or the first visible one that holds a table. Lines are the sheet's row numbers."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        sheet, others = (_named_sheet(book, sheet, name), []) if sheet is not None else _first_sheet(book)
+        fields = _cells(book, sheet)
+    except fastexcel.FastExcelError as error:
+        raise InputError(say("data.damaged", source=name, error=str(error).partition("\n")[0])) from None
+    source = Source(name if len(book.sheet_names) == 1 else f"{name} [{quoted(sheet)}]", untyped=True)
+    head = [[cell or "" for cell in row] for row in fields.head(HEAD_ROWS).rows()]
+    lines = np.arange(1, len(fields) + 1)
+    layout = find_layout(head, lines[:HEAD_ROWS].tolist(), source)
+    frame, lines = data_rows(fields[layout.header + 1 :], lines[layout.header + 1 :], layout, source)
+    refuse_totals(frame, lines, source)
+    message = say("data.sheet_chosen", source=name, sheet=quoted(sheet), others=listing(map(quoted, others)))
+    findings = [Finding("sheet_chosen", "flagged", sheet, message, {"others": others})] if others else []
+    return frame, lines, source, findings
+
+
+def _named_sheet(book: Any, sheet: str, name: str) -> str:
+    found = matching_names(sheet, book.sheet_names)
+    if len(found) != 1:
+        raise InputError(say("data.no_sheet", source=name, sheet=quoted(sheet), sheets=listing(book.sheet_names)))
+    return found[0]
+
+
+def _first_sheet(book: Any) -> tuple[str, list[str]]:
+    """The sheet to read, and the others that hold a table too."""
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0], []
+    sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
+    filled = [sheet for sheet in sheets if sheet.visible == "visible" and sheet.height > 1] or sheets[:1]
+    first, *others = [sheet.name for sheet in filled if sheet.width > 1] or [sheet.name for sheet in filled]
+    return first, others
+
+
+def _cells(book: Any, sheet: str) -> pl.DataFrame:
+    def load(kind: str) -> pl.DataFrame:
+        frame: pl.DataFrame = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+        return frame
+
+    columns = []
+    for text, numbers in zip(load("string").iter_columns(), load("float").iter_columns(), strict=True):
+        # fastexcel's text of a number stops at nine decimals.
+        rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+        exact = numbers.cast(pl.String).zip_with(rounded, text)
+        columns.append(exact.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "${1}").alias(text.name))
+    return pl.DataFrame(columns)
