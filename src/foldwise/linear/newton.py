@@ -18,7 +18,7 @@ SHORTEST_STEP = 1e-10
 LONGEST_STEP = 10.0  # Times the size of the coefficients.
 ROUNDING = 1e-13
 REMEMBERED_STEPS = 12
-# A fresh Hessian needs this many steps for an alpha. Further ones are charged to it, until they would pay for a new one.
+# A fresh Hessian needs this many steps for an alpha. More are charged to it, until they would pay for a new one.
 FREE_STEPS = 2
 OLDEST_HESSIAN = 20.0  # The factor by which alpha may fall before the Hessian is renewed in any case.
 # Under an L1 penalty the Hessian covers the columns in use, and this many of those nearest to entering.
@@ -147,7 +147,7 @@ class Fit:
         return visit.loss + self._penalty(visit.point)
 
     def _accelerated(self) -> Floats:
-        """Anderson's mixture of the recent targets: the one whose own step would be shortest, were the loss quadratic."""
+        """Anderson's mixture of the recent targets: the one with the shortest next step, were the loss quadratic."""
         targets, steps, changes = np.array(self._history).reshape(len(self._history), 3, -1).swapaxes(0, 1)
         changes = changes[:-1] - changes[-1]
         products = changes @ (steps[:-1] - steps[-1]).T
@@ -158,7 +158,7 @@ class Fit:
         return self._within_signs(target - (mixture @ (targets[:-1] - targets[-1])).reshape(target.shape), target)
 
     def _extrapolated(self, alpha: float) -> Floats:
-        """The last solutions, continued as a parabola in log alpha, or as a line where a coefficient has just entered."""
+        """The last solutions, continued as a parabola in log alpha, or as a line for a coefficient that is new."""
         alphas = [known for known, _ in self._solved] + [alpha]
         if len(alphas) < 3 or alpha == 0:
             return self.point

@@ -1,0 +1,168 @@
+"""Textbook gradient descent, to be read and watched rather than to be fast.
+
+A step at rate r is `w ← (1 - r·l2) w - r ∇J`, followed by soft-thresholding at `r·l1`. It starts from the best
+constant, on centred columns.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.arrays import Floats
+from foldwise.errors import InputError
+from foldwise.linear.absolute import absolute_path
+from foldwise.linear.design import Design
+from foldwise.linear.likelihood import Likelihood
+from foldwise.linear.problem import Loss, Problem, Solutions
+from foldwise.threads import one_blas_thread
+from foldwise.words import say
+
+MOST_STEPS = 100_000
+TOLERANCE = 1e-9
+BLOWN_UP = 1e12  # Times the first cost.
+RISE = 1e-9  # A relative rise of the cost that is more than rounding.
+WINDOW = 200  # The steps over which the cost's trend is judged.
+ACCEPTED_EXCESS = 1e-5  # Of the absolute loss's cost over its optimum, relative to the first cost.
+
+
+@dataclass(frozen=True)
+class Descent:
+    """One fold and one alpha. `costs` holds the cost, penalty included, at the start and after each step."""
+
+    solution: Solutions
+    costs: Floats
+    rate: float
+
+
+@dataclass(frozen=True)
+class Objective:
+    """`loss` gives the mean loss and its gradient, whose slope is at most `curvature`. Column 0 is the intercept."""
+
+    loss: Callable[[Floats], tuple[float, Floats]]
+    start: Floats
+    curvature: float
+    l1: Floats
+    l2: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, loss: Loss, matrix: Floats, weight: Floats) -> "Objective":
+        y, penalised = problem.y, np.arange(matrix.shape[1]) > 0
+        start = np.zeros((problem.n_classes if problem.n_classes > 2 else 1, matrix.shape[1]))
+        curvature = float(np.linalg.norm(matrix * np.sqrt(weight)[:, None], 2) ** 2)
+        if loss == "log":
+            classes = y.astype(np.int32)
+            logs = np.log(np.maximum(np.bincount(classes, weight, problem.n_classes), np.finfo(float).eps))
+            start[:, 0] = np.diff(logs) if problem.n_classes == 2 else logs - logs.mean()
+            curvature /= 4 if problem.n_classes == 2 else 2
+            likelihood = Likelihood(matrix, classes, len(start), weight, np.ones((1, len(y)), dtype=bool), np.ones(1))
+        elif loss == "squared":
+            start[0, 0] = weight @ y
+        else:
+            start[0, 0] = np.quantile(y, 0.5, weights=weight, method="inverted_cdf")
+            curvature /= weight @ np.abs(y - start[0, 0]) or 1  # That of the parabola through a typical residual.
+
+        def value_and_gradient(point: Floats) -> tuple[float, Floats]:
+            if loss == "log":
+                losses, gradients = likelihood.evaluate([0], point[None])
+                return float(losses[0]), gradients[0]
+            error = matrix @ point[0] - y
+            slope = weight * (error if loss == "squared" else np.sign(error))
+            return float(slope @ error) / (2 if loss == "squared" else 1), (slope @ matrix)[None]
+
+        return cls(value_and_gradient, start, curvature, problem.l1[0] * penalised, problem.l2[0] * penalised)
+
+    @property
+    def safe_rate(self) -> float:
+        """At this rate, a smooth cost falls with every step."""
+        return 1 / (self.curvature + float(self.l2.max()))
+
+    def cost(self, point: Floats) -> tuple[float, Floats]:
+        """The cost with its penalty, and the gradient without."""
+        loss, gradient = self.loss(point)
+        size = np.abs(point)
+        return loss + float(np.vdot(size, self.l1 + self.l2 / 2 * size)), gradient
+
+    def step(self, point: Floats, gradient: Floats, rate: float) -> Floats:
+        moved = (1 - rate * self.l2) * point - rate * gradient
+        return np.asarray(np.sign(moved) * np.maximum(np.abs(moved) - rate * self.l1, 0))
+
+    def unbalanced(self, point: Floats, gradient: Floats) -> Floats:
+        """By how much each coefficient misses its optimality condition."""
+        slope = np.abs(gradient + self.l2 * point + self.l1 * np.sign(point))
+        return np.asarray(slope - self.l1 * (point == 0))
+
+
+def descend(
+    problem: Problem, loss: Loss, rate: float | None = None, most_steps: int | None = None, tol: float | None = None
+) -> Descent:
+    """Descend to the optimum for the first of `problem.alphas`. With no `rate`, take one that cannot diverge."""
+    centre = 0.0 if loss == "log" else float(np.median(problem.y))  # Else a large mean would round the steps away.
+    problem = replace(problem, y=problem.y - centre)
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+        design = Design.of(problem, np.arange(len(problem.y)))
+        size = np.ones(len(design.scale)) if problem.standardize else np.append(1, design.spread)
+        objective = Objective.of(problem, loss, design.matrix * size, design.weight)
+        walk = _Walk(objective, rate or objective.safe_rate, most_steps or MOST_STEPS)
+        if loss == "absolute":
+            point = walk.with_falling_rate(tol or TOLERANCE)
+            converged = walk.costs[-1] - _least_cost(problem, design, size) <= ACCEPTED_EXCESS * walk.costs[0]
+        else:
+            point, converged = walk.at_one_rate(tol or TOLERANCE, size, loss)
+    coefficients, intercepts = design.restore(point * size)
+    if len(point) > 1:
+        coefficients, intercepts = coefficients.T[None], intercepts[None]
+    solution = Solutions(coefficients[None], intercepts[None] + centre, np.array([[converged]]))
+    return Descent(solution, np.array(walk.costs), walk.rate)
+
+
+class _Walk:
+    def __init__(self, objective: Objective, rate: float, most_steps: int) -> None:
+        self.objective, self.rate, self.most_steps = objective, rate, most_steps
+        self.costs: list[float] = []
+
+    def at_one_rate(self, tol: float, size: Floats, loss: Loss) -> tuple[Floats, bool]:
+        point = self.objective.start
+        gradient = self._record(point)
+        # Slopes are judged on standardised columns and target, so that small units cannot pass for convergence.
+        limit = tol * size * (np.sqrt(2 * self.costs[0]) if loss == "squared" else 1)
+        while not (self.objective.unbalanced(point, gradient) <= limit).all():
+            if len(self.costs) > self.most_steps:
+                recent = np.array(self.costs[-WINDOW:])
+                if (np.diff(recent) > RISE * self.costs[0]).any():
+                    raise self._diverged()
+                return point, False
+            point = self.objective.step(point, gradient, self.rate)
+            gradient = self._record(point)
+        return point, True
+
+    def with_falling_rate(self, tol: float) -> Floats:
+        """At a kink the gradient does not shrink, so the rate must: it halves whenever the cost has stopped falling."""
+        point, rate, before = self.objective.start, self.rate, np.inf
+        gradient = self._record(point)
+        while len(self.costs) <= self.most_steps and rate > tol * min(self.rate, self.objective.safe_rate):
+            for _ in range(min(WINDOW, self.most_steps + 1 - len(self.costs))):
+                point = self.objective.step(point, gradient, rate)
+                gradient = self._record(point)
+            level = float(np.mean(self.costs[-WINDOW:]))
+            rate, before = (rate / 2, np.inf) if level >= before else (rate, level)
+        return point
+
+    def _record(self, point: Floats) -> Floats:
+        cost, gradient = self.objective.cost(point)
+        self.costs.append(cost)
+        if not cost <= BLOWN_UP * self.costs[0]:
+            raise self._diverged()
+        return gradient
+
+    def _diverged(self) -> InputError:
+        facts = {"first": self.costs[0], "last": self.costs[-1], "steps": len(self.costs) - 1}
+        return InputError(say("solver.diverged", rate=self.rate, safe=self.objective.safe_rate, **facts))
+
+
+def _least_cost(problem: Problem, design: Design, size: Floats) -> float:
+    """The absolute loss has no gradient that vanishes at its optimum, so the exact solver is the judge."""
+    exact = absolute_path(problem, [np.arange(len(problem.y))])
+    slopes = np.abs(exact.coefficients[0, 0, design.varying]) * design.spread / size[1:]
+    loss = design.weight @ np.abs(exact.scores(0, problem.X)[0] - problem.y)
+    return float(loss + slopes @ (problem.l1[0] + problem.l2[0] / 2 * slopes))

@@ -1,0 +1,218 @@
+"""One penalised linear fit, as scikit-learn estimators."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from foldwise.arrays import Floats
+from foldwise.errors import InputError, NotConvergedWarning
+from foldwise.linear.descent import descend
+from foldwise.linear.logistic import log_path
+from foldwise.linear.problem import Loss, Problem, Solutions
+from foldwise.linear.solve import solve
+from foldwise.words import listing, say
+
+SOLVERS = ("auto", "gd")
+
+
+class _Linear(BaseEstimator):  # type: ignore[misc]
+    _losses: tuple[Loss, ...]
+
+    def __init__(
+        self,
+        alpha: float,
+        l1_ratio: float,
+        loss: Loss,
+        solver: str,
+        standardize: bool,
+        learning_rate: float | None,
+        max_iter: int | None,
+        tol: float | None,
+    ) -> None:
+        self.alpha, self.l1_ratio, self.loss, self.solver, self.standardize = alpha, l1_ratio, loss, solver, standardize
+        self.learning_rate, self.max_iter, self.tol = learning_rate, max_iter, tol
+
+    def _check_settings(self) -> None:
+        for name, choices in {"loss": self._losses, "solver": SOLVERS, "standardize": (True, False)}.items():
+            if getattr(self, name) not in choices:
+                shown = ", ".join(map(repr, choices))
+                raise InputError(say("solver.not_a_choice", name=name, value=getattr(self, name), choices=shown))
+        if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
+            raise InputError(say("solver.bad_alpha", value=self.alpha))
+        if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
+            raise InputError(say("solver.bad_l1_ratio", value=self.l1_ratio))
+        for name, kind in {"learning_rate": Real, "max_iter": Integral, "tol": Real}.items():
+            value: Any = getattr(self, name)
+            if value is None:
+                continue
+            if self.solver != "gd":
+                raise InputError(say("solver.only_for_gd", name=name))
+            if not (isinstance(value, kind) and 0 < float(value) < np.inf):
+                raise InputError(
+                    say("solver.not_positive" if kind is Real else "solver.not_count", name=name, value=value)
+                )
+
+    def _problem(self, X: Floats, y: Floats, sample_weight: ArrayLike | None, n_classes: int = 0) -> Problem:
+        weight = _checked_weight(sample_weight, len(y))
+        alphas = np.array([self.alpha], dtype=float)
+        problem = Problem(X, y, weight, alphas, float(self.l1_ratio), bool(self.standardize), n_classes)
+        return problem if weight is None or weight.all() else problem.take(np.flatnonzero(weight))
+
+    def _solve(self, problem: Problem) -> Solutions:
+        self.n_iter_ = 1
+        for stale in ("cost_history_", "learning_rate_"):
+            vars(self).pop(stale, None)
+        if self.solver == "gd":
+            descent = descend(problem, self.loss, self.learning_rate, self.max_iter, self.tol)
+            self.cost_history_, self.learning_rate_, self.n_iter_ = descent.costs, descent.rate, len(descent.costs) - 1
+            solution = descent.solution
+        else:
+            solution = solve(problem, self.loss)
+        self.converged_ = bool(solution.converged[0, 0])
+        if not self.converged_:
+            warnings.warn(self._why_not_converged(problem), NotConvergedWarning, stacklevel=3)
+        return solution
+
+    def _why_not_converged(self, problem: Problem) -> str:
+        if self.loss == "log" and self.alpha == 0 and log_path(problem, [np.arange(len(problem.y))]).separable[0]:
+            return say("solver.separable")
+        if self.solver == "gd":
+            return say("solver.gd_not_converged", steps=self.n_iter_, rate=self.learning_rate_)
+        return say("solver.not_converged", alpha=float(self.alpha))
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "coef_")
+        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_.T + self.intercept_)
+
+    def _by_name(self, coefficients: Floats) -> dict[str, float]:
+        names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(len(coefficients))])
+        return dict(zip(map(str, names), coefficients.tolist(), strict=True))
+
+
+class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
+    """Minimises `J + alpha * (l1_ratio * ‖w‖₁ + (1 - l1_ratio) / 2 * ‖w‖₂²)`, and leaves the intercept unpenalised.
+
+    J is half the mean squared error, or the mean absolute error. With `standardize`, the penalty applies to the
+    standardised columns. `coef_`, and `coefficients_` by column name, are on the original scale either way.
+    `learning_rate`, `max_iter` and `tol` belong to `solver="gd"`, which also leaves a `cost_history_`.
+
+    >>> model = LinearRegressor(loss="absolute").fit([[0], [1], [2], [3], [4]], [1, 3, 5, 7, 1000])
+    >>> round(model.coefficients_["x0"], 6), round(model.intercept_, 6)
+    (2.0, 1.0)
+    """
+
+    _losses = ("squared", "absolute")
+
+    def __init__(
+        self,
+        alpha: float = 0.0,
+        *,
+        l1_ratio: float = 0.5,
+        loss: Loss = "squared",
+        solver: str = "auto",
+        standardize: bool = True,
+        learning_rate: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+    ) -> None:
+        super().__init__(alpha, l1_ratio, loss, solver, standardize, learning_rate, max_iter, tol)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to these rows. Scaling all weights changes nothing, and weight 0 leaves a row out."""
+        self._check_settings()
+        rows, target = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=True)
+        solution = self._solve(self._problem(rows, target.astype(float), sample_weight))
+        self.coef_, self.intercept_ = solution.coefficients[0, 0], float(solution.intercepts[0, 0])
+        self.coefficients_ = self._by_name(self.coef_)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """`X @ coef_ + intercept_`."""
+        return self._scores(X)
+
+
+class LinearClassifier(ClassifierMixin, _Linear):  # type: ignore[misc]
+    """Logistic regression, multinomial for more than two classes, with the penalty of `LinearRegressor`.
+
+    J is the mean log loss. For two classes `coef_` has one row, the log-odds of `classes_[1]`, and `coefficients_` maps
+    column names to it. For more, both have an entry for each class. The default `alpha` is small but not 0, because
+    separable classes have no unpenalised optimum.
+
+    >>> model = LinearClassifier(alpha=0).fit([[0], [0], [0], [1], [1], [1]], list("nnynyy"))
+    >>> model.predict_proba([[1]]).round(4)
+    array([[0.3333, 0.6667]])
+    """
+
+    _losses = ("log",)
+
+    def __init__(
+        self,
+        alpha: float = 0.001,
+        *,
+        l1_ratio: float = 0.5,
+        loss: Loss = "log",
+        solver: str = "auto",
+        standardize: bool = True,
+        learning_rate: float | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+    ) -> None:
+        super().__init__(alpha, l1_ratio, loss, solver, standardize, learning_rate, max_iter, tol)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to these rows. Scaling all weights changes nothing, and weight 0 leaves a row out."""
+        self._check_settings()
+        rows, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(labels)
+        classes, positions = np.unique(labels, return_inverse=True)
+        problem = self._problem(rows, positions.astype(float), sample_weight, len(classes))
+        if not np.ptp(problem.y):
+            raise InputError(say("solver.one_class", label=listing([classes[int(problem.y[0])]])))
+        solution = self._solve(problem)
+        self.classes_ = classes
+        self.coef_ = np.atleast_2d(solution.coefficients[0, 0].T)
+        self.intercept_ = np.atleast_1d(solution.intercepts[0, 0])
+        named = [self._by_name(row) for row in self.coef_]
+        self.coefficients_ = named[0] if len(named) == 1 else dict(zip(classes.tolist(), named, strict=True))
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The log-odds of `classes_[1]`, or with more classes a score for each."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """A column for each of `classes_`."""
+        scores = self._scores(X)
+        return np.asarray(expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, axis=1))
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
+        scores = self._scores(X)
+        return np.asarray(log_softmax(scores * [0, 1] if scores.shape[1] == 1 else scores, axis=1))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The most probable class. Of two, `classes_[1]` from a probability of 0.5."""
+        scores = self.decision_function(X)
+        return np.asarray(self.classes_[(scores >= 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])
+
+
+def _checked_weight(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = np.asarray(sample_weight, dtype=float)
+    if weight.shape != (rows,):
+        raise InputError(say("solver.weight_shape", shape=weight.shape, rows=rows))
+    bad = np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))
+    if len(bad):
+        raise InputError(say("solver.bad_weight", row=bad[0] + 1, value=weight[bad[0]]))
+    if not weight.any():
+        raise InputError(say("solver.no_weight"))
+    return weight
