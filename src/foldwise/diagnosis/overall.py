@@ -1,17 +1,27 @@
-"""The whole diagnosis of a selection."""
+"""The whole diagnosis of a selection. A part that breaks is left out, and takes no other down."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
+from foldwise.diagnosis import budget
+from foldwise.diagnosis.advice import next_steps
+from foldwise.diagnosis.complexity import curve_along, lines_through
+from foldwise.diagnosis.curves import Refitter
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.judging import judge
-from foldwise.diagnosis.worst import Errors, confused_pairs, worst_frame, worst_rows
+from foldwise.diagnosis.segments import search_segments
+from foldwise.diagnosis.worst import Errors, confused_pairs, empty_frame, worst_frame, worst_rows
 from foldwise.findings import Finding
 from foldwise.resampling.tasks import Runner
 from foldwise.results.diagnosis import Diagnosis
 from foldwise.results.selection import Candidate
+from foldwise.threads import one_blas_thread
+from foldwise.words import say
 
 
 @dataclass(frozen=True)
@@ -27,15 +37,75 @@ class Diagnosed:
 def diagnose(
     evidence: Evidence, runner: Runner, *, full: bool, deadline: float | None, findings: Sequence[Finding]
 ) -> Diagnosed:
-    """Verdicts and the worst rows."""
-    verdicts = judge(evidence)
-    errors = Errors.of(evidence)
-    worst = worst_frame(evidence, errors)
-    diagnosis = Diagnosis(
-        verdicts.candidates[evidence.chosen].verdict,
-        verdicts.reference,
-        verdicts.tolerance,
-        confused=confused_pairs(evidence, errors),
-        worst_rows=worst_rows(evidence, worst),
-    )
-    return Diagnosed(verdicts.candidates, diagnosis, verdicts.findings, worst)
+    """Verdicts, the worst rows and next steps; if `full`, also curves, bias and variance, and segments.
+
+    `deadline` is a reading of `time.monotonic`. `findings` are those so far, which the next steps may cite.
+    """
+    with one_blas_thread():
+        verdicts = judge(evidence)
+    chosen, broken = verdicts.candidates[evidence.chosen], list[Finding]()
+    notes: list[str] = []
+    if verdicts.reference.source == "best" and chosen.verdict != "no_signal":
+        notes.append(say("diagnosis.note.shared_bias"))
+    diagnosis = Diagnosis(chosen.verdict, verdicts.reference, verdicts.tolerance, notes=notes)
+    errors, worst = None, empty_frame()
+    with _attempt("worst_rows", broken):
+        errors = Errors.of(evidence)
+        worst = worst_frame(evidence, errors)
+        shown, confused = worst_rows(evidence, worst), confused_pairs(evidence, errors)
+        diagnosis = replace(diagnosis, worst_rows=shown, confused=confused, row_loss=errors.losses.name)
+    if full:
+        diagnosis = _with_curves(diagnosis, evidence, runner, deadline, broken)
+    if full and errors is not None:
+        diagnosis = _with_segments(diagnosis, evidence, errors, deadline, broken)
+    with _attempt("steps", broken):
+        losses, so_far = errors.losses if errors else None, [*findings, *verdicts.findings]
+        diagnosis = replace(diagnosis, next_steps=next_steps(diagnosis, chosen, evidence.scorer.metric, losses, so_far))
+    return Diagnosed(verdicts.candidates, diagnosis, verdicts.findings + broken, worst)
+
+
+def _with_curves(
+    diagnosis: Diagnosis, evidence: Evidence, runner: Runner, deadline: float | None, broken: list[Finding]
+) -> Diagnosis:
+    metric, seconds = evidence.scorer.metric, _seconds(evidence)
+    with _attempt("validation", broken):
+        lines = lines_through(evidence.entries, metric)
+        curves = [curve_along(parameter, [e.candidate for e in line], metric) for parameter, line in lines]
+        diagnosis = replace(diagnosis, validation_curves=curves)
+    baseline = diagnosis.reference.value if diagnosis.reference.source == "user" else None
+    refitter = Refitter(evidence, runner, deadline, budget.LEARNING_PART * seconds, baseline)
+    with _attempt("learning", broken):
+        curve, terms = refitter.learning()
+        more_data = curve.more_data if curve else "unclear"
+        diagnosis = replace(diagnosis, learning_curve=curve, bias_variance=terms, more_data=more_data)
+    with _attempt("complexity", broken):
+        diagnosis = replace(diagnosis, bias_variance_curve=refitter.complexity(budget.COMPLEXITY_PART * seconds))
+    return replace(diagnosis, notes=diagnosis.notes + refitter.notes)
+
+
+def _with_segments(
+    diagnosis: Diagnosis, evidence: Evidence, errors: Errors, deadline: float | None, broken: list[Finding]
+) -> Diagnosis:
+    slices, notes = diagnosis.slices, [say("diagnosis.note.out_of_time", part=say("diagnosis.part.segments"))]
+    if deadline is None or time.monotonic() < deadline:
+        notes = []
+        with _attempt("segments", broken):
+            seconds = budget.SEGMENTS_PART * _seconds(evidence)
+            slices, notes = search_segments(evidence.data, errors.losses, errors.prediction, seconds, evidence.seed)
+    return replace(diagnosis, slices=slices, notes=diagnosis.notes + notes)
+
+
+def _seconds(evidence: Evidence) -> float:
+    return max(evidence.selection_seconds, budget.LEAST_SECONDS)
+
+
+@contextmanager
+def _attempt(part: str, broken: list[Finding]) -> Iterator[None]:
+    try:
+        # A wild fit to a few rows may overflow; its score is then not finite, and is left out.
+        with np.errstate(over="ignore", invalid="ignore"):
+            yield
+    except Exception as error:
+        name, cause = say(f"diagnosis.part.{part}"), f"{type(error).__name__}: {error}"
+        message = say("diagnosis.part_broke", part=name, error=cause)
+        broken.append(Finding("diagnosis_incomplete", "error", None, message, {"part": part}))

@@ -45,7 +45,7 @@ class Contest:
     trivial: Floats
 
     def signal(self, best: Floats, others: Sequence[Callable[[], Floats]], tried: int, seed: int) -> Signal:
-        """Test `best`, the pick of `tried` candidates. `others` give predictions, and are called only if it is close."""
+        """Test `best`, the pick of `tried` candidates. `others` give predictions, needed only if it is close."""
         base = row_losses(self.scorer, self.data, self.rows, self.trivial)
         units = units_of(self.data, base.rows)
         random = np.random.default_rng(seed)

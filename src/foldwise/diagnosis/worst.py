@@ -60,6 +60,11 @@ def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
     return pl.DataFrame(own + [column.alias(renamed[column.name]) for column in table.frame.get_columns()])
 
 
+def empty_frame() -> pl.DataFrame:
+    """A `worst_frame` with no rows."""
+    return pl.DataFrame(schema={"line": pl.Int64, "loss": pl.Float64, "error_share": pl.Float64})
+
+
 def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
     """The head of `worst_frame`, for the result."""
     renamed = _sheet_names(evidence.table.frame.columns)

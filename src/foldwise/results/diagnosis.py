@@ -20,12 +20,16 @@ class Reference:
 
 @dataclass(frozen=True)
 class Forecast:
-    """The validation score expected at `rows` training rows, with its range."""
+    """The validation score expected at `rows` training rows, with its 90% range.
+
+    `gain` is the share of today's error, or distance from a perfect score, that would go.
+    """
 
     rows: int
     value: float
     low: float
     high: float
+    gain: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class ValidationCurve:
     simplest: int
     # The parameters that are held still along the curve.
     fixed: dict[str, Any] = field(default_factory=dict)
+    metric: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,8 @@ class BiasVariance:
     bias2: float
     noise: float
     noise_source: Literal["truth", "baseline"] | None
+    # How many rows each model was fitted to.
+    rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,7 @@ class BiasVarianceCurve:
     parameter: str
     values: list[Any]
     terms: list[BiasVariance]
+    family: str | None = None
 
 
 @dataclass(frozen=True)

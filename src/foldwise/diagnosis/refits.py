@@ -1,0 +1,95 @@
+"""Fits to subsets of a fold's training rows, as tasks that can run anywhere."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from foldwise.arrays import Arrays, Floats, Ints
+from foldwise.data.dataset import Dataset
+from foldwise.diagnosis.subsets import at_most
+from foldwise.families.grid import Grid
+from foldwise.families.scorer import Scorer
+from foldwise.splits.folds import Folds
+
+# A score on so many rows is precise enough for a curve, and bounds the size of a task's answer.
+MOST_SCORED_ROWS = 20_000
+
+# Given training rows and encoded rows, the predictions of each of some models.
+Predict = Callable[[Dataset, Floats], Iterable[Floats]]
+
+
+class Fitted(Protocol):
+    def predict(self, X: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class OneModel:
+    """The `Predict` of one recipe."""
+
+    fit: Callable[[Dataset], Fitted]
+
+    def __call__(self, train: Dataset, X: Floats) -> list[Floats]:
+        return [self.fit(train).predict(X)]
+
+
+@dataclass(frozen=True)
+class SomeSettings:
+    """The `Predict` of some settings of some grids. A grid's settings come together, and in its own order."""
+
+    members: tuple[tuple[Grid, tuple[int, ...]], ...]
+
+    def __call__(self, train: Dataset, X: Floats) -> list[Floats]:
+        predictions = []
+        for grid, settings in self.members:
+            if grid.all_folds_at_once:
+                predictions += [grid.fit(train, setting).predict(X) for setting in settings]
+            else:
+                predictions += [p for i, p in enumerate(grid.predict_settings(train, X)) if i in settings]
+        return predictions
+
+    def seconds(self, rows: int, data: Dataset) -> float:
+        return sum(g.seconds(rows, data) * (len(some) if g.all_folds_at_once else 1) for g, some in self.members)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fold. `places` are those of `validation`, which may be a sample, among the out-of-fold predictions."""
+
+    number: int
+    train: Ints
+    validation: Ints
+    places: Ints
+
+
+def trials_of(data: Dataset, folds: Folds, count: int, seed: int) -> list[Trial]:
+    """`count` of the folds, evenly spaced, since in time they differ in size."""
+    trials = []
+    among = max(count, folds.count)
+    for number in ((np.arange(count) + 0.5) * among / count).astype(int).tolist():
+        fold = folds[number]
+        kept = at_most(data, fold.validation, MOST_SCORED_ROWS, np.random.default_rng([seed, number]))
+        trials.append(Trial(number, fold.train, fold.validation[kept], folds.bounds[number] + kept))
+    return trials
+
+
+@dataclass(frozen=True)
+class Refit:
+    """Answers `predictions` for the validation rows and, given a scorer, `train`; both by subset, then by model."""
+
+    predict: Predict
+    subsets: Sequence[Ints]
+    validation: Ints
+    scorer: Scorer | None = None
+
+    def __call__(self, data: Dataset) -> Arrays:
+        train, predictions, cut = [], [], len(self.validation)
+        for subset in self.subsets:
+            scored = subset[at_most(data, subset, MOST_SCORED_ROWS, np.random.default_rng(len(subset)))]
+            rows = np.concatenate([self.validation, scored]) if self.scorer else self.validation
+            by_model = list(self.predict(data.take(subset), data.X[rows]))
+            predictions.append([p[:cut] for p in by_model])
+            if self.scorer:
+                train.append([self.scorer(data, scored, p[cut:]) for p in by_model])
+        return {"train": np.array(train), "predictions": np.array(predictions)}
