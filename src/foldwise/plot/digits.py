@@ -1,0 +1,99 @@
+"""Numbers as people read them: as many digits as mean something, and no more."""
+
+import math
+
+UNDEFINED = "–"
+SMALLEST_P = 0.001
+# Outside this range, a run of digits is harder to read than an exponent.
+PLAIN_RANGE = (1e-4, 1e12)
+MOST_DIGITS = 8
+
+
+def _exponent(value: float) -> int:
+    return math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
+
+
+def _down_to(value: float, place: int, size: float) -> str:
+    """`value` to the digit worth 10**place, in the notation that suits numbers as large as `size`."""
+    if not math.isfinite(value):
+        return UNDEFINED if math.isnan(value) else ("∞" if value > 0 else "-∞")
+    if size and not PLAIN_RANGE[0] <= abs(size) < PLAIN_RANGE[1]:
+        return f"{value:z.{min(max(_exponent(value) - place, 0), MOST_DIGITS)}e}" if value else "0"
+    return f"{value:z,.{max(-place, 0)}f}"
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A measured value, to `digits` significant digits. Whole digits are never dropped.
+
+    >>> number(0.43216), number(1234567.8), number(2.5e-9), number(float("nan"))
+    ('0.4322', '1,234,568', '2.500e-09', '–')
+    """
+    return _down_to(value, _exponent(value) - digits + 1, value) if value else "0"
+
+
+def setting(value: object, digits: int = 4) -> str:
+    """A value that someone set, such as a parameter or a cut-off: without trailing zeros.
+
+    >>> setting(0.5), setting(0.0123456), setting(12345.6), setting("auto")
+    ('0.5', '0.01235', '12,346', 'auto')
+    """
+    if not isinstance(value, float):
+        return str(value)
+    text = number(value, digits)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def alike(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """A value and its bounds to one precision: three digits, or more if the interval is narrower than that.
+
+    >>> alike(0.84521, 0.81603, 0.87049), alike(0.84521, 0.84493, 0.84549)
+    (('0.845', '0.816', '0.870'), ('0.8452', '0.8449', '0.8455'))
+    """
+    size = max((abs(x) for x in (value, low, high) if math.isfinite(x)), default=0.0)
+    # A share of exactly 1 has the decimals of its neighbours.
+    place = -3 if size == 1 else _exponent(size) - 2
+    if high - low > 0:
+        place = max(min(place, _exponent((high - low) / 2)), _exponent(size) - MOST_DIGITS)
+    return _down_to(value, place, size), _down_to(low, place, size), _down_to(high, place, size)
+
+
+def count(value: float) -> str:
+    """A number of rows, which weights can make fractional.
+
+    >>> count(4454), count(12.345)
+    ('4,454', '12.35')
+    """
+    return setting(float(value))
+
+
+def percent(share: float) -> str:
+    """A share, which is called 0% or 100% only when it is.
+
+    >>> percent(0.2816), percent(0.5), percent(0.00002), percent(0.99999)
+    ('28.2%', '50%', '<0.1%', '>99.9%')
+    """
+    if not math.isfinite(share):
+        return UNDEFINED
+    text = f"{100 * share:z,.1f}".removesuffix(".0")
+    if text in ("0", "100") and 1e-12 < share < 1 - 1e-12:
+        return "<0.1%" if text == "0" else ">99.9%"
+    return text + "%"
+
+
+def fixed(value: float, decimals: int = 4) -> str:
+    """A value whose scale is known, such as a PSI, so that a column of them lines up."""
+    return _down_to(value, -decimals, 1.0)
+
+
+def p_value(p: float) -> str:
+    """A p-value for a table.
+
+    >>> p_value(0.0321), p_value(1e-9)
+    ('0.032', '< 0.001')
+    """
+    return f"< {SMALLEST_P}" if p < SMALLEST_P else fixed(p, 3)
+
+
+def p_clause(p: float) -> str:
+    """A p-value for a sentence."""
+    return f"p {p_value(p)}" if p < SMALLEST_P else f"p = {p_value(p)}"

@@ -1,0 +1,65 @@
+"""Where the model fails: weak segments and the worst rows."""
+
+from foldwise.plot.digits import count, number, percent
+from foldwise.plot.marks import BLUE, GREY, RED, ROW_HEIGHT, Figure, category, chart, key, mark, measure, tips
+from foldwise.plot.wording import short
+from foldwise.results.common import Result
+from foldwise.results.selection import SelectResult
+from foldwise.words import say
+
+MOST_ROWS = 10
+
+
+def segments_figures(result: Result) -> list[Figure]:
+    if not isinstance(result, SelectResult) or not (slices := result.diagnosis.slices[:MOST_ROWS]):
+        return []
+    inside, outside, loss = say("plot.segments.inside"), say("plot.segments.outside"), say("plot.axis.loss")
+    rows = [
+        {"rule": short(each.rule), "side": side, "loss": value, "other": each.other_loss}
+        for each in slices
+        for side, value in ((inside, each.loss), (outside, each.other_loss))
+    ]
+    x, y = measure("loss", loss, zero=True), category("rule", [row["rule"] for row in rows], labelLimit=360)
+    spec = chart(
+        rows,
+        mark("rule", {"color": GREY}, x=x, x2="other", y=y),
+        mark(
+            "point",
+            {"filled": True, "size": 90, "opacity": 1},
+            x=x,
+            y=y,
+            color=key("side", [inside, outside], [RED, GREY]),
+            shape=key("side", [inside, outside], ["diamond", "circle"]),
+            tooltip=tips(rule=None, loss=loss),
+        ),
+        height=ROW_HEIGHT * len(slices) + 12,
+    )
+    first = slices[0]
+    summary = say(
+        "plot.segments.summary",
+        rule=short(first.rule),
+        rows=count(first.rows),
+        loss=number(first.loss, 3),
+        other=number(first.other_loss, 3),
+        share=percent(first.error_share),
+    )
+    return [Figure("segments", say("plot.segments.title"), summary, spec, wide=True)]
+
+
+def worst_rows_figures(result: Result) -> list[Figure]:
+    if not isinstance(result, SelectResult) or not (worst := result.diagnosis.worst_rows[:MOST_ROWS]):
+        return []
+    rows = [{"line": say("plot.worst_rows.line", line=row.line), "loss": row.loss} for row in worst]
+    title = say("plot.worst_rows.axis")
+    bars = mark(
+        "bar",
+        {"color": BLUE, "height": 14},
+        x=measure("loss", title, zero=True) | {"stack": None},
+        y=category("line", [str(row["line"]) for row in rows]),
+        tooltip=tips(line=None, loss=title),
+    )
+    first = worst[0]
+    summary = say(
+        "plot.worst_rows.summary", line=first.line, actual=short(first.actual), predicted=short(first.predicted)
+    )
+    return [Figure("worst_rows", say("plot.worst_rows.title"), summary, chart(rows, bars, height=20 * len(rows)))]

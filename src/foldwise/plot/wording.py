@@ -1,0 +1,74 @@
+"""The names that people read for metrics, models and estimates, and users' own text made safe to show."""
+
+import math
+import re
+
+from foldwise.plot.digits import alike
+from foldwise.results.common import Estimate
+from foldwise.results.selection import SelectResult
+from foldwise.words import catalogue, language, say, translated
+
+LONGEST_NAME = 300
+
+# Control codes would drive a terminal, and direction overrides would reorder the numbers beside a name.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def shown(value: object) -> str:
+    r"""A sentence of ours in the current language, or a user's text, with its control codes spelt out.
+
+    >>> print(shown("red\x1b[31m"))
+    red\x1b[31m
+    """
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(translated(value, language())))
+
+
+def short(value: object, longest: int = LONGEST_NAME) -> str:
+    """`shown`, without its middle if it is too long: names that share a stem differ at the end.
+
+    >>> short("abcdefghij", 7)
+    'abcd…ij'
+    """
+    text = shown(value)
+    tail = longest // 3
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
+
+
+def sentences(*parts: str | None) -> str:
+    """Sentences in a row, spaced as the language spaces them."""
+    return say("plot.between_sentences").join(shown(part) for part in parts if part)
+
+
+def term(kind: str, code: str) -> str:
+    """The reader's word for a code of the JSON. Codes may grow, so one without a word stands for itself."""
+    return say(f"plot.term.{kind}.{code}") if f"term.{kind}.{code}" in catalogue("en", "plot") else code
+
+
+def metric_name(code: str) -> str:
+    """A metric's name inside a sentence."""
+    return term("metric", code)
+
+
+def heading(text: str) -> str:
+    """One of our own terms at the start of a line or on an axis."""
+    return text[:1].upper() + text[1:]
+
+
+def model_name(result: object, name: str) -> str:
+    """A model's name, which is the user's or the candidate's own except for the trivial predictor."""
+    trivial = isinstance(result, SelectResult) and name == result.trivial.name
+    return say("plot.trivial") if trivial else short(name)
+
+
+def estimate_text(estimate: Estimate) -> str:
+    """A value with its interval, if it has one.
+
+    >>> estimate_text(Estimate(0.8452, 0.816, 0.8705))
+    '0.845 (0.816 to 0.871)'
+    """
+    if math.isnan(estimate.value):
+        return say("plot.undefined")
+    value, low, high = alike(estimate.value, estimate.low, estimate.high)
+    if math.isnan(estimate.low) or math.isnan(estimate.high):
+        return value
+    return say("plot.with_interval", value=value, low=low, high=high)

@@ -1,0 +1,23 @@
+"""Results as people read them: text for a terminal, and one offline page. Nothing here computes a statistic."""
+
+from html import escape
+
+from foldwise.report.terminal import print_result
+from foldwise.results.common import Result
+
+__all__ = ["print_result", "render_inline", "render_page"]
+
+
+def render_page(result: Result) -> str:
+    """The report in the current language, as one HTML document that makes no network request."""
+    from foldwise.report.page import page_of  # The terminal's text should not wait for Jinja.
+
+    return page_of(result)
+
+
+def render_inline(result: Result) -> str:
+    """The report for a notebook, in a frame that keeps its styles and scripts apart from the notebook's."""
+    return (
+        '<iframe title="foldwise" sandbox="allow-scripts" '
+        f'style="width: 100%; height: 720px; border: 1px solid #dde1e7" srcdoc="{escape(render_page(result))}"></iframe>'
+    )

@@ -1,0 +1,98 @@
+"""How a result was made, and the command that makes it again."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from foldwise.plot.choice import split_summary
+from foldwise.plot.digits import count
+from foldwise.plot.wording import sentences, short
+from foldwise.report import answers
+from foldwise.report.blocks import Code, Section, Table, present
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.results.stability import DriftResult
+from foldwise.words import listing, say
+
+IN_MEMORY = "<array>"
+TABLES = ("data", "reference", "current")
+# Flags that are given once for each value; the others take a list with commas.
+REPEATED = ("require", "estimator", "na")
+MOST_FEATURES = 60
+
+
+def _typeable(name: str, value: Any) -> bool:
+    """Whether a command line can say it."""
+    if isinstance(value, Mapping):
+        return name == "cost"
+    if isinstance(value, list):
+        return all(_typeable(name, item) and (name in REPEATED or "," not in str(item)) for item in value)
+    return bool(value != IN_MEMORY)
+
+
+def _flags(name: str, value: Any) -> Iterator[str]:
+    flag = "--" + name.replace("_", "-")
+    if isinstance(value, bool) and name != "positive":
+        yield flag if value else f"--no-{flag[2:]}"
+    elif isinstance(value, Mapping):
+        yield from (flag, ",".join(f"{key}={item}" for key, item in value.items()))
+    elif isinstance(value, list) and name in REPEATED:
+        yield from (word for item in value for word in (flag, str(item)))
+    else:
+        yield from (flag, ",".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def _python(name: str, value: Any) -> str:
+    """An argument; what was an array or a frame is a variable of the option's name."""
+    return name if value == IN_MEMORY else repr(value)
+
+
+def command(verb: str, options: Mapping[str, Any]) -> str:
+    """The shell command for these options or, if only Python can give them, the call.
+
+    >>> command("select", {"data": "my loans.csv", "target": "Status", "models": ["ridge", "lasso"], "diagnose": False})
+    "foldwise select 'my loans.csv' --target Status --models ridge,lasso --no-diagnose"
+    >>> command("evaluate", {"data": "<array>", "target": "y", "score": ["old", "new"]})
+    "fw.evaluate(data, target='y', score=['old', 'new'])"
+    """
+    tables = {name: options[name] for name in TABLES if options.get(name) is not None}
+    others = {name: value for name, value in options.items() if name not in TABLES and value is not None}
+    if tables and all(_typeable(name, value) for name, value in options.items()):
+        paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in map(str, tables.values())]
+        return shlex.join(["foldwise", verb, *paths, *(word for item in others.items() for word in _flags(*item))])
+    arguments = [_python(*item) for item in tables.items()] + [
+        f"{name}={_python(name, v)}" for name, v in others.items()
+    ]
+    return f"fw.{verb}({', '.join(arguments)})"
+
+
+def _facts(result: SelectResult | EvaluateResult | DriftResult) -> Iterator[tuple[str, str]]:
+    dropped = [
+        short(each.message, 1000)
+        for each in result.findings
+        if each.code == "rows_dropped" and each.status == "flagged"
+    ]
+    yield "rows", answers.context(result)
+    yield "dropped", sentences(*dropped[:5]) or say("report.made.none_dropped")
+    if isinstance(result, SelectResult):
+        features = result.model.features
+        yield "split", split_summary(result)
+        yield (
+            "features",
+            say(
+                "report.made.feature_list",
+                count=count(len(features)),
+                names=listing(map(short, features), MOST_FEATURES),
+            ),
+        )
+        yield "model", say(f"report.made.fitted_on_{result.model.fitted_on}")
+    yield "seed", str(result.run.seed)
+    yield "data_hash", result.run.data_hash
+    versions = {"foldwise": result.run.version} | result.run.libraries
+    yield "versions", ", ".join(f"{name} {version}" for name, version in versions.items())
+
+
+def method_section(result: SelectResult | EvaluateResult | DriftResult) -> Section:
+    facts = Table("", (), "ll", [[say(f"report.made.label.{label}"), text] for label, text in _facts(result)])
+    repeat = Code(say("report.made.repeat"), command(result.kind, result.run.options))
+    return Section("made", say("report.question.made"), "", present(facts, repeat))

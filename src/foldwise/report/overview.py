@@ -1,0 +1,154 @@
+"""The first screen: the answer, before any evidence."""
+
+import math
+from collections import Counter
+from pathlib import PureWindowsPath
+
+from foldwise.plot.digits import alike, count, fixed
+from foldwise.plot.shifts import most_moved
+from foldwise.plot.wording import heading, metric_name, sentences, short, term
+from foldwise.report import answers
+from foldwise.report.blocks import Card, Overview, Remark, Remarks, Tone
+from foldwise.report.score_tables import KEY_METRICS
+from foldwise.results.common import Estimate, Requirement, Result
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.results.stability import DriftResult
+from foldwise.words import say
+
+MOST_FINDINGS = 4
+LONGEST_TITLE = 90
+TONES: dict[str | None, Tone] = {
+    "just_right": "good",
+    "underfit": "warn",
+    "overfit": "warn",
+    "no_signal": "bad",
+    "stable": "good",
+    "shifted": "warn",
+    "unstable": "bad",
+}
+
+
+def _given(result: Result, option: str) -> str | None:
+    """A name that the user typed; None for an array or a frame."""
+    value = result.run.options.get(option)
+    return value if isinstance(value, str) and value not in ("<array>", "-") else None
+
+
+def _file(result: Result, option: str) -> str | None:
+    # This kind of path splits at either slash, wherever the run was made.
+    return short(PureWindowsPath(path).name, LONGEST_TITLE) if (path := _given(result, option)) else None
+
+
+def _kind(result: Result, kind: str) -> str:
+    return " · ".join(filter(None, (say(f"report.kind.{kind}"), _file(result, "data"))))
+
+
+def _estimate_card(label: str, estimate: Estimate, source: str = "") -> Card:
+    if math.isnan(estimate.value):
+        return Card(label, heading(say("plot.undefined")), estimate.reason or "")
+    value, low, high = alike(estimate.value, estimate.low, estimate.high)
+    interval = None if math.isnan(estimate.low) else say("report.card.interval", low=low, high=high)
+    return Card(label, value, say("report.comma").join(filter(None, (interval, source))))
+
+
+def _distrust(result: Result) -> Remarks:
+    remarks = answers.distrust(result, MOST_FINDINGS, "report.distrust.more_below")
+    return remarks if remarks.items else Remarks(remarks.title, [Remark(answers.checks(result))], "good")
+
+
+def _gate(requirements: list[Requirement]) -> list[Card]:
+    if not requirements:
+        return []
+    held = all(each.holds for each in requirements)
+    value = say("report.card.met" if held else "report.card.not_met")
+    return [
+        Card(
+            say("report.table.requirements"), value, answers.requirements(requirements) or "", "good" if held else "bad"
+        )
+    ]
+
+
+def select_overview(result: SelectResult) -> Overview:
+    verdict, metric = result.diagnosis.verdict, heading(metric_name(result.metric))
+    rule = "best" if result.chosen.name == result.best.name else "simplest"
+    cards = [
+        Card(
+            say("report.card.chosen"),
+            short(result.chosen.name, LONGEST_TITLE),
+            say(
+                f"report.card.{rule}",
+                family=heading(short(term("family", result.chosen.family))),
+                count=count(len(result.candidates)),
+            ),
+        ),
+        _estimate_card(
+            say(f"report.card.headline_{result.better}", metric=metric),
+            result.estimate,
+            answers.headline_source(result),
+        ),
+        Card(
+            say("report.column.verdict"),
+            heading(term("verdict", verdict or "unclear")),
+            answers.verdict(result),
+            TONES.get(verdict, "plain"),
+        ),
+    ]
+    steps = answers.next_steps(result)
+    return Overview(
+        _kind(result, "select"),
+        say("report.title.select", target=short(result.target, LONGEST_TITLE)),
+        answers.context(result),
+        cards,
+        sentences(*answers.leads(result), answers.more_data(result)),
+        [_distrust(result), *([steps] if steps.items else [])],
+    )
+
+
+def evaluate_overview(result: EvaluateResult) -> Overview:
+    name, target = answers.front_runner(result), _given(result, "target")
+    metrics = result.models[name].metrics
+    codes = dict.fromkeys((answers.leading_metric(result), *KEY_METRICS[result.task]))
+    defined = [code for code in codes if code in metrics and not math.isnan(metrics[code].value)]
+    cards = [_estimate_card(heading(metric_name(code)), metrics[code]) for code in defined[:3]]
+    if len(result.models) > 1:
+        detail = say("report.card.ahead", metric=metric_name(answers.leading_metric(result)), count=len(result.models))
+        cards = [Card(say("report.card.front_runner"), short(name, LONGEST_TITLE), detail), *cards[:2]]
+    return Overview(
+        _kind(result, "evaluate"),
+        say("report.title.evaluate", target=short(target, LONGEST_TITLE))
+        if target
+        else say("report.title.evaluate_arrays"),
+        answers.context(result),
+        cards + _gate(result.requirements),
+        sentences(answers.standing(result), *answers.leads(result)[:3]),
+        [_distrust(result)],
+    )
+
+
+def drift_overview(result: DriftResult) -> Overview:
+    name = most_moved(result.columns)[0]
+    worst, bands = result.columns[name], Counter(each.band for each in result.columns.values())
+    counts = {band: count(bands[band]) for band in ("stable", "shifted", "unstable")}
+    cards = [
+        Card(
+            say("report.column.verdict"),
+            heading(term("band", str(worst.band))),
+            say("report.card.bands", **counts),
+            TONES.get(worst.band, "plain"),
+        ),
+        Card(say("report.card.moved_most"), short(name, LONGEST_TITLE)),
+        Card(say("report.card.largest_psi"), fixed(worst.psi), say("report.card.psi_scale")),
+    ]
+    reference, current = _file(result, "reference"), _file(result, "current")
+    advice = [Remark(say(f"report.drift.advice.{worst.band}"))] if worst.band else []
+    return Overview(
+        say("report.kind.drift"),
+        say("report.title.drift", reference=reference, current=current)
+        if reference and current
+        else say("report.title.drift_frames"),
+        answers.context(result),
+        (cards if worst.band else []) + _gate(result.requirements),
+        sentences(answers.drift(result), answers.periods(result)),
+        [_distrust(result), *([Remarks(say("report.next_steps"), advice)] if advice else [])],
+    )

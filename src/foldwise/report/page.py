@@ -1,0 +1,61 @@
+"""The report as one HTML document."""
+
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from foldwise.plot.marks import THEME
+from foldwise.plot.wording import shown
+from foldwise.report import overview, questions
+from foldwise.report.bundle import vega_script
+from foldwise.report.method import method_section
+from foldwise.results.common import Result
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.results.stability import DriftResult
+from foldwise.words import language, say
+
+LANGUAGE_TAGS = {"en": "en", "zh": "zh-Hans"}
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: shown(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "allow_nan": False, "separators": (",", ":")}
+    environment.globals |= {"say": say, "kind_of": lambda block: type(block).__name__}
+    return environment.get_template("page.html")
+
+
+def page_of(result: Result) -> str:
+    """The page, in the current language."""
+    match result:
+        case SelectResult():
+            first_screen, sections = overview.select_overview(result), questions.select_sections(result)
+        case EvaluateResult():
+            first_screen, sections = overview.evaluate_overview(result), questions.evaluate_sections(result)
+        case DriftResult():
+            first_screen, sections = overview.drift_overview(result), questions.drift_sections(result)
+        case _:
+            raise TypeError(f"Not a result: {type(result).__name__}")
+    return _template().render(
+        lang=LANGUAGE_TAGS[language()],
+        overview=first_screen,
+        sections=sections,
+        method=method_section(result),
+        theme=THEME,
+        style=_asset("page.css"),
+        scripts=[_asset("slider.js"), Markup(vega_script()), _asset("charts.js")],
+    )

@@ -1,0 +1,211 @@
+"""The body of the page: each question, its answer, and the evidence."""
+
+import math
+
+from foldwise.plot import choice, classes, error_terms, failures, fit, ranking, regression, shifts
+from foldwise.plot.digits import count, fixed, number, setting
+from foldwise.plot.marks import MOST_SERIES
+from foldwise.plot.scored import scored_models
+from foldwise.plot.wording import heading, metric_name, sentences, short, term
+from foldwise.report import answers, drift_tables, score_tables, study_tables
+from foldwise.report.blocks import Block, Remark, Remarks, Section, Table, figures, folded, present
+from foldwise.report.slider import slider_of
+from foldwise.results.common import Result
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.results.stability import DriftResult
+from foldwise.words import say
+
+MOST_FINDINGS = 100
+
+
+def _section(anchor: str, answer: str, *blocks: Block | None) -> Section:
+    return Section(anchor, say(f"report.question.{anchor}"), answer, present(*blocks))
+
+
+def _quality(result: SelectResult | EvaluateResult, title: str, first: str) -> list[Block]:
+    """The key metrics, the figures of the task, and then every metric."""
+    models = scored_models(result)
+    charted = list(models)[:MOST_SERIES]
+    by_class = result.task == "multiclass"
+    return present(
+        score_tables.metrics_table(title, models, [first, *score_tables.KEY_METRICS[result.task]]),
+        folded(say("report.folded.metrics"), score_tables.metrics_table(title, models)),
+        say("report.first_models", shown=MOST_SERIES, total=len(models)) if len(models) > MOST_SERIES else None,
+        figures(
+            ranking.roc_figures(result),
+            ranking.pr_figures(result),
+            ranking.ks_figures(result),
+            classes.calibration_figures(result),
+            ranking.gain_figures(result),
+            ranking.capture_figures(result),
+            ranking.lift_figures(result),
+            ranking.auc_by_group_figures(result),
+            classes.score_distribution_figures(result),
+            classes.confusion_figures(result),
+            regression.fitted_curve_figures(result),
+            regression.predicted_actual_figures(result),
+            regression.residuals_figures(result),
+            regression.residual_distribution_figures(result),
+        ),
+        *(score_tables.class_table(name, models) for name in charted if by_class),
+        *(score_tables.gains_table(name, models) for name in charted[:1]),
+        folded(say("report.folded.gains"), *(score_tables.gains_table(name, models) for name in charted[1:])),
+    )
+
+
+def _comparisons(result: SelectResult | EvaluateResult, metric: str) -> list[Block]:
+    tables = [
+        score_tables.comparisons_table(
+            result, say(f"report.table.compared_{question}"), [c for c in result.comparisons if c.question == question]
+        )
+        for question in ("models", "algorithms")
+    ]
+    drawn = choice.differences_figures(result)
+    return present(
+        figures([each for each in drawn if each.subject == metric] or drawn[:1]),
+        folded(say("report.folded.comparisons"), *tables),
+    )
+
+
+def _distrust(result: Result) -> Section:
+    quiet = [each for each in result.findings if each.status in ("passed", "not_applicable")]
+    rows = [[each.code, term("status", each.status), short(each.message, 1000)] for each in quiet[:MOST_FINDINGS]]
+    header, notes = (
+        score_tables.columns("check", "outcome", "detail"),
+        score_tables.cut_short(len(quiet), MOST_FINDINGS),
+    )
+    others = Table(say("report.table.checks"), header, "lll", rows, notes=notes)
+    return _section("distrust", answers.checks(result), answers.distrust(result, MOST_FINDINGS), others)
+
+
+def _baseline(result: SelectResult) -> str | None:
+    reference = result.diagnosis.reference
+    if reference.source != "user":
+        return None
+    facts = {"metric": metric_name(result.metric), "baseline": setting(reference.value), "cv": number(result.chosen.cv)}
+    return say("report.lead.baseline", **facts)
+
+
+def _weak_spots(result: SelectResult) -> str | None:
+    if slices := result.diagnosis.slices:
+        return say("report.segments.found", rule=short(slices[0].rule))
+    return None if result.run.options.get("diagnose") is False else say("report.segments.none")
+
+
+def _stability(result: SelectResult) -> str | None:
+    if not result.stability or not result.stability.band:
+        return None
+    return say("report.stability", psi=fixed(result.stability.psi), band=term("band", result.stability.band))
+
+
+def select_sections(result: SelectResult) -> list[Section]:
+    every = study_tables.candidates_table(result, say("report.table.candidates"), choice.ranked(result), gaps=True)
+    verdict = say("report.verdict.named", verdict=heading(term("verdict", result.diagnosis.verdict or "unclear")))
+    scores_title = say("report.table.test" if result.test else "report.table.out_of_fold")
+    return [
+        _section(
+            "choice",
+            sentences(answers.choice(result), answers.nested_choice(result)),
+            figures(choice.leaderboard_figures(result), choice.split_figures(result)),
+            study_tables.candidates_table(result, say("plot.leaderboard.title"), choice.finalists(result)),
+            folded(say("report.folded.candidates", count=count(len(result.candidates))), every),
+            folded(say("report.folded.coefficients"), study_tables.coefficients_table(result)),
+            study_tables.nested_table(result),
+        ),
+        _section(
+            "quality",
+            answers.headline(result),
+            say("report.headline.optimistic") if result.estimate.method == "bbc" else None,
+            say("report.headline.flattered") if result.validation and not result.test else None,
+            *_quality(result, scores_title, result.metric),
+        ),
+        _section(
+            "lead",
+            sentences(*answers.leads(result), answers.rivals(result), _baseline(result)) or say("report.lead.none"),
+            *_comparisons(result, result.metric),
+        ),
+        _section(
+            "fit",
+            sentences(verdict, answers.verdict(result), answers.more_data(result)),
+            answers.gaps(result),
+            Remarks(say("report.notes"), [Remark(note) for note in result.diagnosis.notes]),
+            figures(
+                fit.learning_curve_figures(result),
+                error_terms.bias_variance_figures(result),
+                error_terms.bias_variance_curve_figures(result),
+                fit.validation_curve_figures(result),
+                fit.coefficient_path_figures(result),
+            ),
+        ),
+        _distrust(result),
+        _section(
+            "use" if result.task == "binary" else "failures",
+            sentences(answers.cutoff(result), _weak_spots(result), _stability(result)),
+            slider_of(result),
+            say("report.cutoff.tuned_here") if slider_of(result) and result.test else None,
+            score_tables.cutoffs_table(scored_models(result), result.positive),
+            figures(failures.segments_figures(result)),
+            study_tables.segments_table(result),
+            study_tables.confused_table(result),
+            figures(failures.worst_rows_figures(result), shifts.psi_by_bin_figures(result)),
+            folded(say("report.folded.worst"), study_tables.worst_table(result)),
+            answers.next_steps(result),
+        ),
+    ]
+
+
+def _best_cutoff(result: EvaluateResult) -> str | None:
+    name = answers.front_runner(result)
+    cutoffs = result.models[name].cutoffs
+    code = next((code for code in ("cost", "ks") if code in cutoffs and not math.isnan(cutoffs[code].threshold)), None)
+    return code and say(f"report.cutoff.best_{code}", name=short(name), value=setting(cutoffs[code].threshold))
+
+
+def evaluate_sections(result: EvaluateResult) -> list[Section]:
+    metric, several = answers.leading_metric(result), len(result.models) > 1
+    levels = say("report.levels.some", count=count(len(result.by))) if result.by else say("report.levels.none")
+    front_runner = say("report.standing.pick", name=short(answers.front_runner(result)), metric=metric_name(metric))
+    return [
+        _section("choice", front_runner if several else say("report.standing.alone")),
+        _section(
+            "quality",
+            sentences(answers.standing(result), answers.requirements(result.requirements)),
+            score_tables.requirements_table(result.requirements),
+            *_quality(result, say("report.table.metrics"), metric),
+        ),
+        _section("lead", sentences(*answers.leads(result)) or say("report.lead.none"), *_comparisons(result, metric)),
+        _section("fit", say("report.verdict.needs_training")),
+        _distrust(result),
+        _section(
+            "use" if result.task == "binary" else "failures",
+            sentences(_best_cutoff(result), levels),
+            slider_of(result),
+            score_tables.cutoffs_table(result.models, result.positive),
+            score_tables.levels_table(result),
+        ),
+    ]
+
+
+def drift_sections(result: DriftResult) -> list[Section]:
+    by_bin = shifts.psi_by_bin_figures(result)
+    tables = [
+        drift_tables.bins_table(name, result.columns[name]) for each in by_bin if (name := each.subject) is not None
+    ]
+    sections = [
+        _section(
+            "moved",
+            sentences(answers.drift(result), answers.requirements(result.requirements)),
+            figures(shifts.psi_by_column_figures(result)),
+            drift_tables.psi_table(result),
+            say("report.drift.p_value"),
+            score_tables.requirements_table(result.requirements),
+        )
+    ]
+    if by_bin:
+        answer = say("report.drift.bins", shown=len(by_bin), total=count(len(result.columns)))
+        sections.append(_section("bins", answer, figures(by_bin), folded(say("report.folded.bins"), *tables)))
+    if periods := answers.periods(result):
+        by_period = figures(shifts.psi_by_period_figures(result))
+        sections.append(_section("periods", periods, by_period, drift_tables.periods_table(result)))
+    return [*sections, _distrust(result)]

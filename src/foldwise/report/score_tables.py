@@ -1,0 +1,172 @@
+"""Tables of what was measured: metrics, classes, cut-offs, gains, comparisons, levels and requirements."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from foldwise.plot.digits import alike, count, number, p_value, percent, setting
+from foldwise.plot.scored import titled
+from foldwise.plot.wording import estimate_text, heading, metric_name, model_name, short
+from foldwise.report.blocks import Table
+from foldwise.results.common import Comparison, Requirement, Result
+from foldwise.results.scores import Confusion, EvaluateResult, Scores
+from foldwise.words import say
+
+KEY_METRICS = {
+    "binary": ("gauc", "auc", "ks", "log_loss", "accuracy", "precision", "recall"),
+    "multiclass": ("accuracy", "macro_f1", "log_loss", "auc"),
+    "regression": ("rmse", "mae", "r2", "mse"),
+}
+MOST_ROWS = 500
+MOST_PASSED_REQUIREMENTS = 12
+# Enough for a cut-off to be copied into --threshold, and for a value just short of a requirement to look so.
+EXACT_DIGITS = 6
+
+
+def columns(*keys: str) -> list[str]:
+    """Headers from the catalogue."""
+    return [say(f"report.column.{key}") for key in keys]
+
+
+def cut_short(total: int, most: int | None) -> list[str]:
+    """The note under a table that shows only `most` rows."""
+    return [say("report.more_in_json", count=count(total - most))] if most and total > most else []
+
+
+def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str] | None = None) -> Table:
+    """Each metric of each model with its interval, and under them why any is undefined."""
+    measured = list(dict.fromkeys(code for scores in models.values() for code in scores.metrics))
+    listed = [code for code in dict.fromkeys(codes or measured) if code in measured]
+    reasons: dict[str, dict[str, None]] = {}
+    rows = []
+    for code in listed:
+        estimates = [scores.metrics.get(code) for scores in models.values()]
+        rows.append([heading(metric_name(code)), *(estimate_text(each) if each else "" for each in estimates)])
+        for each in estimates:
+            if each and each.reason:
+                reasons.setdefault(short(each.reason, 1500), {})[metric_name(code)] = None
+    notes = [
+        heading(say("report.reason", subjects=say("report.comma").join(names), reason=reason))
+        for reason, names in reasons.items()
+    ]
+    return Table(title, [*columns("metric"), *map(short, models)], "l" + "r" * len(models), rows, notes=notes)
+
+
+def class_table(name: str, models: Mapping[str, Scores], most: int | None = MOST_ROWS) -> Table:
+    classes = models[name].per_class
+    rows = [
+        [short(label), count(each.rows), *map(estimate_text, (each.precision, each.recall, each.f1))]
+        for label, each in list(classes.items())[:most]
+    ]
+    header = columns("label", "rows") + [heading(metric_name(code)) for code in ("precision", "recall", "f1")]
+    return Table(
+        titled(say("report.table.classes"), name, models), header, "lrrrr", rows, notes=cut_short(len(classes), most)
+    )
+
+
+def outcomes(confusion: Confusion, positive: str | None) -> dict[str, float] | None:
+    """The four counts of a binary matrix, by name."""
+    if positive not in confusion.labels or len(confusion.labels) != 2:
+        return None
+    yes = confusion.labels.index(positive)
+    no, counts = 1 - yes, confusion.counts
+    return {"tp": counts[yes][yes], "fp": counts[no][yes], "fn": counts[yes][no], "tn": counts[no][no]}
+
+
+def cutoffs_table(models: Mapping[str, Scores], positive: str | None) -> Table:
+    """The cut-off in use, and those that are best by each criterion on these same rows."""
+    rows = []
+    for name, scores in models.items():
+        choices = [("used", scores.threshold, math.nan, scores.confusion)]
+        choices += [(code, each.threshold, each.value, each.confusion) for code, each in scores.cutoffs.items()]
+        for code, threshold, value, confusion in choices:
+            if confusion and not math.isnan(threshold) and (counts := outcomes(confusion, positive)):
+                criterion = say(f"report.criterion.{code}", value=setting(value))
+                rows.append([short(name), criterion, setting(threshold, EXACT_DIGITS), *map(count, counts.values())])
+    first = 0 if len(models) > 1 else 1
+    header = [*columns("model", "criterion", "cutoff"), "TP", "FP", "FN", "TN"]
+    return Table(say("report.table.cutoffs"), header[first:], "llrrrrr"[first:], [row[first:] for row in rows])
+
+
+def gains_table(name: str, models: Mapping[str, Scores]) -> Table:
+    bands = models[name].gains
+    rows = [
+        [
+            percent(band.depth),
+            say("plot.range", low=number(band.score_low, 3), high=number(band.score_high, 3)),
+            count(band.rows),
+            count(band.positives),
+            *map(percent, (band.rate, band.gain, band.capture)),
+            number(band.lift, 3),
+        ]
+        for band in bands[:MOST_ROWS]
+    ]
+    header = columns("depth", "scores", "rows", "positives", "rate", "gain", "capture", "lift")
+    notes = [say("report.table.gains_note"), *cut_short(len(bands), MOST_ROWS)]
+    return Table(titled(say("report.table.gains"), name, models), header, "r" * 8, rows, notes=notes)
+
+
+def comparisons_table(result: Result, title: str, comparisons: Sequence[Comparison]) -> Table:
+    rows = []
+    for each in comparisons[:MOST_ROWS]:
+        value, low, high = alike(each.difference, each.low, each.high)
+        rows.append(
+            [
+                heading(metric_name(each.metric)),
+                model_name(result, each.a),
+                model_name(result, each.b),
+                value if math.isnan(each.low) else say("plot.with_interval", value=value, low=low, high=high),
+                p_value(each.p_adjusted),
+                model_name(result, each.leader) if each.leader else say("report.table.neither"),
+                each.method,
+            ]
+        )
+    header = columns("metric", "first", "second", "difference", "p_adjusted", "leader", "method")
+    return Table(title, header, "lllrrll", rows, notes=cut_short(len(comparisons), MOST_ROWS))
+
+
+def levels_table(result: EvaluateResult, most: int | None = MOST_ROWS) -> Table:
+    """The key metrics at each level of `--by`."""
+    measured = {
+        code for scores in result.models.values() for code, each in scores.metrics.items() if not math.isnan(each.value)
+    }
+    codes = [code for code in KEY_METRICS[result.task] if code in measured][:3]
+    rows = [
+        [short(level.level), count(level.rows), short(name)]
+        + [estimate_text(scores.metrics[code]) if code in scores.metrics else "" for code in codes]
+        for level in result.by
+        for name, scores in level.models.items()
+    ]
+    header, align = (
+        columns("level", "rows", "model") + [heading(metric_name(code)) for code in codes],
+        "lrl" + "r" * len(codes),
+    )
+    if len(result.models) == 1:
+        header, align, rows = header[:2] + header[3:], align[:2] + align[3:], [row[:2] + row[3:] for row in rows]
+    return Table(by_title(result), header, align, rows[:most], notes=cut_short(len(rows), most))
+
+
+def by_title(result: Result) -> str:
+    """The title of a table with a row for each level of `--by`."""
+    column = result.run.options.get("by", "<array>")
+    return say("report.table.levels") if column == "<array>" else say("report.table.by", column=short(column))
+
+
+def requirements_table(requirements: Sequence[Requirement], most: int | None = MOST_ROWS) -> Table:
+    """The failures first; the others too, unless they are many."""
+    failed, held = [each for each in requirements if not each.holds], [each for each in requirements if each.holds]
+    listed = failed + (held if len(held) <= MOST_PASSED_REQUIREMENTS else [])
+    rows = [
+        [
+            short(each.condition),
+            short(each.subject)
+            if each.level is None
+            else say("report.at_level", subject=short(each.subject), level=short(each.level)),
+            say("plot.undefined") if math.isnan(each.value) else setting(each.value, EXACT_DIGITS),
+            say("report.requirements.holds" if each.holds else "report.requirements.fails"),
+        ]
+        for each in listed[:most]
+    ]
+    header = columns("condition", "subject", "value", "outcome")
+    return Table(
+        say("report.table.requirements"), header, "llrl", rows, range(len(failed)), cut_short(len(listed), most)
+    )

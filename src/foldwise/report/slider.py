@@ -1,0 +1,51 @@
+"""The exact counts that the page's cut-off slider steps through."""
+
+import math
+from typing import Any
+
+from foldwise.plot.digits import setting
+from foldwise.plot.scored import charted_models, positive_of, thinned
+from foldwise.plot.wording import short
+from foldwise.report.blocks import Slider
+from foldwise.report.score_tables import EXACT_DIGITS, outcomes
+from foldwise.results.scores import EvaluateResult, Scores
+from foldwise.results.selection import SelectResult
+from foldwise.words import say
+
+MOST_STOPS = 600
+OUTCOMES = ("tp", "fp", "fn", "tn")
+
+
+def _track(name: str, scores: Scores, positive: str | None) -> dict[str, Any]:
+    """One model's stops in rising order, with the cut-off in use and the best ones among them."""
+    curve = thinned(scores.curves["thresholds"], MOST_STOPS)
+    stops = {
+        threshold: counts
+        for threshold, *counts in zip(*(curve[field].tolist() for field in ("threshold", *OUTCOMES)), strict=True)
+        if math.isfinite(threshold)
+    }
+    named = {"used": (scores.threshold, scores.confusion)}
+    named |= {code: (each.threshold, each.confusion) for code, each in scores.cutoffs.items()}
+    marks = {}
+    for code, (threshold, confusion) in named.items():
+        if confusion and math.isfinite(threshold) and (counts_there := outcomes(confusion, positive)):
+            stops[threshold] = [counts_there[outcome] for outcome in OUTCOMES]
+            marks[say(f"report.slider.jump.{code}")] = threshold
+    thresholds = sorted(stops)
+    return {
+        "name": short(name, 80),
+        "thresholds": thresholds,
+        "labels": [setting(threshold, EXACT_DIGITS) for threshold in thresholds],
+        "counts": [stops[threshold] for threshold in thresholds],
+        "marks": [[label, thresholds.index(threshold)] for label, threshold in marks.items()],
+    }
+
+
+def slider_of(result: SelectResult | EvaluateResult) -> Slider | None:
+    """The slider of a binary task's scores."""
+    tracks = [_track(name, scores, result.positive) for name, scores in charted_models(result, "thresholds").items()]
+    if not (tracks := [track for track in tracks if track["thresholds"]]):
+        return None
+    side = "below" if result.run.options.get("lower_is_positive") else "above"
+    rule = say(f"report.slider.rule_{side}", label=positive_of(result))
+    return Slider(positive_of(result), tracks, result.cost or {"fn": 1.0, "fp": 1.0}, rule)

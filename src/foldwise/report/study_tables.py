@@ -1,0 +1,124 @@
+"""Tables of a selection: candidates, coefficients, outer folds, segments, confused pairs and worst rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from foldwise.plot.digits import count, number, p_value, percent
+from foldwise.plot.wording import heading, metric_name, model_name, short, term
+from foldwise.report.blocks import Table
+from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
+from foldwise.results.selection import Candidate, SelectResult
+from foldwise.words import say
+
+MOST_WORST_ROWS = 20
+MOST_FEATURES = 30
+LONGEST_CELL = 60
+
+
+def _standing(result: SelectResult, candidate: Candidate) -> str:
+    if candidate.status != "ok":
+        return term("status", candidate.status)
+    if candidate.name in (result.chosen.name, result.best.name):
+        return say("report.mark.chosen" if candidate.name == result.chosen.name else "report.mark.best")
+    return say("report.mark.tied") if candidate.tied_with_best else ""
+
+
+def candidates_table(result: SelectResult, title: str, candidates: Sequence[Candidate], *, gaps: bool = False) -> Table:
+    """Candidates in the order given, then the trivial predictor; under them, why any failed."""
+    listed = [*candidates[:MOST_ROWS], result.trivial]
+    rows = [
+        [
+            model_name(result, each.name),
+            number(each.cv),
+            number(each.se, 2),
+            number(each.train),
+            *([number(each.bias_gap, 2), number(each.variance_gap, 2)] if gaps else []),
+            term("verdict", each.verdict) if each.verdict and each is not result.trivial else "",
+            _standing(result, each),
+        ]
+        for each in listed
+    ]
+    numbers = columns("cv", "se", "train", *(("bias_gap", "variance_gap") if gaps else ()))
+    failures = {
+        short(each.reason, 1000): each.name for each in reversed(listed) if each.status == "failed" and each.reason
+    }
+    notes = [say("report.reason", subjects=short(name), reason=reason) for reason, name in failures.items()]
+    return Table(
+        say(f"report.table.in_metric_{result.better}", title=title, metric=metric_name(result.metric)),
+        [*columns("model"), *numbers, *columns("verdict"), ""],
+        "l" + "r" * len(numbers) + "ll",
+        rows,
+        [at for at, each in enumerate(listed) if each.name == result.chosen.name],
+        notes[:10] + cut_short(len(candidates), MOST_ROWS),
+    )
+
+
+def coefficients_table(result: SelectResult) -> Table:
+    """The saved model's coefficients, with a column for each class where it has several sets."""
+    coefficients, intercept = result.model.coefficients or {}, result.model.intercept
+    by_class = any(isinstance(each, Mapping) for each in coefficients.values())
+    sets = (
+        dict(list(coefficients.items())[:MOST_FEATURES])
+        if by_class
+        else {say("report.column.coefficient"): coefficients}
+    )
+    names = list(next(iter(sets.values())))
+    rows = [[short(name), *(_loose(each.get(name)) for each in sets.values())] for name in names[:MOST_ROWS]]
+    if rows and intercept is not None:
+        intercepts = [*intercept.values()] if isinstance(intercept, Mapping) else intercept if by_class else [intercept]
+        rows.insert(0, [say("report.table.intercept"), *map(_loose, intercepts[: len(sets)])])
+    header = [*columns("feature"), *map(short, sets)]
+    return Table(
+        say("report.table.coefficients"), header, "l" + "r" * len(sets), rows, notes=cut_short(len(names), MOST_ROWS)
+    )
+
+
+def _loose(value: float | None) -> str:
+    """A number from an untyped part of the JSON, where NaN has become null."""
+    return number(math.nan if value is None else value)
+
+
+def nested_table(result: SelectResult) -> Table:
+    folds = zip(result.nested.choices, result.nested.scores, strict=True) if result.nested else ()
+    rows = [[str(at), short(name), number(score)] for at, (name, score) in enumerate(folds, 1)]
+    header = [*columns("outer_fold", "model"), heading(metric_name(result.metric))]
+    return Table(say("report.nested.title"), header, "rlr", rows[:MOST_ROWS], notes=cut_short(len(rows), MOST_ROWS))
+
+
+def segments_table(result: SelectResult) -> Table:
+    rows = [
+        [
+            short(each.rule),
+            count(each.rows),
+            number(each.loss, 3),
+            number(each.other_loss, 3),
+            percent(each.error_share),
+            percent(each.excess_share),
+            p_value(each.p_value),
+        ]
+        for each in result.diagnosis.slices
+    ]
+    header = columns("segment", "rows", "loss", "other_loss", "error_share", "excess_share", "p")
+    return Table(say("report.table.segments"), header, "lrrrrrr", rows, notes=[say("report.table.segments_note")])
+
+
+def confused_table(result: SelectResult) -> Table:
+    rows = [
+        [short(each.actual), short(each.predicted), count(each.rows), percent(each.error_share)]
+        for each in result.diagnosis.confused
+    ]
+    return Table(say("report.table.confused"), columns("actual", "predicted", "rows", "error_share"), "llrr", rows)
+
+
+def worst_table(result: SelectResult) -> Table:
+    worst = result.diagnosis.worst_rows[:MOST_WORST_ROWS]
+    names = list(worst[0].features)[:MOST_FEATURES] if worst else []
+    rows = [
+        [str(row.line), short(row.actual, LONGEST_CELL), short(row.predicted, LONGEST_CELL), number(row.loss, 3)]
+        + [short(row.features.get(name) or "", LONGEST_CELL) for name in names]
+        for row in worst
+    ]
+    header = columns("line", "actual", "predicted", "loss") + [short(name, LONGEST_CELL) for name in names]
+    return Table(
+        say("report.table.worst"), header, "rllr" + "l" * len(names), rows, notes=[say("report.table.worst_note")]
+    )

@@ -1,0 +1,145 @@
+"""A result as text: a short verdict and a table. Users' text is never read as markup, and no number is ever cut."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from foldwise.plot.choice import finalists
+from foldwise.plot.scored import scored_models
+from foldwise.plot.wording import sentences, shown, term
+from foldwise.report import answers, drift_tables, score_tables
+from foldwise.report.blocks import Block, Remarks, Table, present
+from foldwise.report.study_tables import candidates_table
+from foldwise.results.common import Result
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.results.stability import DriftResult
+from foldwise.words import say
+
+MOST_FINDINGS = 20
+MOST_CLASSES = 30
+INDENT = 2
+GUTTER = "  "
+
+
+def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
+    verdict = term("verdict", result.diagnosis.verdict or "unclear")
+    opening = [
+        answers.choice(result),
+        answers.headline(result),
+        *answers.leads(result),
+        sentences(say("terminal.verdict", verdict=verdict), answers.verdict(result), answers.more_data(result)),
+        answers.nested_choice(result),
+        answers.cutoff(result),
+    ]
+    key_metrics = [result.metric, *score_tables.KEY_METRICS[result.task]]
+    return opening, present(
+        answers.distrust(result, MOST_FINDINGS),
+        score_tables.metrics_table(say("report.table.test"), scored_models(result), key_metrics)
+        if result.test
+        else None,
+        candidates_table(result, say("plot.leaderboard.title"), finalists(result)),
+        answers.next_steps(result),
+    )
+
+
+def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
+    models = result.models
+    bands = [
+        say("terminal.ks_band", band=term("ks_band", scores.ks_band))
+        for name, scores in models.items()
+        if scores.ks_band and name == answers.front_runner(result)
+    ]
+    opening = [answers.standing(result), *bands, *answers.leads(result), answers.requirements(result.requirements)]
+    return opening, present(
+        answers.distrust(result, MOST_FINDINGS),
+        score_tables.metrics_table(say("report.table.metrics"), models),
+        *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task == "multiclass"),
+        score_tables.cutoffs_table(models, result.positive),
+        score_tables.levels_table(result, None),
+        score_tables.requirements_table(result.requirements, None),
+    )
+
+
+def _drift(result: DriftResult) -> tuple[list[str | None], list[Block]]:
+    return [answers.drift(result), answers.periods(result), answers.requirements(result.requirements)], present(
+        answers.distrust(result, MOST_FINDINGS),
+        drift_tables.psi_table(result, None),
+        drift_tables.periods_table(result, None),
+        score_tables.requirements_table(result.requirements, None),
+    )
+
+
+def _write(console: Console, text: Text, indent: int = 0) -> None:
+    """Prose is wrapped for a person, and left on one line for a program."""
+    if console.is_terminal:
+        console.print(Padding.indent(text, indent))
+    else:
+        console.print(Text(" " * indent) + text, soft_wrap=True)
+
+
+def _column_runs(widths: Sequence[int], room: float) -> Iterator[list[int]]:
+    """Columns in runs that fit the screen, each beginning with the first column again."""
+    run = [0]
+    for at in range(1, len(widths)):
+        too_wide = sum(widths[column] + len(GUTTER) for column in run) + widths[at] > room
+        if too_wide and len(run) > 1 and at < len(widths) - 1:
+            yield run
+            run = [0]
+        run.append(at)
+    yield run
+
+
+def _write_table(console: Console, table: Table) -> None:
+    # Rich's own tables shorten cells to fit, numbers too.
+    lines = [[shown(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    marked = {at + 1 for at in table.marked}
+    for run in _column_runs(widths, console.width - INDENT if console.is_terminal else float("inf")):
+        text = Text()
+        for at, line in enumerate(lines):
+            spaces = {column: " " * (widths[column] - cell_len(line[column])) for column in run}
+            cells = [spaces[c] + line[c] if table.align[c] == "r" else line[c] + spaces[c] for c in run]
+            style = "dim" if not at else "bold" if at in marked else ""
+            text.append((" " * INDENT + GUTTER.join(cells)).rstrip() + "\n", style)
+        console.print(text, soft_wrap=True, end="")
+    for note in table.notes:
+        _write(console, Text(shown(note), "dim"), INDENT)
+
+
+def _write_remarks(console: Console, remarks: Remarks) -> None:
+    for position, remark in enumerate(remarks.items, 1):
+        bullet = f"{position}." if remarks.numbered else "-"
+        text = Text.assemble(
+            f"{bullet} {shown(remark.text)}", (f" [{shown(remark.code)}]" if remark.code else "", "dim")
+        )
+        _write(console, text, INDENT)
+
+
+def print_result(result: Result, console: Console) -> None:
+    """Write the answer in the current language."""
+    match result:
+        case SelectResult():
+            opening, blocks = _select(result)
+        case EvaluateResult():
+            opening, blocks = _evaluate(result)
+        case DriftResult():
+            opening, blocks = _drift(result)
+        case _:
+            raise TypeError(f"Not a result: {type(result).__name__}")
+    _write(console, Text(shown(answers.context(result)), "dim"))
+    console.print()
+    for at, sentence in enumerate(filter(None, opening)):
+        _write(console, Text(shown(sentence), "" if at else "bold"))
+    for block in blocks:
+        assert isinstance(block, Table | Remarks)
+        console.print()
+        warning = isinstance(block, Remarks) and block.tone == "warn"
+        _write(console, Text(shown(block.title), "bold yellow" if warning else "bold"))
+        if isinstance(block, Table):
+            _write_table(console, block)
+        else:
+            _write_remarks(console, block)
