@@ -22,6 +22,10 @@ Kind = Literal["number", "date", "category"]
 MOST_LEVELS_WITH_UNITS = 20
 
 
+class UnclearError(InputError):
+    """A cell reads in two ways, and the rows seen so far do not tell which is meant."""
+
+
 @dataclass
 class Style:
     """How a column is written, as far as the rows read so far have shown. Its batches share one."""
@@ -106,7 +110,7 @@ class Column:
                 return keys.replace_strict({"true": 1.0, "false": 0.0}, default=None).to_numpy()
             raise self._stray("data.not_number", parsed)
         if parsed.doubt is not None:
-            raise self.refusal("data.decimal_unclear", parsed.doubt)
+            raise UnclearError(*self.refusal("data.decimal_unclear", parsed.doubt).args)
         self.style.decimal = self.style.decimal or parsed.style
         return parsed.values
 
@@ -120,7 +124,7 @@ class Column:
         if len(parsed.stray):
             raise self._stray("data.not_date", parsed)
         if parsed.doubt is not None:
-            raise self.refusal("data.date_unclear", parsed.doubt)
+            raise UnclearError(*self.refusal("data.date_unclear", parsed.doubt).args)
         self.style.date_order = self.style.date_order or parsed.style
         return parsed.values
 

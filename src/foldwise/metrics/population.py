@@ -1,0 +1,168 @@
+"""The population stability index: its edges, its bins and its sum."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
+from foldwise.data import options
+from foldwise.data.labels import unite
+from foldwise.data.reader import read_table
+from foldwise.data.spelling import quoted
+from foldwise.errors import InputError, UndefinedMetricWarning
+from foldwise.words import say
+
+DEFAULT_BINS = 10
+MAX_BINS = 1000
+# Added to every count of both samples when a bin is empty in one.
+SMOOTHING_ROWS = 0.5
+
+
+def checked_bins(bins: Any, edges: Any) -> tuple[int, tuple[float, ...] | None]:
+    """The number of bins and the user's own edges, sorted, from numbers or from the command's text."""
+    if edges is None:
+        count = DEFAULT_BINS if bins is None else options.finite_number(bins)
+        if count is None or count != int(count) or not 2 <= count <= MAX_BINS:
+            raise InputError(say("drift.bad_bins", value=quoted(bins), limit=MAX_BINS))
+        return int(count), None
+    if bins is not None:
+        raise InputError(say("drift.bins_and_edges"))
+    # The outer bins are unbounded already.
+    given = [options.finite_number(edge) for edge in options.names(edges) if edge.lstrip("+-").lower() != "inf"]
+    inner = sorted({edge for edge in given if edge is not None})
+    if None in given or not 0 < len(inner) < MAX_BINS:
+        raise InputError(say("drift.bad_edges", value=quoted(edges), limit=MAX_BINS - 1))
+    return len(inner) + 1, tuple(inner)
+
+
+@dataclass
+class Mass:
+    """The total weight of some rows, and what one row's worth of it is."""
+
+    total: float = 0.0
+    least: float = math.inf
+    whole: bool = True
+
+    def add(self, rows: int, weight: Floats | None) -> None:
+        """Take in more rows, whose weights are positive."""
+        if rows:
+            self.total += rows if weight is None else float(weight.sum())
+            self.least = min(self.least, 1.0 if weight is None else float(weight.min()))
+            self.whole = self.whole and (weight is None or bool((weight == np.floor(weight)).all()))
+
+    def ranks(self, bins: int) -> tuple[Floats, Floats]:
+        """The cumulative weights of the values on each side of each inner quantile, and its place between them.
+
+        Whole weights count as repeats of a row. Others count in units of the least, so that their scale is immaterial.
+        """
+        unit = 1.0 if self.whole else max(self.least, self.total * 2.0**-40)
+        below, rest = np.divmod(np.arange(1, bins) * (round(self.total / unit, 6) - 1), bins)
+        # Aiming at the middle of a unit keeps rounding in the sums from mattering.
+        return (np.stack([below, below + (rest > 0)]) + 0.5).ravel() * unit, rest / bins
+
+
+def values_at(values: Floats, weight: Floats | None, ranks: Floats) -> Floats:
+    """For each rank, the least value at which the cumulative weight passes it."""
+    if weight is None:
+        return np.sort(values)[np.clip(ranks.astype(np.int64), 0, len(values) - 1)]
+    order = np.argsort(values, kind="stable")
+    return values[order[np.minimum(np.searchsorted(np.cumsum(weight[order]), ranks, side="right"), len(order) - 1)]]
+
+
+def edges_between(neighbours: Floats, fractions: Floats) -> Floats:
+    """Edges by linear interpolation between the values at `Mass.ranks`, with duplicates merged."""
+    low, high = neighbours.reshape(2, -1)
+    half_step = fractions * (high / 2 - low / 2)  # In halves, since the whole step may overflow.
+    edges = 2 * (low / 2 + half_step)
+    # Rounding must not move the upper neighbour into the lower bin.
+    return np.unique(np.clip(edges, low, np.nextafter(high, low))) + 0.0
+
+
+def present(values: Floats, weight: Floats | None) -> tuple[Floats, Floats | None]:
+    """The values that are not missing and have some weight, and their weights."""
+    kept = ~np.isnan(values) if weight is None else ~np.isnan(values) & (weight > 0)
+    return (values, weight) if kept.all() else (values[kept], None if weight is None else weight[kept])
+
+
+def quantile_edges(values: Floats, weight: Floats | None, bins: int) -> Floats:
+    """The inner quantiles of a reference sample.
+
+    >>> quantile_edges(np.array([1.0, 2, 3, 4, np.nan]), None, 2).tolist()
+    [2.5]
+    """
+    values, weight = present(values, weight)
+    if not len(values):
+        return np.empty(0)
+    mass = Mass()
+    mass.add(len(values), weight)
+    ranks, fractions = mass.ranks(bins)
+    return edges_between(values_at(values, weight, ranks), fractions)
+
+
+def bin_codes(values: Floats, edges: Floats) -> Ints:
+    """Each value's bin: 0 if it is missing, then the intervals, which are closed on the right."""
+    if len(edges) > 32:
+        return np.where(np.isnan(values), 0, np.searchsorted(edges, values) + 1)
+    # For a few edges, comparing with each is several times as fast as a search.
+    codes = (values == values).astype(np.int8)
+    for edge in edges:
+        codes += values > edge
+    return codes
+
+
+def index_terms(reference: Floats, current: Floats, rows: tuple[float, float]) -> tuple[Floats, bool]:
+    """Each bin's part of the index, from the weights in bins that are not empty in both, and whether 0.5 was added."""
+    shares = [weights / weights.sum() for weights in (reference, current)]
+    smoothed = not (shares[0].all() and shares[1].all())
+    if smoothed:
+        pairs = zip(shares, rows, strict=True)
+        shares = [(share * count + SMOOTHING_ROWS) / (count + SMOOTHING_ROWS * len(share)) for share, count in pairs]
+    return (shares[0] - shares[1]) * (np.log(shares[0]) - np.log(shares[1])), smoothed
+
+
+def psi(
+    reference: Any,
+    current: Any,
+    *,
+    bins: int | None = None,
+    edges: Any = None,
+    categorical: bool = False,
+    reference_weight: Any = None,
+    current_weight: Any = None,
+) -> float:
+    """The population stability index of two samples of numbers, dates or text.
+
+    Numbers are cut at `edges`, or at the reference's quantiles into `bins` (10) bins closed on the right. Text has a
+    bin for each level, and missing values have their own. If a bin is empty in one sample, half a row is added to all.
+
+    >>> round(psi([1, 2, 3, 4], [2, 5, 6, 9], bins=2), 4)
+    0.2747
+    """
+    count, given = checked_bins(bins, edges)
+    tables, weights = [], []
+    for name, values, weight in (("reference", reference, reference_weight), ("current", current, current_weight)):
+        table = read_table(None).with_array(name, values)
+        tables.append((table, name))
+        weights.append(None if weight is None else table.with_array("weight", weight).weights("weight"))
+    columns = [table.column(name) for table, name in tables]
+    kinds = ("category" if categorical else column.kind() for column in columns if not column.is_empty())
+    kind = next(kinds, "number")
+    if given is not None and kind != "number":
+        raise InputError(say("drift.edges_unused"))
+    if kind == "category":
+        codes = [labels.codes + 1 for labels in unite(*(table.labels(name) for table, name in tables))]
+    else:
+        samples = [column.days() if kind == "date" else column.numbers() for column in columns]
+        cuts = quantile_edges(samples[0], weights[0], count) if given is None else np.array(given)
+        codes = [bin_codes(values, cuts) for values in samples]
+    n, m = (len(c) if w is None else int(np.count_nonzero(w)) for c, w in zip(codes, weights, strict=True))
+    if not (n and m):
+        warnings.warn(say("drift.no_rows"), UndefinedMetricWarning, stacklevel=2)
+        return math.nan
+    size = 1 + max(int(side.max()) for side in codes)
+    counts = np.array([np.bincount(c, w, size) for c, w in zip(codes, weights, strict=True)], dtype=np.float64)
+    counts = counts[:, counts.any(axis=0)]
+    return math.fsum(index_terms(counts[0], counts[1], (n, m))[0])
