@@ -1,1 +1,65 @@
-"""Model selection, evaluation and diagnosis on tables."""
+"""Model selection, evaluation and diagnosis on tables.
+
+`select` chooses, tests and diagnoses a model; `evaluate` judges predictions made anywhere; `drift` measures how far
+columns have moved. Each name is imported when it is first used, so that importing the package costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from foldwise.errors import InputError, NotConvergedWarning, UndefinedMetricWarning
+from foldwise.version import VERSION
+
+__version__ = VERSION
+
+__all__ = [
+    "Drift",
+    "Evaluation",
+    "InputError",
+    "NotConvergedWarning",
+    "Search",
+    "Study",
+    "UndefinedMetricWarning",
+    "__version__",
+    "diagnosis",
+    "drift",
+    "evaluate",
+    "linear",
+    "load",
+    "metrics",
+    "plot",
+    "select",
+]
+
+_PACKAGES = ("diagnosis", "linear", "metrics", "plot")
+_HOMES = {
+    "Drift": "api.outcomes",
+    "Evaluation": "api.outcomes",
+    "Search": "families.custom",
+    "Study": "api.studies",
+    "drift": "api.drifting",
+    "evaluate": "api.evaluating",
+    "load": "api.loading",
+    "select": "api.selecting",
+}
+
+if TYPE_CHECKING:
+    from foldwise import diagnosis, linear, metrics, plot
+    from foldwise.api.drifting import drift
+    from foldwise.api.evaluating import evaluate
+    from foldwise.api.loading import load
+    from foldwise.api.outcomes import Drift, Evaluation
+    from foldwise.api.selecting import select
+    from foldwise.api.studies import Study
+    from foldwise.families.custom import Search
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _PACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,5 @@
+"""The command: parse, call, print."""
+
+from foldwise.cli.entry import main
+
+__all__ = ["main"]

@@ -1,0 +1,129 @@
+"""What each command calls and prints. Each imports what it needs when it runs, so that the help starts at once."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from foldwise.cli.terminal import Terminal, console
+from foldwise.errors import InputError
+from foldwise.words import listing, say
+
+if TYPE_CHECKING:
+    from foldwise.api.outcomes import Drift, Evaluation, Outcome
+
+DONE = 0
+REQUIREMENT_FAILED = 3
+
+
+def perform(command: str, given: dict[str, Any]) -> int:
+    """Run a command on the options that were given, and return its exit code."""
+    given.pop("lang", None)  # It was read ahead of the parser.
+    terminal = Terminal(given.pop("json", False), given.pop("quiet", False))
+    return _COMMANDS[command](terminal, **given)
+
+
+def _select(terminal: Terminal, out: str | None = None, **options: Any) -> int:
+    with terminal.working(say("cli.stage.reading")) as progress:
+        from foldwise.api.selecting import select_and_save
+        from foldwise.study import SelectOptions
+
+        study = select_and_save(SelectOptions(**options), out, progress)
+    _answer(terminal, study)
+    return DONE
+
+
+def _evaluate(terminal: Terminal, **options: Any) -> int:
+    with terminal.working(say("cli.stage.evaluating")):
+        from foldwise.api.evaluating import evaluate
+
+        evaluation = evaluate(**options)
+    return _gate(terminal, evaluation)
+
+
+def _drift(terminal: Terminal, **options: Any) -> int:
+    with terminal.working(say("cli.stage.comparing")):
+        from foldwise.api.drifting import drift
+
+        moved = drift(**options)
+    return _gate(terminal, moved)
+
+
+def _gate(terminal: Terminal, outcome: "Evaluation | Drift") -> int:
+    _answer(terminal, outcome)
+    return DONE if outcome.passed else REQUIREMENT_FAILED
+
+
+def _answer(terminal: Terminal, outcome: "Outcome[Any]") -> None:
+    _print_result(terminal, outcome)
+    if outcome.path is not None:
+        terminal.note(say("cli.saved", folder=outcome.path, report=outcome.path / "report.html"))
+
+
+def _print_result(terminal: Terminal, outcome: "Outcome[Any]") -> None:
+    if terminal.json:
+        terminal.print_json(outcome.to_dict())
+        return
+    from foldwise.report import print_result
+
+    print_result(outcome.result, console())
+
+
+def _report(terminal: Terminal, run: str, out: str | None = None) -> int:
+    from foldwise.api.loading import load
+    from foldwise.store.layout import REPORT
+
+    outcome = load(run)
+    page = outcome.report(outcome.path / REPORT if out is None else out)
+    _print_result(terminal, outcome)
+    terminal.note(say("cli.reported", path=page))
+    return DONE
+
+
+def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "", **reading: Any) -> int:
+    from foldwise.api.loading import load_study
+
+    terminal = _beside(terminal, out)
+    with nullcontext() if terminal.piping else terminal.working(say("cli.stage.predicting")):
+        written = load_study(run, trust).write_predictions(data, out, **reading)
+    terminal.print_written(written, say("cli.predicted", rows=written.rows, path=out, columns=listing(written.columns)))
+    return DONE
+
+
+def _errors(terminal: Terminal, run: str, out: str | None = None, rows: int | None = None, **tagged: Any) -> int:
+    from foldwise.api.loading import load_study
+    from foldwise.store.files import numbered
+
+    if "tags" in tagged:
+        if rows is not None or out is not None:
+            raise InputError(say("cli.not_with_tags", flag="--rows" if out is None else "--out"))
+        terminal.print_tags(load_study(run).rank_tags(tagged.pop("tags"), **tagged))
+        return DONE
+    if tagged:
+        raise InputError(say("cli.needs_tags", flag=f"--{min(tagged)}"))
+    study = load_study(run)
+    if out is None:
+        # An earlier sheet may be open, with tags not yet saved.
+        out = str(next(file for file in numbered(Path(study.path or run) / "errors", ".xlsx") if not file.exists()))
+    terminal = _beside(terminal, out)
+    written = study.write_errors(out, rows)
+    terminal.print_written(written, say("cli.sheet_written", rows=written.rows, path=out, run=run))
+    return DONE
+
+
+def _beside(terminal: Terminal, out: str) -> Terminal:
+    """A terminal that keeps off standard output if the rows are going there."""
+    if out == "-" and terminal.json:
+        raise InputError(say("cli.two_outputs"))
+    return replace(terminal, piping=out == "-")
+
+
+_COMMANDS: dict[str, Callable[..., int]] = {
+    "select": _select,
+    "evaluate": _evaluate,
+    "drift": _drift,
+    "predict": _predict,
+    "report": _report,
+    "errors": _errors,
+}

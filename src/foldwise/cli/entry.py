@@ -1,0 +1,68 @@
+"""Where the command starts, and how each way of ending becomes an exit code."""
+
+import io
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NoReturn
+
+import typer
+
+from foldwise.cli.commands import perform
+from foldwise.cli.parser import application, usage_error
+from foldwise.cli.terminal import complain
+from foldwise.errors import InputError
+from foldwise.words import LANGUAGES, listing, say, speaking
+
+OUR_FAULT = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    """Run the command line of this process."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A polite kill then unwinds like Ctrl-C: workers stop, and temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(exit_code(sys.argv[1:]))
+
+
+def exit_code(words: Sequence[str]) -> int:
+    """Run one command line."""
+    lang = _language_among(words)
+    with speaking(lang if lang in LANGUAGES else "en"):
+        try:
+            if lang not in LANGUAGES:
+                raise InputError(say("cli.no_language", given=lang, known=listing(LANGUAGES)))
+            code = _parse_and_perform(words)
+        except InputError as error:
+            complain(error.args[0])
+            return BAD_INPUT
+        except MemoryError:
+            complain(say("cli.out_of_memory"))
+            return BAD_INPUT
+        except Exception:
+            traceback.print_exc()
+            complain(say("cli.our_fault"))
+            return OUR_FAULT
+        if code == INTERRUPTED:
+            complain(say("cli.interrupted_select" if "select" in words else "cli.interrupted"))
+        return code
+
+
+def _parse_and_perform(words: Sequence[str]) -> int:
+    command = typer.main.get_command(application(perform))
+    try:
+        return int(command.main(words, prog_name="foldwise", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        raise usage_error(error) from None
+
+
+def _language_among(words: Sequence[str]) -> str:
+    """`--lang` is read ahead of the parser, whose help and complaints are in that language too."""
+    split = [part for word in words for part in (word.split("=", 1) if word.startswith("--lang=") else [word])]
+    return next((value for flag, value in reversed(list(pairwise(split))) if flag == "--lang"), "en")

@@ -1,0 +1,1 @@
+"""Runs on disk, and the other files that we write."""

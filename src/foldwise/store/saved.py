@@ -1,0 +1,129 @@
+"""Opening a saved run. Nothing in it is executed, and each part opens whatever became of the others."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from foldwise.errors import InputError
+from foldwise.results.document import revive
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.results.stability import DriftResult
+from foldwise.store import layout
+from foldwise.store.archives import read_archive
+from foldwise.store.documents import restore_sentences
+from foldwise.store.files import Location, expanded
+from foldwise.version import FORMAT, VERSION
+from foldwise.words import say
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from foldwise.model.estimator import Model
+
+AnyResult = SelectResult | EvaluateResult | DriftResult
+KINDS: dict[str, type[AnyResult]] = {"select": SelectResult, "evaluate": EvaluateResult, "drift": DriftResult}
+PARTS = (layout.SENTENCES, layout.MODEL, layout.MODEL_ARRAYS, layout.PREDICTIONS, layout.ERRORS)
+CAUSE_CHARACTERS = 160
+
+
+class SavedRun:
+    """A finished run in a folder, which may also be named by its `result.json`.
+
+    The files are read at once, since the folder may be gone or replaced by the time that they are needed; the model
+    and the tables are parsed on first use. `trust` admits the types that a user's own estimator needs.
+    """
+
+    def __init__(self, location: Location, trust: Sequence[str] = ()) -> None:
+        path = expanded(location)
+        self.folder = path.parent if path.name == layout.RESULT else path
+        self._trust = trust
+        self._files: dict[str, bytes | OSError] = {name: _read(self.folder, name) for name in PARTS}
+        with self._opening(layout.RESULT):
+            document = _document(self.folder)
+            # The result opens without its translations too, in the language that it was saved in.
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                restore_sentences(document, json.loads(self.content(layout.SENTENCES)))
+            self.result: AnyResult = revive(KINDS[document["kind"]], document)
+
+    @cached_property
+    def model(self) -> "Model":
+        from foldwise.model.packing import unpack
+
+        with self._opening(layout.MODEL):
+            spec = json.loads(self.content(layout.MODEL))
+        if spec is None:
+            raise InputError(say("store.no_model", path=self.folder))
+        with self._opening(layout.MODEL_ARRAYS):
+            arrays = read_archive(self.content(layout.MODEL_ARRAYS))
+        with self._opening(f"{layout.MODEL} + {layout.MODEL_ARRAYS}"):
+            return unpack(spec, arrays, self._trust)
+
+    @cached_property
+    def predictions(self) -> "pl.DataFrame":
+        return self._frame(layout.PREDICTIONS, ["prediction"])
+
+    @cached_property
+    def worst(self) -> "pl.DataFrame":
+        return self._frame(layout.ERRORS, ["line", "error_share"])
+
+    def content(self, name: str) -> bytes:
+        """One of the files, as it was when the run was opened."""
+        with self._opening(name):
+            if isinstance(content := self._files[name], OSError):
+                raise content
+            return content
+
+    def _frame(self, name: str, needed: list[str]) -> "pl.DataFrame":
+        import polars as pl
+
+        with self._opening(name):
+            try:
+                frame = pl.read_parquet(self.content(name))
+            except pl.exceptions.PanicException as panic:  # It is no Exception.
+                raise ValueError(panic) from None
+            frame.select(needed)
+            return frame
+
+    @contextmanager
+    def _opening(self, name: str) -> Iterator[None]:
+        """Damage can make a parser raise anything, so whatever is raised is called damage."""
+        try:
+            yield
+        except InputError:
+            raise
+        except PermissionError:
+            raise InputError(say("store.cannot_read", path=self.folder / name)) from None
+        except FileNotFoundError:
+            raise InputError(say("store.lacks", path=self.folder, name=name)) from None
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0][:CAUSE_CHARACTERS]
+            raise InputError(say("store.damaged", path=self.folder, name=name, cause=cause)) from error
+
+
+def _read(folder: Path, name: str) -> bytes | OSError:
+    try:
+        path = layout.locate(folder, name)
+        return path.read_bytes() if path.is_file() else FileNotFoundError()
+    except OSError as error:
+        return error
+
+
+def _document(folder: Path) -> Any:
+    if not folder.exists():
+        raise InputError(say("store.no_run", path=folder))
+    path = layout.locate(folder, layout.RESULT)
+    if not path.is_file():
+        unfinished = (folder / layout.UNFINISHED).is_dir()
+        raise InputError(say("store.unfinished" if unfinished else "store.not_a_run", path=folder))
+    document = json.loads(path.read_bytes())
+    # A later format may look quite different, so its number is read before anything else.
+    number = document.get("format") if isinstance(document, dict) else None
+    if isinstance(number, int) and number > FORMAT:
+        raise InputError(say("store.newer", path=folder, theirs=number, ours=FORMAT, version=VERSION))
+    if not layout.is_result(document) or number != FORMAT:
+        raise InputError(say("store.not_a_run", path=folder))
+    return document
