@@ -1,7 +1,7 @@
 """The loss of each row.
 
-`y` holds a regression's values, 1.0 for the positive class, or class positions. `p` holds predicted values, the positive
-class's probability, or a row of probabilities for each row.
+`y` holds a regression's values, 1.0 for the positive class, or class positions. `p` holds predicted values, the
+positive class's probability, or a row of probabilities for each row.
 """
 
 import numpy as np
