@@ -64,6 +64,10 @@ class Solutions:
             np.concatenate([part.converged for part in parts]),
         )
 
+    def of_fold(self, fold: int) -> "Solutions":
+        """One fold alone."""
+        return Solutions(self.coefficients[fold][None], self.intercepts[fold][None], self.converged[fold][None])
+
     def scores(self, fold: int, X: Floats) -> Floats:
         """``X w + b`` under each alpha: alphas by rows, and by classes where there are more than two."""
         coefficients, intercepts = self.coefficients[fold], self.intercepts[fold]

@@ -1,0 +1,95 @@
+"""Least squares, ridge, the lasso and the elastic net, on the plain design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.arrays import Arrays
+from foldwise.data.dataset import Dataset
+from foldwise.families.grid import Setting, Wishes
+from foldwise.families.linear_columns import caps_levels, gaps_of
+from foldwise.families.linear_grid import LinearGrid, alpha_settings, falling, given_edges
+from foldwise.families.linear_scores import FoldFit, score_fold
+from foldwise.families.scorer import Scorer
+from foldwise.linear.alphas import automatic_alphas
+from foldwise.linear.problem import Loss, Scaling
+from foldwise.linear.solve import solve
+from foldwise.linear.squared import squared_path
+from foldwise.results.selection import CoefficientPath
+from foldwise.splits.folds import Folds
+from foldwise.threads import map_threads, one_blas_thread
+
+ALPHAS = 25
+DEFAULT_L1_RATIO = 0.5
+# Folds that go to a solver together. Under leave-one-out there are too many to hold at once.
+FOLDS_AT_ONCE = 256
+PATH_LINES = 12
+# A path's picture scales by the SDs of at most so many evenly spaced rows.
+PATH_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class PlainGrid(LinearGrid):
+    """Its folds share one design wherever that is exactly as if each had learnt its own.
+
+    A level or a gap that a fold's training rows lack makes a constant column there, which gets coefficient 0.
+    """
+
+    def scored_folds(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> list[Arrays]:
+        design = self.learn(data)
+        gaps = gaps_of(design)
+        if caps_levels(data) or (len(gaps.columns) and self.loss != "squared"):
+            return super().scored_folds(data, folds, numbers, scorer)
+        (problem,) = self.problems(data, design)
+
+        def scored(some: Sequence[int]) -> list[Arrays]:
+            fits = squared_path(problem, [folds[n] for n in some], gaps) if self.loss == "squared" else None
+            solutions = fits.solutions if fits else solve(problem, self.loss, [folds[n].train for n in some])
+
+            def score(place: int) -> Arrays:
+                fit = FoldFit(design, solutions.of_fold(place), data.n_classes > 0)
+                squares = (fits.train[place], fits.validation[place]) if fits else None
+                return score_fold(data, folds, scorer, some[place], fit, squares)
+
+            return map_threads(score, range(len(some)))
+
+        step = FOLDS_AT_ONCE if folds.scheme == "loo" else folds.count
+        return [part for start in range(0, len(numbers), step) for part in scored(numbers[start : start + step])]
+
+    def coefficient_path(self, data: Dataset) -> CoefficientPath | None:
+        """With several classes, a column's line is that of the class in which it grows largest."""
+        if len(self.alphas) < 2:
+            return None
+        fit, sample = self.path(data), np.s_[:: -(-len(data) // PATH_ROWS)]
+        with one_blas_thread():
+            factor = Scaling.of(
+                fit.design.expand(data.X[sample]), None if data.weight is None else data.weight[sample]
+            ).factor
+        path = np.moveaxis(np.atleast_3d(fit.solutions.coefficients[0]), 0, 2)
+        lines = path[np.arange(len(path)), np.abs(path).max(axis=2).argmax(axis=1)]
+        named = fit.design.describe(data.schema, lines / np.where(factor > 0, factor, np.inf)[:, None], np.zeros(()))
+        assert named is not None
+        sizes = np.abs(named.values).max(axis=1)
+        largest = [j for j in np.argsort(-sizes, kind="stable")[:PATH_LINES] if sizes[j] > 0]
+        return CoefficientPath(self.family, np.array(self.alphas), {named.names[j]: named.values[j] for j in largest})
+
+
+def plain_grid(family: str, data: Dataset, loss: Loss, wishes: Wishes) -> PlainGrid:
+    """The grid of linear, ridge, lasso or elastic_net. An automatic one is placed by all the training rows."""
+    unpenalised = PlainGrid(family, "alpha", (Setting(family, {}, (0.0,)),), loss, 0.0, (0.0,))
+    if family == "linear":
+        return unpenalised
+    asked = DEFAULT_L1_RATIO if wishes.l1_ratio is None else float(wishes.l1_ratio)
+    l1_ratio = {"ridge": 0.0, "lasso": 1.0}.get(family, asked)
+    automatic = wishes.alpha is None
+    if wishes.alpha is None:
+        (problem,) = unpenalised.problems(data, unpenalised.learn(data))
+        alphas = tuple(automatic_alphas(replace(problem, l1_ratio=l1_ratio), loss, ALPHAS).tolist())
+        # An L1 part's first alpha leaves every coefficient at 0, so nothing lies beyond it.
+        edges = given_edges(alphas)[l1_ratio > 0 :]
+    else:
+        alphas = falling(wishes.alpha)
+        edges = given_edges(alphas)
+    settings = alpha_settings(family, alphas, {"l1_ratio": l1_ratio}, automatic)
+    return PlainGrid(family, "alpha", settings, loss, l1_ratio, alphas, edges, automatic)

@@ -1,0 +1,77 @@
+"""The automatic grid of alphas: evenly spaced in the logarithm, from a penalty that leaves nothing to a slight one."""
+
+import numpy as np
+
+from foldwise.arrays import Floats
+from foldwise.linear.gaps import exact_mean
+from foldwise.linear.moments import CHUNK_ROWS, TASK_ROWS
+from foldwise.linear.problem import Loss, Problem, shares
+from foldwise.threads import map_threads, one_blas_thread
+
+# The last L1 penalty as a share of the first. With fewer rows than columns a smaller one only interpolates.
+TALL_RANGE = 1e-4
+WIDE_RANGE = 1e-2
+# The L2 penalty's range, in units of the loss's curvature along one column. The top grows with the columns.
+RIDGE_TOP = 100.0
+RIDGE_BOTTOM = 1e-4
+# The first alpha lies this share above the exact one, so that rounding lets no coefficient in.
+MARGIN = 1e-9
+
+
+def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
+    """`count` falling alphas for `problem`, whose own are ignored. With an L1 part, the first leaves all at 0.
+
+    >>> X, y = np.array([[-1.0], [1]]), np.array([0.0, 6])
+    >>> automatic_alphas(Problem(X, y, None, np.empty(0), 1.0), "squared", 3).round(6).tolist()
+    [3.0, 0.03, 0.0003]
+    """
+    rows, columns = problem.X.shape
+    share = shares(problem.weight, rows)
+    slopes, curvature = _null_model(problem, loss, share)
+    largest, spread = 0.0, np.ones(1)
+    if problem.l1_ratio > 0 or not problem.standardize:
+        gradient, variance = _column_sums(problem.X, slopes, share)
+        if (varies := variance > 0).any():
+            spread = spread if problem.standardize else variance[varies]
+            largest = np.max(gradient[varies] / (np.sqrt(variance[varies]) if problem.standardize else 1))
+    slight_l2 = RIDGE_BOTTOM * curvature * float(np.median(spread))
+    if largest == 0 or problem.l1_ratio == 0:
+        return np.geomspace(max(RIDGE_TOP, columns) * curvature * spread.max(), slight_l2, count)
+    first = largest / problem.l1_ratio * (1 + MARGIN)
+    last = first * (TALL_RANGE if rows > columns else WIDE_RANGE)
+    if problem.l1_ratio < 1:
+        # The L1 part is in the target's units and the L2 part is not, so a large target needs a longer grid.
+        last = min(last, slight_l2 / (1 - problem.l1_ratio) * (TALL_RANGE**-0.5 if rows > columns else 1 / TALL_RANGE))
+    return np.geomspace(first, last, count)
+
+
+def _null_model(problem: Problem, loss: Loss, share: Floats) -> tuple[Floats, float]:
+    """With an intercept alone: the loss's slope at each row (a column for each class), and its typical curvature."""
+    y = problem.y
+    if loss == "squared":
+        return (y - exact_mean(y, problem.weight))[:, None], 1.0
+    if loss == "log":
+        member = (y[:, None] == np.arange(problem.n_classes)).astype(float)
+        return member - share @ member, 0.25
+    residual = y - np.quantile(y, 0.5, weights=share, method="inverted_cdf")
+    slopes, tied = np.sign(residual), residual == 0
+    slopes[tied] = -(share @ slopes) / share[tied].sum()  # Rows at the median take up the balance.
+    return slopes[:, None], 1 / (float(share @ np.abs(residual)) or 1.0)
+
+
+def _column_sums(X: Floats, slopes: Floats, share: Floats) -> tuple[Floats, Floats]:
+    """Each column's largest absolute covariance with the slopes, which add up to 0, and its variance."""
+
+    def total(start: int) -> Floats:
+        sums = np.zeros((slopes.shape[1] + 2, X.shape[1]))
+        for first in range(start, min(start + TASK_ROWS, len(X)), CHUNK_ROWS):
+            rows = slice(first, first + CHUNK_ROWS)
+            deviation = X[rows] - X[0]
+            sums[:-2] += (slopes[rows].T * share[rows]) @ deviation
+            sums[-2] += share[rows] @ deviation
+            sums[-1] += share[rows] @ np.square(deviation, out=deviation)
+        return sums
+
+    with one_blas_thread():
+        sums = np.sum(map_threads(total, range(0, len(X), TASK_ROWS)), axis=0)
+    return np.abs(sums[:-2]).max(axis=0), sums[-1] - sums[-2] ** 2

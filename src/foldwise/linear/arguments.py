@@ -1,0 +1,129 @@
+"""The arguments of `cv_path`, checked at the door."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.errors import InputError
+from foldwise.linear.moments import FoldList
+from foldwise.linear.problem import Loss, Problem
+from foldwise.splits.folds import Fold
+from foldwise.splits.kfold import kfold, leave_one_out
+from foldwise.words import listing, say
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`problem` has no alphas yet, and holds only the rows that are `kept`: those of positive weight."""
+
+    problem: Problem
+    columns: list[str]
+    classes: list[Any]
+    kept: Bools
+    # All rows as they were given, for a splitter to look at.
+    given: tuple[Floats, NDArray[Any]]
+
+
+def checked_rows(X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_ratio: float, standardize: bool) -> Rows:
+    if loss not in get_args(Loss):
+        raise InputError(say("linear.unknown_loss", loss=loss, known=listing(get_args(Loss))))
+    if not isinstance(l1_ratio, Real) or not 0 <= l1_ratio <= 1:
+        raise InputError(say("linear.bad_l1_ratio", value=l1_ratio))
+    matrix = _finite(X, "X")
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise InputError(say("linear.not_a_matrix", shape=matrix.shape))
+    target = _one_each(_labels(y) if loss == "log" else _finite(y, "y"), "y", len(matrix))
+    weights = None if weight is None else _one_each(_finite(weight, "weight"), "weight", len(matrix))
+    if weights is not None and (weights < 0).any():
+        raise InputError(say("linear.negative_weight", row=int(np.argmax(weights < 0))))
+    kept = np.ones(len(matrix), dtype=bool) if weights is None else weights > 0
+    if kept.sum() < 2:
+        raise InputError(say("linear.few_rows", rows=int(kept.sum())))
+    used = np.s_[:] if kept.all() else kept
+    classes, values = np.unique(target[used], return_inverse=True) if loss == "log" else (np.empty(0), target[used])
+    if len(classes) == 1:
+        raise InputError(say("linear.one_class", label=classes[0]))
+    weights = None if weights is None else weights[used] / weights.max()
+    problem = Problem(
+        matrix[used], values.astype(float), weights, np.empty(0), float(l1_ratio), standardize, len(classes)
+    )
+    names = getattr(X, "column_names", None) or getattr(X, "columns", (f"x{j}" for j in range(matrix.shape[1])))
+    return Rows(problem, list(map(str, names)), classes.tolist(), kept, (matrix, target))
+
+
+def checked_alphas(alphas: Any) -> Floats | int:
+    """The penalties, or how many to choose."""
+    if isinstance(alphas, Integral) and int(alphas) > 0:
+        return int(alphas)
+    values = np.array(_finite(alphas, "alphas"), ndmin=1)
+    if isinstance(alphas, Integral) or values.ndim > 1 or not len(values) or (values < 0).any():
+        raise InputError(say("linear.bad_alphas"))
+    return values
+
+
+def checked_folds(rows: Rows, cv: Any, group: ArrayLike | None, seed: int) -> FoldList:
+    """Folds over the rows that are kept."""
+    problem = rows.problem
+    groups = None if group is None else _one_each(_labels(group, "group"), "group", len(rows.kept))
+    if isinstance(cv, Integral) and int(cv) >= 2:
+        codes = None if groups is None else np.unique(groups[rows.kept], return_inverse=True)[1]
+        strata = problem.y.astype(np.int64) if problem.n_classes else None
+        return kfold(len(problem.y), int(cv), seed, strata=strata, group=codes)
+    splitter = hasattr(cv, "split") and not isinstance(cv, str)
+    if groups is not None and not splitter:
+        raise InputError(say("linear.unused_group"))
+    if isinstance(cv, str) and cv == "loo":
+        return leave_one_out(len(problem.y))
+    if not splitter and (isinstance(cv, str) or not isinstance(cv, Iterable)):
+        raise InputError(say("linear.bad_cv", value=repr(cv)))
+    splits = cv.split(*rows.given, groups) if splitter else cv
+    place = np.cumsum(rows.kept) - 1
+    folds = [Fold(*(_kept_rows(side, rows.kept, place) for side in split)) for split in splits]
+    # A fold whose validation rows all have weight 0 counts for nothing.
+    folds = [fold for fold in folds if len(fold.validation)]
+    if not folds or not all(len(fold.train) for fold in folds):
+        raise InputError(say("linear.empty_fold"))
+    return folds
+
+
+def _kept_rows(side: ArrayLike, kept: Bools, place: Ints) -> Ints:
+    try:
+        rows = np.arange(len(kept))[side] if np.size(side) else place[:0]  # type: ignore[index]
+    except IndexError as error:
+        raise InputError(say("linear.bad_split", error=error)) from error
+    return np.sort(rows if place[-1] == len(kept) - 1 else place[rows[kept[rows]]], kind="stable")
+
+
+def _finite(values: Any, name: str) -> Floats:
+    try:
+        array = np.asarray(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(say("linear.not_numbers", name=name, error=error)) from error
+    with np.errstate(all="ignore"):
+        suspect = not np.isfinite(array.sum())
+    if suspect and len(places := np.argwhere(~np.isfinite(np.atleast_1d(array)))):
+        raise InputError(say("linear.not_finite", name=name, place=places[0].tolist()))
+    return array
+
+
+def _labels(values: ArrayLike, name: str = "y") -> NDArray[Any]:
+    labels = np.asarray(values)
+    try:
+        distinct = np.unique(labels)
+        missing = bool((distinct != distinct).any())
+    except TypeError:  # None, or pandas' NA, among the labels.
+        missing = True
+    if missing:
+        raise InputError(say("linear.missing_label", name=name))
+    return labels
+
+
+def _one_each(values: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
+    if values.shape not in ((rows,), (rows, 1)):
+        raise InputError(say("linear.lengths", name=name, shape=values.shape, rows=rows))
+    return values.reshape(rows)
