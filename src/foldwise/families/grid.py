@@ -14,6 +14,15 @@ from foldwise.model.predictor import Predictor
 from foldwise.results.selection import CoefficientPath
 from foldwise.splits.folds import Folds
 
+# A blend's training score needs its members' predictions for training rows, which are kept for this many folds and rows.
+BLEND_TRAIN_FOLDS = 10
+BLEND_TRAIN_ROWS = 5000
+
+
+def train_sample(rows: int) -> slice:
+    """An even sample of a fold's training rows: all of them, up to `BLEND_TRAIN_ROWS`."""
+    return slice(None, None, 1 + (rows - 1) // BLEND_TRAIN_ROWS)
+
 
 @dataclass(frozen=True)
 class Wishes:
@@ -60,6 +69,10 @@ class Grid(ABC):
     def seconds(self, rows: int, data: Dataset) -> float:
         """A rough cost of fitting every setting to so many rows. It is a formula, so that plans never vary."""
 
+    def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
+        """The same rough cost, of all the folds."""
+        return len(folds) * self.seconds(len(folds[len(folds) - 1].train), data)
+
     def predict_settings(self, train: Dataset, X: Floats) -> Iterator[Floats]:
         """Each setting's predictions for `X`, once fitted to `train`."""
         return (self.fit(train, setting).predict(X) for setting in range(len(self.settings)))
@@ -71,7 +84,7 @@ class Grid(ABC):
         `converged` (one for each setting). Under leave-one-out `validation` may be NaN, as the rows are pooled, and
         `train` may have a single row.
         """
-        train, validation, kept = [], [], []
+        train, validation, kept, fitted = [], [], [], {}
         for number in numbers:
             fold = folds[number]
             cut = len(fold.train)
@@ -80,11 +93,22 @@ class Grid(ABC):
             train.append([scorer(data, fold.train, p[:cut]) for p in predictions])
             validation.append([scorer(data, fold.validation, p[cut:]) for p in predictions])
             kept.append(np.stack([p[cut:] for p in predictions]))
-        return {"train": np.array(train), "validation": np.array(validation), "predictions": np.concatenate(kept, 1)}
+            if number < BLEND_TRAIN_FOLDS:
+                fitted[f"fitted {number}"] = np.stack([p[:cut][train_sample(cut)] for p in predictions])
+        scores = {"train": np.array(train), "validation": np.array(validation)}
+        return {**scores, "predictions": np.concatenate(kept, axis=1), **fitted}
 
     def out_of_fold(self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int) -> Floats:
         """One setting's predictions for `folds.validation_rows`, from the answers of `cross_validate` in order."""
         return np.concatenate([answer["predictions"][setting] for answer in answers])
+
+    def in_fold(self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int, number: int) -> Floats:
+        """One setting's predictions for the `train_sample` of a fold's own training rows."""
+        for answer in answers:
+            if (kept := answer.get(f"fitted {number}")) is not None:
+                return np.asarray(kept[setting])
+        train = data.take(folds[number].train)
+        return self.fit(train, setting).predict(train.X[train_sample(len(train))])
 
     def beyond(self, data: Dataset, setting: int) -> "Grid | None":
         """Further settings to try when `setting` is the family's best and stands on an edge that we chose."""

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from foldwise.arrays import Floats
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
 from foldwise.data.schema import Schema
 
 
@@ -43,3 +45,10 @@ class Predictor(Part, ABC):
     def coefficients(self, schema: Schema) -> Coefficients | None:
         """The model's coefficients, if it has any that a person could read."""
         return None
+
+
+def among_all_classes(shares: Floats, classes: Ints, n_classes: int) -> Floats:
+    """Probabilities of `classes`, the ones that were fitted, in the form that `Predictor.predict` gives."""
+    full = np.zeros((len(shares), n_classes))
+    full[:, classes] = shares
+    return full[:, 1].copy() if n_classes == 2 else full

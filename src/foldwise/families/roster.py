@@ -1,0 +1,62 @@
+"""Which families run, and in what order."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from foldwise.data.dataset import Dataset
+from foldwise.errors import InputError
+from foldwise.families.custom import UserContext, user_grids
+from foldwise.families.grid import Grid, Wishes
+from foldwise.families.linear import linear_grids
+from foldwise.families.trees import boosting_grids, forest_grids
+from foldwise.splits.folds import Folds
+from foldwise.words import say
+
+LINEAR_FAMILIES = ("linear", "ridge", "lasso", "elastic_net", "polynomial", "spline")
+TREE_FAMILIES = {"boosting": boosting_grids, "forest": forest_grids}
+# Cheap families come first, so that a budget cuts the dear ones.
+FAMILIES = (*LINEAR_FAMILIES, *TREE_FAMILIES, "blend")
+MOST_CANDIDATES = 10_000
+# Leave-one-out refits for each row. Past these costs a default family is left out, and a named one refused.
+LOO_DEFAULT_SECONDS = 20.0
+LOO_MOST_SECONDS = 3600.0
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Our own `families`, and the user's `estimators` by name."""
+
+    families: tuple[str, ...]
+    wishes: Wishes
+    context: UserContext
+    estimators: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def blends(self) -> bool:
+        return "blend" in self.families
+
+    def grids(self, data: Dataset, folds: Folds) -> list[tuple[Grid, str | None]]:
+        """Each grid, with the reason if it is to be left out."""
+        grids = list(self._all_grids(data, folds))
+        if (count := sum(len(grid.settings) for grid in grids)) > MOST_CANDIDATES:
+            raise InputError(say("families.too_many_candidates", count=count, most=MOST_CANDIDATES))
+        return [(grid, self._too_slow(grid, data, folds)) for grid in grids]
+
+    def _all_grids(self, data: Dataset, folds: Folds) -> Iterator[Grid]:
+        for family in FAMILIES:
+            if family in self.families and family in LINEAR_FAMILIES:
+                yield from linear_grids(family, data, folds, self.wishes)
+            elif family in self.families and family in TREE_FAMILIES:
+                yield from TREE_FAMILIES[family](data, self.wishes)
+        for name, estimator in self.estimators.items():
+            yield from user_grids(name, estimator, data, self.context)
+
+    def _too_slow(self, grid: Grid, data: Dataset, folds: Folds) -> str | None:
+        named = self.wishes.named or grid.family in self.estimators
+        seconds = grid.cross_validation_seconds(data, folds)
+        if folds.scheme != "loo" or seconds <= (LOO_MOST_SECONDS if named else LOO_DEFAULT_SECONDS):
+            return None
+        if named:
+            raise InputError(say("families.loo_too_slow", family=grid.family, rows=len(data), hours=seconds / 3600))
+        return say("families.loo_left_out", family=grid.family, rows=len(data))

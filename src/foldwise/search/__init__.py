@@ -1,0 +1,1 @@
+"""Races the candidates, blends them and applies the rule."""

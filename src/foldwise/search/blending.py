@@ -1,0 +1,138 @@
+"""The blend of out-of-fold predictions, scored as fairly as a single model would be.
+
+In each fold, the members and their weights come from the other folds alone. So does the single model that the blend
+must beat, since the winner's own `cv` is flattered by having won.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.families.grid import BLEND_TRAIN_FOLDS, train_sample
+from foldwise.model.simple import mix
+from foldwise.resampling.pooling import Pooled, fold_scores, fold_weights, pool
+from foldwise.resampling.trials import Arena, Contender, scored_candidate
+from foldwise.search.recipe import Recipe
+from foldwise.selection.weights import blend_terms, greedy_weights
+
+GRIDS_PER_FAMILY = 3
+# Under leave-one-out, or with very many folds, weights are fitted for this many parts of the folds.
+MOST_PARTS = 20
+WEIGHT_ROWS = 20_000
+LOSS_FOR_METRIC = {"mae": "absolute", "brier": "squared"}
+
+Mixture = tuple[list[int], Floats]
+
+
+@dataclass(frozen=True)
+class Blended:
+    contender: Contender
+    recipe: Recipe
+    beats_single: bool
+
+
+def blend(contenders: Sequence[Contender], arena: Arena) -> Blended | None:
+    """None where no mixture improves on a single model."""
+    members = [contender for contender in contenders if contender.ok]
+    predictions = cache(lambda member: members[member].out_of_fold())
+    part_of_fold, part_of_row = _parts(arena)
+    losses, mass = _part_losses(members, arena, part_of_fold, part_of_row)
+
+    def fitted_on(parts: Bools) -> Mixture:
+        pool_ = _leading(members, losses[:, parts] @ mass[parts])
+        return pool_, _weights([predictions(m) for m in pool_], np.flatnonzero(parts[part_of_row]), arena)
+
+    final, weights = fitted_on(np.ones(len(mass), dtype=np.bool_))
+    if np.count_nonzero(weights) < 2:
+        return None
+    blended, single = np.empty_like(predictions(final[0])), np.empty_like(predictions(final[0]))
+    mixtures, parts = [], np.arange(len(mass))
+    repeat = parts // (len(mass) // arena.folds.repeats)
+    for part in parts:
+        pool_, shares = fitted_on((parts != part) & (repeat == repeat[part]))
+        mixtures.append((pool_, shares))
+        rows = part_of_row == part
+        blended[rows] = mix([predictions(m)[rows] for m in pool_], shares)
+        single[rows] = predictions(pool_[0])[rows]
+    pooled, as_loss = _pooled(blended, arena), arena.scorer.metric.as_loss
+    if not np.isfinite(pooled.cv):
+        return None
+    kept = [(members[m], float(weight)) for m, weight in zip(final, weights, strict=True) if weight]
+    train = _train_scores(members, [mixtures[part] for part in part_of_fold[:BLEND_TRAIN_FOLDS]], arena)
+    candidate = scored_candidate("blend", "blend", {"weights": {c.candidate.name: w for c, w in kept}}, train, pooled)
+    recipe = Recipe(tuple((c.trial.grid, c.setting) for c, _ in kept if c.trial), tuple(w for _, w in kept))
+    beats = bool(as_loss(pooled.cv) < as_loss(_pooled(single, arena).cv))
+    return Blended(Contender(candidate, (), _constant(blended), pooled.folds), recipe, beats)
+
+
+def _constant(predictions: Floats) -> Callable[[], Floats]:
+    return lambda: predictions
+
+
+def _parts(arena: Arena) -> tuple[Ints, Ints]:
+    """The part of each fold, and of each out-of-fold row."""
+    folds = arena.folds
+    repeat, fold = np.divmod(np.arange(len(folds)), folds.count)
+    per_repeat = min(folds.count, MOST_PARTS)
+    part_of_fold = repeat * per_repeat + fold % per_repeat
+    return part_of_fold, np.repeat(part_of_fold, np.diff(folds.bounds))
+
+
+def _part_losses(members: Sequence[Contender], arena: Arena, of_fold: Ints, of_row: Ints) -> tuple[Floats, Floats]:
+    """Each member's loss in each part, and the parts' weights. A part that is undefined for some counts for none."""
+    folds, scorer = arena.folds, arena.scorer
+    mass = np.bincount(of_fold, fold_weights(arena.data, folds)).astype(np.float64)
+    if len(mass) == len(folds) and folds.scheme != "loo":
+        values = np.stack([member.fold_values for member in members])
+    else:
+        spans = [np.flatnonzero(of_row == part) for part in range(len(mass))]
+        every = (member.out_of_fold() for member in members)
+        values = np.array([[scorer(arena.data, folds.validation_rows[s], p[s]) for s in spans] for p in every])
+    losses, undefined = scorer.metric.as_loss(values), np.isnan(values)
+    # A member that is undefined where others are not is taken to be the worst there.
+    worst = np.where(undefined.all(axis=0), 0.0, np.where(undefined, -np.inf, losses).max(axis=0))
+    return np.where(undefined, worst, losses), mass
+
+
+def _leading(members: Sequence[Contender], losses: Floats) -> list[int]:
+    """The best setting of each family's best grids, best first."""
+    leading: list[int] = []
+    seen, grids = set(), Counter[str]()
+    for m in np.argsort(losses, kind="stable").tolist():
+        if members[m].trial not in seen and grids[members[m].candidate.family] < GRIDS_PER_FAMILY:
+            seen.add(members[m].trial)
+            grids[members[m].candidate.family] += 1
+            leading.append(m)
+    return leading
+
+
+def _weights(predictions: list[Floats], positions: Ints, arena: Arena) -> Floats:
+    # Label and ranking metrics move in steps, so weights are fitted on a smooth loss and only judged by the metric.
+    data = arena.data
+    loss = LOSS_FOR_METRIC.get(arena.scorer.name, "log" if data.n_classes else "squared")
+    positions = positions[:: 1 + len(positions) // WEIGHT_ROWS]
+    rows = arena.folds.validation_rows[positions]
+    terms = np.stack([blend_terms(loss, data.y[rows], prediction[positions]) for prediction in predictions])
+    return greedy_weights(loss, terms, None if data.weight is None else data.weight[rows])
+
+
+def _pooled(predictions: Floats, arena: Arena) -> Pooled:
+    data, folds, scorer = arena.data, arena.folds, arena.scorer
+    values = np.empty(0) if folds.scheme == "loo" else fold_scores(scorer, data, folds, predictions)
+    return pool(scorer, data, folds, values, _constant(predictions))
+
+
+def _train_scores(members: Sequence[Contender], mixtures: Sequence[Mixture], arena: Arena) -> Floats:
+    scores = []
+    for number, (pool_, shares) in enumerate(mixtures):
+        used = [members[m] for m, share in zip(pool_, shares, strict=True) if share]
+        fitted = [
+            c.trial.grid.in_fold(arena.data, arena.folds, c.trial.in_order, c.setting, number) for c in used if c.trial
+        ]
+        rows = arena.folds[number].train
+        scores.append(arena.scorer(arena.data, rows[train_sample(len(rows))], mix(fitted, shares[shares > 0])))
+    return np.array(scores)

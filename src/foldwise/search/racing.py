@@ -1,0 +1,77 @@
+"""Cross-validating grids in a fixed order, and dropping the clear losers among the slow ones early."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foldwise.resampling.tasks import Runner
+from foldwise.resampling.trials import Arena, Trial, advance
+from foldwise.selection.fold_tests import paired_z
+from foldwise.selection.weights import ROW_LOSSES, blend_terms
+from foldwise.words import say
+
+RACE_FOLDS = 2
+# Racing waits for stragglers twice as often, so it pays only when there is this much to save.
+WORTH_RACING_SECONDS = 8.0
+# One-sided, about 1 in 30,000: a search may hold hundreds of settings, and rows of one fold share a fitted model.
+DROP_Z = 4.0
+# A near loser may still improve the blend, so it must also trail the leader by this share of its loss.
+DROP_MARGIN = 0.1
+FIRST_HEAT = 4
+
+
+def run_trials(trials: Sequence[Trial], runner: Runner, deadline: float | None, may_race: bool) -> None:
+    """Complete or end every trial. The first runs whatever the deadline, so that there is something to choose."""
+    arena = trials[0].arena
+    if deadline is not None:
+        advance(trials[:1], runner, None)
+    slow = [trial for trial in trials if not trial.grid.all_folds_at_once]
+    at_stake = sum(trial.grid.cross_validation_seconds(arena.data, arena.folds) for trial in slow[1:])
+    if (
+        not may_race
+        or at_stake < WORTH_RACING_SECONDS
+        or len(arena.folds) < 2 * RACE_FOLDS
+        or arena.folds.scheme == "loo"
+    ):
+        advance(trials, runner, deadline)
+        return
+    waiting, size = slow[1:], FIRST_HEAT
+    advance([trial for trial in trials if trial not in waiting], runner, deadline)
+    # Heats grow, so that a budget leaves some grids complete, and a cluster is soon kept busy.
+    while waiting:
+        heat, waiting, size = waiting[:size], waiting[size:], 2 * size
+        advance(heat, runner, deadline, upto=RACE_FOLDS)
+        _drop_losers(heat, [trial for trial in trials if trial.answers and trial.ended is None], arena)
+        advance(heat, runner, deadline)
+
+
+def _drop_losers(heat: Sequence[Trial], rivals: Sequence[Trial], arena: Arena) -> None:
+    metric = arena.scorer.metric
+    standings = {trial: metric.as_loss(trial.stacked("validation")[:RACE_FOLDS].mean(axis=0)) for trial in rivals}
+    standings = {trial: losses for trial, losses in standings.items() if not np.isnan(losses).any()}
+    if not standings:
+        return
+    rows = arena.folds.validation_rows[: arena.folds.bounds[RACE_FOLDS]]
+
+    def row_losses(trial: Trial) -> np.ndarray:
+        prediction = trial.out_of_fold(int(standings[trial].argmin()))[: len(rows)]
+        values = metric.row_values(arena.scorer.sample(arena.data, rows, prediction))
+        if values is not None:
+            return np.asarray(metric.as_loss(values - (metric.better == "higher")))
+        loss = "log" if arena.data.n_classes else "squared"
+        return np.asarray(ROW_LOSSES[loss](blend_terms(loss, arena.data.y[rows], prediction))[:, 0])
+
+    leader = min(standings, key=lambda trial: standings[trial].min())
+    lead = row_losses(leader)
+    weight, group = (None if column is None else column[rows] for column in (arena.data.weight, arena.data.group))
+    for trial in heat:
+        if trial in standings and _trails_in_every_fold(trial, leader, int(standings[leader].argmin()), arena):
+            behind = row_losses(trial) - (1 + DROP_MARGIN) * lead
+            if behind.mean() > 0 and paired_z(behind + DROP_MARGIN * lead, weight, group) > DROP_Z:
+                name = leader.grid.settings[int(standings[leader].argmin())].name
+                trial.ended = ("dropped", say("search.dropped", folds=RACE_FOLDS, leader=name))
+
+
+def _trails_in_every_fold(trial: Trial, leader: Trial, setting: int, arena: Arena) -> bool:
+    own, lead = (arena.scorer.metric.as_loss(t.stacked("validation")[:RACE_FOLDS]) for t in (trial, leader))
+    return bool((own > lead[:, [setting]]).all())

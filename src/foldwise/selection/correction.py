@@ -1,0 +1,83 @@
+"""Tsamardinos's bootstrap bias correction: replay the rule on resampled rows, and score its pick on the rest."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
+from foldwise.metrics.registry import Metric
+from foldwise.metrics.sample import Sample
+from foldwise.results.common import Estimate
+from foldwise.words import say
+
+# Row means cost a matrix product; other metrics cost an evaluation for each candidate and replicate.
+ROW_MEAN_REPLICATES = 1000
+REPLICATE_ROWS_BUDGET = 40_000_000
+REPLICATES = (40, 200)
+# Beyond this many, units are resampled in random bundles, which is as good and far cheaper.
+MOST_UNITS = 4000
+
+Rule = Callable[[Floats], int]
+
+
+def corrected_estimate(
+    metric: Metric, samples: Sequence[Callable[[], Sample]], unit: Ints, rule: Rule, seed: int
+) -> Estimate:
+    """`samples` make the candidates' out-of-fold predictions; rows with one `unit` are drawn together.
+
+    `rule` picks a candidate from their losses.
+    """
+    rng = np.random.default_rng([seed, 7])
+    unit = np.unique(unit, return_inverse=True)[1]
+    unit = (rng.permutation(unit.max() + 1) % MOST_UNITS)[unit]
+    if metric.rows is None:
+        scores = _replay_any(metric, [make() for make in samples], unit, rule, rng)
+    else:
+        scores = _replay_row_means(metric, samples, unit, rule, rng)
+    scores = scores[np.isfinite(scores)]
+    if len(scores) < REPLICATES[0] / 2:
+        return Estimate(math.nan, method="bbc", reason=say("search.too_few_to_correct"))
+    value, se = float(scores.mean()), float(scores.std(ddof=1))
+    if len(scores) >= REPLICATES[1] / 2:
+        low, high = np.quantile(scores, [0.025, 0.975])
+    else:  # Few replicates mean many rows, where the scores are normal.
+        low, high = np.clip([value - 1.96 * se, value + 1.96 * se], *metric.bounds)
+    return Estimate(value, min(float(low), value), max(float(high), value), se, "bbc")
+
+
+def _draws(units: int, replicates: int, rng: np.random.Generator) -> Ints:
+    return np.stack([np.bincount(rng.integers(units, size=units), minlength=units) for _ in range(replicates)])
+
+
+def _replay_row_means(
+    metric: Metric, samples: Sequence[Callable[[], Sample]], unit: Ints, rule: Rule, rng: np.random.Generator
+) -> Floats:
+    weight = samples[0]().weight
+    weight = np.ones(len(unit)) if weight is None else weight
+    sums = np.stack([np.bincount(unit, weight * np.asarray(metric.row_values(make()))) for make in samples], axis=1)
+    mass = np.bincount(unit, weight)
+    drawn = _draws(len(mass), ROW_MEAN_REPLICATES, rng).astype(np.float64)
+    left_out = (drawn == 0).astype(np.float64)
+    picks = [rule(losses) for losses in metric.as_loss(drawn @ sums / (drawn @ mass)[:, None])]
+    with np.errstate(invalid="ignore"):
+        return np.asarray((left_out * sums.T[picks]).sum(axis=1) / (left_out @ mass))
+
+
+def _replay_any(metric: Metric, samples: list[Sample], unit: Ints, rule: Rule, rng: np.random.Generator) -> Floats:
+    replicates = int(np.clip(REPLICATE_ROWS_BUDGET // (len(unit) * len(samples)), *REPLICATES))
+    scores = []
+    for drawn in _draws(int(unit.max()) + 1, replicates, rng):
+        times = drawn[unit]
+        rows = np.repeat(np.arange(len(unit)), times)
+        chosen = samples[0].take(rows)
+        if chosen.group is not None:  # A group that is drawn twice is two groups.
+            copy = np.arange(len(rows)) - np.repeat(np.cumsum(times) - times, times)
+            chosen = replace(chosen, group=chosen.group * (times.max() + 1) + copy)
+        losses = np.array(
+            [metric.as_loss(metric.value(replace(chosen, prediction=s.prediction[rows]))) for s in samples]
+        )
+        if not np.isnan(losses).all() and (times == 0).any():
+            scores.append(metric.value(samples[rule(losses)].take(np.flatnonzero(times == 0))))
+    return np.array(scores)

@@ -1,0 +1,80 @@
+"""What went wrong, or looks doubtful, in the search itself."""
+
+from collections.abc import Iterator
+
+from foldwise.findings import Finding
+from foldwise.resampling.trials import Contender
+from foldwise.search.choosing import Choice, family_leaders
+from foldwise.selection.rules import WIDE_SE_SHARE
+from foldwise.words import listing, say
+
+
+def failed_fits(choice: Choice) -> Iterator[Finding]:
+    for family, failed in _by_family([c for c in choice.contenders if c.candidate.status == "failed"]).items():
+        first = failed[0].candidate
+        message = say("checks.fit_failed", count=len(failed), name=first.name, error=first.reason)
+        yield Finding("fit_failed", "flagged", family, message, {"candidates": _names(failed), "error": first.reason})
+
+
+def unconverged_fits(choice: Choice) -> Iterator[Finding]:
+    for family, stopped in _by_family([c for c in choice.contenders if not c.converged]).items():
+        message = say("checks.not_converged", names=listing(_names(stopped), 3))
+        yield Finding("not_converged", "flagged", family, message, {"candidates": _names(stopped)})
+
+
+def cut_by_budget(choice: Choice) -> Iterator[Finding]:
+    cut = [c for c in choice.contenders if c.trial and c.trial.out_of_time]
+    if cut:
+        message = say("checks.budget_cut", count=len(cut), families=listing(_by_family(cut)))
+        yield Finding("budget_cut", "flagged", None, message, {"candidates": _names(cut)})
+
+
+def winners_on_edge(choice: Choice) -> Iterator[Finding]:
+    """Only the best single model's edge matters: no other family's could change the choice by much."""
+    as_loss = choice.arena.scorer.metric.as_loss
+    leader = min(family_leaders(choice.contenders, choice.arena), key=lambda c: as_loss(c.candidate.cv))
+    trial, name = leader.trial, leader.candidate.name
+    if trial is not None and trial.grid.on_edge(leader.setting):
+        further = trial.grid.beyond(choice.arena.data, leader.setting)
+        tried = {contender.candidate.name for contender in choice.contenders if contender.ok}
+        if further is None or further.settings[0].name not in tried:
+            message = say("checks.grid_edge", name=name, parameter=trial.grid.parameter)
+            yield Finding("grid_edge", "flagged", name, message, {"params": leader.candidate.params})
+
+
+def wide_one_se(choice: Choice) -> Iterator[Finding]:
+    as_loss = choice.arena.scorer.metric.as_loss
+    best, simplest = (choice.contenders[position].candidate for position in (choice.best, choice.simplest))
+    gain = as_loss(choice.trivial.candidate.cv) - as_loss(best.cv)
+    if choice.procedure.rule == "one-se" and gain > 0:
+        share = (as_loss(simplest.cv) - as_loss(best.cv)) / gain
+        if share > WIDE_SE_SHARE:
+            message = say("checks.se_too_wide", name=simplest.name, share=share)
+            yield Finding("se_too_wide", "flagged", simplest.name, message, {"share_given_up": share})
+
+
+def pooled_ranking(choice: Choice) -> Iterator[Finding]:
+    metric = choice.arena.scorer.metric
+    if choice.arena.folds.scheme == "loo" and metric.needs == "ranking":
+        yield Finding("pooled_ranking", "flagged", metric.name, say("checks.pooled_ranking", metric=metric.name))
+
+
+CHOICE_CHECKS = {
+    "fit_failed": failed_fits,
+    "not_converged": unconverged_fits,
+    "budget_cut": cut_by_budget,
+    "grid_edge": winners_on_edge,
+    "se_too_wide": wide_one_se,
+    "pooled_ranking": pooled_ranking,
+}
+
+
+def _by_family(contenders: list[Contender]) -> dict[str, list[Contender]]:
+    families: dict[str, list[Contender]] = {}
+    for contender in contenders:
+        families.setdefault(contender.candidate.family, []).append(contender)
+    return families
+
+
+def _names(contenders: list[Contender]) -> list[str]:
+    return [contender.candidate.name for contender in contenders]

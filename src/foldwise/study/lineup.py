@@ -1,0 +1,137 @@
+"""From the options to the procedure that chooses: the families, the user's estimators, the metric and the splitter."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from foldwise.data.options import costs, names
+from foldwise.errors import InputError
+from foldwise.families.custom import Search, UserContext
+from foldwise.families.grid import Wishes
+from foldwise.families.roster import FAMILIES, Roster
+from foldwise.families.scorer import Scorer
+from foldwise.metrics.registry import find_metric
+from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
+from foldwise.model.foreign import Form
+from foldwise.search.choosing import Procedure
+from foldwise.splits.scheme import DEFAULT_FOLDS, Splitter
+from foldwise.study.options import SelectOptions
+from foldwise.study.parsing import flag, one_of
+from foldwise.study.partition import Partition
+from foldwise.words import say
+
+VALIDATION_SHARE = 0.2
+# The families that each option speaks to.
+USED_BY = {
+    "degree": ("polynomial",),
+    "alpha": ("ridge", "lasso", "elastic_net", "polynomial", "spline"),
+    "l1_ratio": ("elastic_net", "polynomial", "spline"),
+    "loss": FAMILIES[:-1],
+}
+
+Lineup = tuple[tuple[str, ...], dict[str, Any]]
+
+
+def lineup(options: SelectOptions) -> Lineup:
+    """Our families that are to run, and the user's estimators by name."""
+    families: list[str] = []
+    estimators: dict[str, Any] = {}
+    for name, model in [*_listed(options.models), *map(_imported, names(options.estimator))]:
+        if isinstance(model, str):
+            families.append(one_of("models", model, FAMILIES))
+            continue
+        name = name or type(model.estimator if isinstance(model, Search) else model).__name__
+        # A name of ours would give the estimator that family's place in the order of simplicity.
+        while name in estimators or name in (*FAMILIES, "trivial"):
+            name += "*"
+        estimators[name] = model
+    if not (set(families) - {"blend"} or estimators):
+        raise InputError(say("select.no_models"))
+    if options.models is not None and "blend" in families and options.cv == "holdout":
+        raise InputError(
+            say("select.clash", first="--models blend", second="--cv holdout", why=say("select.why.blend"))
+        )
+    for option, users in USED_BY.items():
+        if getattr(options, option) is not None and not set(users) & set(families):
+            raise InputError(say("select.unused", flag=flag(option), families=", ".join(users)))
+    return tuple(dict.fromkeys(families)), estimators
+
+
+def _listed(models: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(models, Mapping):
+        return [(str(name), model) for name, model in models.items()]
+    if models is None or isinstance(models, str):
+        return [(None, name) for name in (FAMILIES if models is None else names(models))]
+    return [(None, model) for model in (models if isinstance(models, list | tuple) else [models])]
+
+
+def _imported(address: str) -> tuple[str, Any]:
+    """`MODULE:NAME` is an estimator or a `Search`, or a class or function that makes one."""
+    module, _, name = address.rpartition(":")
+    if not module or not name:
+        raise InputError(say("select.bad_estimator", address=address))
+    file = Path(module.removesuffix(".py") + ".py")
+    folder, module = (file.parent, file.stem) if module.endswith(".py") else (Path(), module)
+    if str(folder.resolve()) not in sys.path:  # A command, unlike `python`, does not look in the current folder.
+        sys.path.insert(0, str(folder.resolve()))
+    try:
+        found = getattr(importlib.import_module(module), name)
+        return name, found() if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")) else found
+    except Exception as error:
+        raise InputError(
+            say("select.cannot_import", address=address, error=f"{type(error).__name__}: {error}")
+        ) from error
+
+
+def procedure_for(options: SelectOptions, models: Lineup, partition: Partition) -> Procedure:
+    """Raises InputError for an option that does not suit the task."""
+    data = partition.train.data
+    _check_task(options, data.task)
+    metric = find_metric(options.metric or ("log_loss" if data.n_classes else "mse"), data.task)
+    loss = options.loss or ("log" if data.n_classes else "squared")
+    wishes = Wishes(loss, options.degree, options.alpha, options.l1_ratio, options.seed, options.models is not None)
+    context = UserContext(
+        partition.target.labels_by_code,
+        _frames(partition.train.table.origin),
+        metric.needs == "probabilities",
+        options.seed,
+    )
+    threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+    weighting = options.group_weight if isinstance(options.group_weight, str) else None
+    scorer = Scorer(metric.name, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
+    splitter = Splitter(options.cv or DEFAULT_FOLDS, options.repeats, options.gap, options.seed, given=partition.given)
+    # Hold-out validates on a fifth of all rows. Beside a test file, it keeps the 60:20 of the usual split.
+    share = 0.25 if options.test is not None else min(VALIDATION_SHARE / (1 - partition.test_share), 0.5)
+    return Procedure(
+        Roster(models[0], wishes, context, models[1]),
+        replace(splitter, validation_share=share, group_column=partition.roles.group or ""),
+        scorer,
+        "one-se" if options.rule == "one-se" else "best",
+        options.threshold,
+        None if options.cost is None else costs(options.cost),
+    )
+
+
+def _check_task(options: SelectOptions, task: str) -> None:
+    binary_only = {
+        "threshold": options.threshold is not None,
+        "cost": options.cost is not None,
+        "beta": options.beta != 1,
+        "group_weight": not isinstance(options.group_weight, str) or options.group_weight != "rows",
+    }
+    for name, given in binary_only.items():
+        if given and task != "binary":
+            raise InputError(say("select.binary_only", flag=flag(name), task=say(f"metrics.task.{task}")))
+    if options.loss is not None and (options.loss == "log") == (task == "regression"):
+        raise InputError(say("select.wrong_loss", loss=options.loss, task=say(f"metrics.task.{task}")))
+
+
+def _frames(origin: str) -> Form:
+    """The kind of table that the user's pipelines were written for."""
+    if origin == "numpy":
+        return "matrix"
+    return "pandas" if origin != "polars" and find_spec("pandas") else "polars"

@@ -1,0 +1,92 @@
+"""Values of `select`'s options, from the command's text or from Python."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from foldwise.data.options import finite_number
+from foldwise.data.spelling import quoted
+from foldwise.errors import InputError
+from foldwise.words import listing, say
+
+MOST_DEGREE = 100
+MOST_ALPHAS = 1000
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite number from `low` to `high`."""
+    found = finite_number(value)
+    if found is None or not low <= found <= high:
+        key = "between" if high < math.inf else "at_least" if low > -math.inf else "any"
+        raise InputError(say(f"select.number.{key}", flag=flag(name), value=quoted(value), low=low, high=high))
+    return found
+
+
+def positive_number(name: str, value: Any) -> float:
+    found = finite_number(value)
+    if found is None or found <= 0:
+        raise InputError(say("select.number.positive", flag=flag(name), value=quoted(value)))
+    return found
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    """A whole number from `low` to `high`."""
+    found = finite_number(value)
+    if found is None or not found.is_integer() or not low <= found <= high:
+        raise InputError(say("select.number.whole", flag=flag(name), value=quoted(value), low=low, high=high))
+    return int(found)
+
+
+def one_of(name: str, value: Any, allowed: Sequence[str]) -> str:
+    """Case, and hyphens for underscores, are forgiven."""
+    for word in allowed:
+        if str(value).strip().lower().replace("_", "-") == word.replace("_", "-"):
+            return word
+    raise InputError(say("select.not_one_of", flag=flag(name), value=quoted(value), allowed=listing(allowed, 12)))
+
+
+def degrees(value: Any) -> tuple[int, ...]:
+    """
+    >>> degrees("1:3,8"), degrees(range(1, 3)), degrees(2)
+    ((1, 2, 3, 8), (1, 2), (2,))
+    """
+    found: set[int] = set()
+    for item in _items("degree", value):
+        ends = [whole("degree", end, 1, MOST_DEGREE) for end in (item.split(":") if isinstance(item, str) else [item])]
+        if len(ends) > 2 or ends[0] > ends[-1]:
+            raise InputError(say("select.bad_range", value=quoted(item)))
+        found.update(range(ends[0], ends[-1] + 1))
+    return tuple(sorted(found))
+
+
+def alphas(value: Any) -> tuple[float, ...]:
+    """Largest first."""
+    found = {number("alpha", item, low=0) for item in _items("alpha", value)}
+    if len(found) > MOST_ALPHAS:
+        raise InputError(say("select.too_many_alphas", count=len(found), most=MOST_ALPHAS))
+    return tuple(sorted(found, reverse=True))
+
+
+def cross_validation(value: Any) -> int | str:
+    """A number of folds, "loo" or "holdout"."""
+    word = re.sub(r"[-_ ]", "", str(value).lower())
+    if word in ("loo", "leaveoneout", "holdout"):
+        return "holdout" if word == "holdout" else "loo"
+    count = finite_number(value)
+    if count is None or not count.is_integer() or count < 2:
+        raise InputError(say("select.bad_cv", value=quoted(value)))
+    return int(count)
+
+
+def _items(name: str, value: Any) -> Iterable[Any]:
+    if isinstance(value, str):
+        value = [item for item in value.split(",") if item.strip()]
+    items = value if isinstance(value, Iterable) else [value]
+    if isinstance(items, Sequence) and not items:
+        raise InputError(say("select.empty", flag=flag(name)))
+    return items

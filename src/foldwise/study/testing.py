@@ -1,0 +1,119 @@
+"""The one look at the test rows: the chosen model's scores, its stability, and today's model beside it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.arrays import Floats
+from foldwise.data.labels import positions
+from foldwise.errors import InputError
+from foldwise.evaluation import score_sample
+from foldwise.findings import Finding
+from foldwise.inference import adjusted, compare, estimate
+from foldwise.metrics.registry import METRICS, Metric
+from foldwise.metrics.sample import Sample
+from foldwise.model.pipeline import Pipeline, unseen_levels
+from foldwise.results.common import Comparison, Estimate
+from foldwise.results.scores import Scores
+from foldwise.results.stability import Stability
+from foldwise.search.choosing import Choice
+from foldwise.stability import score_stability
+from foldwise.study.partition import Partition, Side
+from foldwise.study.target import Target
+from foldwise.words import listing, say
+
+SHIFT_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Tested:
+    prediction: Floats
+    scores: Scores
+    estimate: Estimate
+    stability: Stability
+    champion: Scores | None
+    comparisons: list[Comparison]
+    findings: list[Finding]
+
+
+def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: Pipeline, seed: int) -> Tested:
+    """`pipeline` is the choice, fitted to the training rows."""
+    target, scorer, name = partition.target, choice.arena.scorer, choice.contenders[choice.chosen].candidate.name
+    prediction = pipeline.predictor.predict(test.data.X)
+    sample = scorer.sample(test.data, slice(None), prediction)
+    if pipeline.threshold is not None:
+        sample = replace(sample, threshold=pipeline.threshold)
+    classes, findings = list(target.classes), unseen_levels(pipeline.schema, test.table)
+    if target.classes and (sample.y < 0).any():
+        sample, classes, noticed = _with_new_classes(sample, test, target)
+        findings += noticed
+    cost = choice.procedure.cost
+    scores, noticed = score_sample(name, sample, classes, target.positive_name, cost=cost, seed=seed)
+    headline = scores.metrics.get(scorer.name) or estimate(scorer.metric, sample, seed)
+    stability, shifts = _stability(choice.out_of_fold, sample)
+    champion, comparisons = None, []
+    if (column := partition.roles.champion) is not None:
+        rival, known = champion_sample(sample, test, column, classes, target)
+        champion, remarks = score_sample(column, rival, classes, target.positive_name, cost=cost, seed=seed)
+        # Its calibration and the like are not this model's faults, but a score that runs backwards voids the comparison.
+        findings += [remark for remark in remarks if remark.code == "reversed_score" and remark.status == "flagged"]
+        if left := len(sample) - len(rival):
+            message = say("select.dropped.no_champion", rows=left, column=column)
+            findings.append(Finding("rows_dropped", "flagged", column, message, {"rows": left, "cause": "no_champion"}))
+        metrics = _champion_metrics(scorer.metric, rival)
+        comparisons = adjusted([compare(metric, name, sample.take(known), column, rival, seed) for metric in metrics])
+    headline = replace(headline, method="test")
+    return Tested(prediction, scores, headline, stability, champion, comparisons, [*findings, *noticed, *shifts])
+
+
+def champion_sample(
+    ours: Sample, test: Side, column: str, classes: list[str], target: Target
+) -> tuple[Sample, np.ndarray]:
+    """Today's model on the test rows that it predicts: values, the positive class's scores, or labels."""
+    table = test.table
+    as_labels = bool(classes) and (target.positive is None or not table.is_numeric(column))
+    if not as_labels:
+        values = table.numbers(column)
+    else:
+        labels = table.labels(column)
+        values = replace(target, classes=tuple(classes)).coded(labels)
+        if len(unknown := np.flatnonzero(values < 0)):
+            facts = {"label": labels.names[labels.codes[unknown[0]]], "place": table.place(unknown[0])}
+            raise InputError(say("select.champion_label", column=column, classes=listing(classes), **facts))
+    known = np.flatnonzero(~np.isnan(values))
+    if not len(known):
+        raise InputError(say("select.champion_empty", column=column))
+    rival = replace(ours, prediction=values, form="labels" if as_labels else None, n_classes=len(classes) or None)
+    rival = rival.take(known)
+    # Our cut-off was tuned for our probabilities. Today's model is cut at one half, if it gives probabilities at all.
+    return replace(rival, threshold=0.5 if rival.prediction_form() != "scores" else np.nan), known
+
+
+def _champion_metrics(chosen_by: Metric, rival: Sample) -> list[Metric]:
+    """The selection metric, and for classes one that suits whatever today's model gives."""
+    usual = {"values": [], "labels": ["accuracy"]}.get(rival.prediction_form(), ["auc"])
+    return [METRICS[name] for name in dict.fromkeys([chosen_by.name, *usual]) if not METRICS[name].obstacle(rival)]
+
+
+def _with_new_classes(sample: Sample, test: Side, target: Target) -> tuple[Sample, list[str], list[Finding]]:
+    """The model gives a class that it never saw a probability of 0, and is scored on that."""
+    labels = test.table.labels(target.column)
+    new = [name for name, place in zip(labels.names, positions(labels.names, target.classes), strict=True) if place < 0]
+    classes = sorted([*target.classes, *new])
+    shares = np.zeros((len(sample), len(classes)))
+    shares[:, positions(target.classes, classes)] = sample.prediction
+    y = positions(labels.names, classes)[labels.codes].astype(np.float64)
+    findings = [
+        Finding("rare_class", "flagged", n, say("checks.class_only_in_test", label=n), {"rows": 0}) for n in new
+    ]
+    return replace(sample, y=y, prediction=shares), classes, findings
+
+
+def _stability(validation: Sample, test: Sample) -> tuple[Stability, list[Finding]]:
+    """Of the scores; with several classes, of the likeliest class's probability."""
+    before, after = (s.prediction.max(axis=1) if s.prediction.ndim == 2 else s.prediction for s in (validation, test))
+    stability, noticed = score_stability(before, after, "prediction", validation.weight, test.weight)
+    evidence = {"psi": stability.psi, "p_value": stability.p_value}
+    if stability.band in ("shifted", "unstable") and stability.p_value < SHIFT_LEVEL:
+        return stability, [*noticed, Finding("score_shift", "flagged", None, say("checks.shift", **evidence), evidence)]
+    return stability, [*noticed, Finding("score_shift", "passed", None, say("checks.no_shift"), evidence)]
