@@ -64,7 +64,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def score_table(self, table: Table) -> tuple[dict[str, NDArray[Any]], list[Finding]]:
         """The columns that `foldwise predict` adds, and what was noticed on the way."""
-        return self.pipeline.columns(self._output(table)), unseen_levels(self.schema, table)
+        return self.pipeline.columns(self._output(table)), unseen_levels(self.schema.unseen(table))
 
     def _output(self, table: Table) -> Floats:
         with one_blas_thread():

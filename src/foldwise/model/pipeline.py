@@ -1,5 +1,6 @@
 """Encoding, predictor and cut-off: all that a saved model is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.schema import Schema
-from foldwise.data.table import Table
 from foldwise.findings import Finding
 from foldwise.model.predictor import Part, Predictor
 from foldwise.words import listing, say
@@ -59,8 +59,8 @@ class Pipeline(Part, kind="pipeline"):
         return {"prediction": np.array(self.classes)[self.decisions(prediction)], **named}
 
 
-def unseen_levels(schema: Schema, table: Table) -> list[Finding]:
-    """A finding for each column of `table` with levels that training never saw."""
+def unseen_levels(unseen: Mapping[str, list[str]]) -> list[Finding]:
+    """A finding for each column with levels that training never saw."""
     return [
         Finding(
             "unseen_level",
@@ -69,6 +69,5 @@ def unseen_levels(schema: Schema, table: Table) -> list[Finding]:
             say("families.unseen_level", column=column, levels=listing(levels)),
             {"levels": levels[:20], "count": len(levels)},
         )
-        for column, levels in schema.unseen(table).items()
-        if levels
+        for column, levels in unseen.items()
     ]

@@ -27,14 +27,13 @@ def plain(value: Any, lang: str) -> Any:
     return translated(value, lang)
 
 
-def revive(kind: type[Value], document: Any, sentences: Mapping[str, Mapping[str, str]] | None = None) -> Value:
-    """The inverse of `plain`. `sentences` gives a sentence of the document its versions in every language."""
+def revive(kind: type[Value], document: Any) -> Value:
+    """The inverse of `plain`. A `Text` in the document stays one."""
     import cattrs
 
-    known = sentences or {}
     converter = cattrs.Converter()
     converter.register_structure_hook(float, lambda number, _: math.nan if number is None else float(number))
-    converter.register_structure_hook(str, lambda text, _: Text.of(known[text]) if text in known else str(text))
+    converter.register_structure_hook(str, lambda text, _: text if isinstance(text, Text) else str(text))
     converter.register_structure_hook_func(
         lambda hint: get_origin(hint) is np.ndarray, lambda numbers, _: np.array(numbers, dtype=np.float64)
     )

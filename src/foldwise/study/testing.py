@@ -43,7 +43,7 @@ def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: 
     sample = scorer.sample(test.data, slice(None), prediction)
     if pipeline.threshold is not None:
         sample = replace(sample, threshold=pipeline.threshold)
-    classes, findings = list(target.classes), unseen_levels(pipeline.schema, test.table)
+    classes, findings = list(target.classes), unseen_levels(pipeline.schema.unseen(test.table))
     if target.classes and (sample.y < 0).any():
         sample, classes, noticed = _with_new_classes(sample, test, target)
         findings += noticed
