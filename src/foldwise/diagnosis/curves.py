@@ -11,12 +11,11 @@ from foldwise.diagnosis.complexity import lines_through
 from foldwise.diagnosis.decomposition import merged_terms, noise_from, with_noise
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.learning import Size, curve_of, halves_of, sizes_of
-from foldwise.diagnosis.refits import OneModel, SomeSettings, Trial, trials_of
+from foldwise.diagnosis.refits import OneModel, SomeSettings, Trial, trials_of, wide_folds
 from foldwise.families.grid import Grid
 from foldwise.resampling.tasks import Failure, Runner, Task
 from foldwise.results.diagnosis import BiasVariance, BiasVarianceCurve, LearningCurve
 from foldwise.splits.folds import Folds
-from foldwise.splits.scheme import Splitter
 from foldwise.words import say
 
 MOST_SETTINGS = 7
@@ -32,7 +31,10 @@ class Refitter:
     learning_seconds: float
     # The user's baseline, if it was usable.
     baseline: float | None
+    # The user's own shares of the training rows, falling; None leaves them to the plan.
+    shares: tuple[float, ...] | None = None
     notes: list[str] = field(default_factory=list)
+    failure: str | None = None
 
     def learning(self) -> tuple[LearningCurve | None, BiasVariance | None]:
         """The chosen model's learning curve, and its terms from the same fits."""
@@ -56,10 +58,11 @@ class Refitter:
         if known:
             points.insert(0, self._stored(trials))
         curve = curve_of(data, evidence.scorer, trials, points, known) if points and points[0].share == 1 else None
+        twice = [size for size in answered if size and len(size.subsets[0]) == 2]
+        terms = self._split(merged_terms(data, trials, twice[0]), noted=True)[0] if twice else None
         if curve is None and all(answered):
             self.notes.append(say("diagnosis.note.undefined_curve", metric=evidence.scorer.name))
-        twice = [size for size in answered if size and len(size.subsets[0]) == 2]
-        return curve, self._split(merged_terms(data, trials, twice[0]), noted=True)[0] if twice else None
+        return curve, terms
 
     def complexity(self, budget: float) -> BiasVarianceCurve | None:
         """The terms along the main parameter of the chosen family or, for a blend, of the best single one."""
@@ -90,12 +93,7 @@ class Refitter:
 
     @cached_property
     def _folds(self) -> Folds:
-        """The selection's own folds, whose scores on all rows are free, unless they are too small to score."""
-        folds, data = self.evidence.folds, self.evidence.data
-        if folds.scheme == "time" or (folds.scheme != "loo" and folds.count <= MOST_FOLDS):
-            return folds
-        splitter = Splitter(seed=self.evidence.seed).within(data, np.arange(len(data)))
-        return splitter.folds(data)
+        return wide_folds(self.evidence.data, self.evidence.folds, self.evidence.seed)
 
     @cached_property
     def _training_rows(self) -> int:
@@ -104,6 +102,8 @@ class Refitter:
     @cached_property
     def _plan(self) -> Plan:
         count, refit_all = min(self._folds.count, MOST_FOLDS), self._folds is not self.evidence.folds
+        if self.shares is not None:
+            return Plan(count, (1.0, *self.shares) if refit_all else self.shares)
         return plan_learning(self.learning_seconds, count, self._training_rows, self._fit_seconds, refit_all)
 
     @cached_property
@@ -130,7 +130,8 @@ class Refitter:
         answers = self.runner.run(everything, say(f"diagnosis.stage.{part}"), self.deadline)
         name = say(f"diagnosis.part.{part}")
         if failure := next((answer for answer in answers if isinstance(answer, Failure)), None):
-            self.notes.append(say("diagnosis.note.refit_failed", part=name, error=failure.error))
+            self.failure = say("diagnosis.note.refit_failed", part=name, error=failure.error)
+            self.notes.append(self.failure)
         if any(answer is None for answer in answers):
             self.notes.append(say("diagnosis.note.out_of_time", part=name))
         count = len(tasks[0])

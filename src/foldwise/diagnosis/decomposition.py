@@ -62,7 +62,8 @@ def simulated_terms(
         error = error + [squared_distance(p, outcome).mean() for p in predictions]
         noise += 0.0 if truth is None else squared_distance(outcome, truth).mean()
     terms = []
-    for centre, spread, total in zip(mean, squares, error, strict=True):
+    for model, total in enumerate(error):
+        centre, spread = mean[model], squares[model]
         variance, measured = float(spread.sum()) / (count - 1) / len(spread), float(total) / count
         term = _merged(classes, measured, variance if truth is not None else min(variance, measured), rows)
         if truth is not None:

@@ -25,7 +25,7 @@ from foldwise.results.selection import Candidate
 
 LEAST_TRAINING_ROWS = 5
 # Groups and ties in time can make two sizes nearly one.
-LEAST_GROWTH = 1.2
+LEAST_GROWTH = 1.05
 # With fewer folds than this, each is cut into blocks, to have something to take a standard error over.
 ENOUGH_BLOCKS = 5
 LEAST_BLOCK_ROWS = 20

@@ -8,10 +8,12 @@ import numpy as np
 
 from foldwise.arrays import Arrays, Floats, Ints
 from foldwise.data.dataset import Dataset
+from foldwise.diagnosis.budget import MOST_FOLDS
 from foldwise.diagnosis.subsets import at_most
 from foldwise.families.grid import Grid
 from foldwise.families.scorer import Scorer
 from foldwise.splits.folds import Folds
+from foldwise.splits.scheme import Splitter
 
 # A score on so many rows is precise enough for a curve, and bounds the size of a task's answer.
 MOST_SCORED_ROWS = 20_000
@@ -41,16 +43,10 @@ class SomeSettings:
     members: tuple[tuple[Grid, tuple[int, ...]], ...]
 
     def __call__(self, train: Dataset, X: Floats) -> list[Floats]:
-        predictions = []
-        for grid, settings in self.members:
-            if grid.all_folds_at_once:
-                predictions += [grid.fit(train, setting).predict(X) for setting in settings]
-            else:
-                predictions += [p for i, p in enumerate(grid.predict_settings(train, X)) if i in settings]
-        return predictions
+        return [p for grid, some in self.members for i, p in enumerate(grid.predict_settings(train, X)) if i in some]
 
     def seconds(self, rows: int, data: Dataset) -> float:
-        return sum(g.seconds(rows, data) * (len(some) if g.all_folds_at_once else 1) for g, some in self.members)
+        return sum(grid.seconds(rows, data) for grid, _ in self.members)
 
 
 @dataclass(frozen=True)
@@ -63,11 +59,17 @@ class Trial:
     places: Ints
 
 
+def wide_folds(data: Dataset, folds: Folds, seed: int) -> Folds:
+    """The same folds, whose scores on all rows are known already, unless they are too small to score one by one."""
+    if folds.scheme == "time" or (folds.scheme != "loo" and folds.count <= MOST_FOLDS):
+        return folds
+    return Splitter(seed=seed).within(data, np.arange(len(data))).folds(data)
+
+
 def trials_of(data: Dataset, folds: Folds, count: int, seed: int) -> list[Trial]:
     """`count` of the folds, evenly spaced, since in time they differ in size."""
     trials = []
-    among = max(count, folds.count)
-    for number in ((np.arange(count) + 0.5) * among / count).astype(int).tolist():
+    for number in ((np.arange(count) + 0.5) * folds.count / count).astype(int).tolist():
         fold = folds[number]
         kept = at_most(data, fold.validation, MOST_SCORED_ROWS, np.random.default_rng([seed, number]))
         trials.append(Trial(number, fold.train, fold.validation[kept], folds.bounds[number] + kept))

@@ -67,7 +67,7 @@ class Scan:
         by_bin = (self.bins @ np.ascontiguousarray(values.T, dtype=np.float32)).T
         running = np.zeros((len(values), by_bin.shape[1] + 1))
         np.cumsum(by_bin, axis=1, dtype=np.float64, out=running[:, 1:])
-        return running.take(self.high, axis=1) - running.take(self.low, axis=1)
+        return np.asarray(running.take(self.high, axis=1) - running.take(self.low, axis=1))
 
 
 def strength(sums: Floats, sizes: Floats, rows: int, skew: float, least_rows: int) -> Floats:

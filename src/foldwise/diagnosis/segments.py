@@ -19,7 +19,8 @@ from foldwise.diagnosis.shuffles import shuffled
 from foldwise.results.diagnosis import Slice
 from foldwise.words import Text, say
 
-SEGMENT_LEVEL = 0.05
+# Under the usual 5%, as out-of-fold losses are not quite exchangeable: fits are a little worse at a column's ends.
+SEGMENT_LEVEL = 0.02
 SHUFFLES = 199
 SHUFFLES_AT_ONCE = 25
 MOST_SEGMENTS = 5
@@ -31,8 +32,8 @@ LEAST_RATIO = 1.1
 CAPPED_QUANTILE = 0.99
 # There are far more pairs than single conditions. Without a handicap they alone would set the bar.
 PAIR_HANDICAP = 0.87
-# A second condition is named only if it splits the rows of the first with this z.
-NEEDED_SPLIT = 3.3
+# A second condition is named only if it splits the rows of the first with this z, and trims this share of them.
+NEEDED_SPLIT, NEEDED_TRIM = 3.3, 0.15
 # Cuts whose squared z is so near the best cannot be told from it, and the roundest is taken.
 CUT_SLACK = 2.0
 # Sums are made in single precision.
@@ -155,7 +156,7 @@ def _splits(first: Condition, second: Condition, rows: _Rows) -> bool:
     """Whether, among the rows of `first`, those of `second` have clearly larger scores or ranks."""
     among = first.holds(rows.data.X)
     score, inside = rows.score[among], second.holds(rows.data.X)[among]
-    if inside.all() or np.ptp(score) == 0:
+    if inside.mean() > 1 - NEEDED_TRIM or np.ptp(score) == 0:
         return False
     ordered = np.sort(score)
     ranks = np.searchsorted(ordered, score, side="left") + np.searchsorted(ordered, score, side="right")

@@ -28,11 +28,13 @@ class Chains:
         self._ends = np.cumsum(sizes[order])[:-1]
 
     def pair(self, share: float) -> tuple[Ints, ...]:
-        """A head and a tail of about `share` of the rows each, at most a half; nothing if there is only one group."""
+        """A head and a tail, each about `share` of the rows. Only a head over a half; nothing of one group."""
         if len(self._ends) == 0:
             return ()
         count = len(self._rows)
         head = self._ends[np.abs(self._ends - share * count).argmin()]
+        if share > 0.5:
+            return (np.sort(self._rows[:head]),)
         tail = max(head, self._ends[np.abs(self._ends - (1 - share) * count).argmin()])
         return np.sort(self._rows[:head]), np.sort(self._rows[tail:])
 
