@@ -35,6 +35,11 @@ class Parsed:
         return Parsed(np.append(self.values, np.nan)[codes], np.flatnonzero(is_stray[codes]), self.style, doubt)
 
 
+def anonymous(cells: pl.Series) -> pl.Series:
+    """A column without the user's name, since Polars' methods take a name such as `^a.*$` for a pattern."""
+    return cells.alias("cells")
+
+
 def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:
     """The different values, and each row's position among them: -1 for null and NaN.
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Floats
-from foldwise.data.cells import Parsed
+from foldwise.data.cells import Parsed, anonymous
 from foldwise.data.dates import parse_dates, typed_days
 from foldwise.data.numerals import has_unit, parse_numbers
 from foldwise.data.spelling import is_missing_word, label_keys, quoted
@@ -38,6 +38,7 @@ class Style:
 class Column:
     """`cells` are text, numbers, booleans or dates, with the user's codes for a missing value already null."""
 
+    name: str
     cells: pl.Series
     place: Callable[[int], Text]
     style: Style = field(default_factory=Style)
@@ -132,7 +133,7 @@ class Column:
         """An error that quotes a cell and gives its place."""
         cell = self.cells[row]
         shown = "" if cell is None else quoted(cell)
-        return InputError(say(key, column=quoted(self.cells.name), cell=shown, place=self.place(row), **facts))
+        return InputError(say(key, column=quoted(self.name), cell=shown, place=self.place(row), **facts))
 
     def _stray(self, key: str, parsed: Parsed) -> InputError:
         others = say("data.other_cells", count=len(parsed.stray) - 1) if len(parsed.stray) > 1 else ""
@@ -141,6 +142,7 @@ class Column:
 
 def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
     """A column in one of the few types that `Column` reads, with the codes `na` as null."""
+    name, cells = cells.name, anonymous(cells)
     if cells.dtype in (pl.Categorical, pl.Enum):
         cells = cells.cast(pl.String)
     elif cells.dtype in (pl.Null, pl.Float16):
@@ -151,7 +153,7 @@ def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
     elif cells.dtype in (pl.Duration, pl.Time):
         cells = cells.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
     elif cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
-        raise InputError(say("data.unusable_type", column=quoted(cells.name), type=str(cells.dtype)))
+        raise InputError(say("data.unusable_type", column=quoted(name), type=str(cells.dtype)))
     return cells.set(_is_code(cells, na), None) if na else cells
 
 

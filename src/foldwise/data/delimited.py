@@ -9,7 +9,6 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -19,7 +18,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Ints
-from foldwise.data.layout import HEAD_ROWS, Layout, data_rows, find_layout, is_figure, refuse_totals
+from foldwise.data.dates import parse_dates
+from foldwise.data.layout import HEAD_ROWS, Layout, data_rows, find_layout, refuse_totals
 from foldwise.data.numerals import decimal_hint
 from foldwise.data.spelling import quoted, trim
 from foldwise.data.table import Source, place_in
@@ -35,6 +35,7 @@ MAX_LINE_CHARACTERS = 1 << 24
 CLOSING_LINES = 200
 
 _QUOTE, _NEWLINE = b'"\n'
+_DECIMAL_COMMA = re.compile(r"(-?[0-9]+(,[0-9]+)?%?|NA)?")
 
 
 def read_delimited(
@@ -125,32 +126,35 @@ def _first_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
 
 def _find_separator(head: str) -> str:
     """The separator that gives the longest run of rows of one width; for a single column, one that is not there."""
-
-    def filled_rows(separator: str) -> list[list[str]]:
-        return [row for row in _first_rows(head, separator)[0] if any(map(trim, row))]
-
-    def run(separator: str) -> int:
-        rows = filled_rows(separator)
-        widths = [len(row) for row in rows]
-        longest = max((len(list(same)) for width, same in groupby(widths) if width > 1), default=0)
-        # One separator in a cell or a title does not make columns; one in the header does.
-        return (
-            longest
-            if widths and (widths[0] > 1 or 2 * Counter(widths)[1] <= len(widths) or widths[-2:] > [1, 1])
-            else 0
-        )
-
-    runs = {separator: run(separator) for separator in SEPARATORS if separator in head}
+    runs = {separator: _longest_run(_filled_rows(head, separator)) for separator in SEPARATORS if separator in head}
     best = max(runs, key=runs.__getitem__, default=",")
-    if best == "," and re.fullmatch(r"[^,\n]+\n(\s*(-?\d+(,\d+)?|NA)?\n)+", head[: head.find("\n", 2000) + 1] or head):
+    name, *cells = head.split("\n", HEAD_ROWS)[:-1] or [""]
+    if best == "," and "," not in name and all(map(_DECIMAL_COMMA.fullmatch, cells)):
         return ";"  # One column of numbers with decimal commas.
     if runs.get(best):
         return best
-    spaced = filled_rows(" ")
-    is_spaced = (
-        len(spaced) > 1 and len(spaced[0]) > 1 and any(map(is_figure, spaced[-1])) and run(" ") >= len(spaced) - 1
-    )
-    return " " if is_spaced and not is_figure(" ".join(spaced[-1]).replace(".", "x")) else ","
+    # Spaces separate only what is plainly a table with numbers, since they also stand inside names and dates.
+    spaced = _filled_rows(head, " ")
+    is_spaced = len(spaced) > 1 and len(spaced[0]) > 1 and _longest_run(spaced) >= len(spaced) - 1
+    return " " if is_spaced and _is_spaced_numbers(spaced[-1]) else ","
+
+
+def _filled_rows(head: str, separator: str) -> list[list[str]]:
+    return [row for row in _first_rows(head, separator)[0] if any(map(trim, row))]
+
+
+def _longest_run(rows: list[list[str]]) -> int:
+    """The most rows together that have the same number of columns; 0 if only the odd cell holds the separator."""
+    widths = [len(row) for row in rows]
+    if widths[:1] == [1] and 1 in widths[-2:] and 2 * widths.count(1) > len(widths):
+        return 0
+    return max((len(list(same)) for width, same in groupby(widths) if width > 1), default=0)
+
+
+def _is_spaced_numbers(row: list[str]) -> bool:
+    cells = pl.Series(row)
+    has_number = cells.cast(pl.Float64, strict=False).count() > 0
+    return has_number and len(parse_dates(pl.Series([" ".join(row)])).stray) > 0
 
 
 def _parse_regular(block: str, separator: str, width: int) -> tuple[pl.DataFrame, Ints, int] | None:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from foldwise.data.cells import anonymous
 from foldwise.threads import map_threads
 
 SLICE_CELLS = 1 << 20
@@ -38,7 +39,7 @@ class Digest:
     def _add_column(self, column: pl.Series) -> None:
         values, nulls = self._parts[column.name, str(column.dtype)], self._parts[column.name, "nulls"]
         for start in range(0, len(column), SLICE_CELLS):
-            cells = column.slice(start, SLICE_CELLS)
+            cells = anonymous(column).slice(start, SLICE_CELLS)
             if cells.null_count():
                 nulls.update(cells.is_null().arg_true().to_numpy().astype(np.int64) + self._rows[column.name])
             self._rows[column.name] += len(cells)

@@ -78,7 +78,7 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
         codes = pl.Series(values.codes).cast(pl.Int64).replace(-1, None)
         return _from_pandas(name, values.categories).gather(codes)
     if getattr(kind, "tz", None) is not None:
-        return _from_numpy(name, values.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+        return pl.Series(values.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC").alias(name)
     if getattr(kind, "storage", None) == "pyarrow":
         return pl.Series(values.__arrow_array__()).alias(name)
     if kind.kind in "iufb" and hasattr(kind, "numpy_dtype"):

@@ -95,7 +95,7 @@ def read_labels(cells: pl.Series, *, as_typed: bool = False, counts: Ints | None
     if cells.dtype != pl.String:
         return Labels(codes, text.to_list(), distinct.to_list())
     names = trimmed(text).str.normalize("NFC") if as_typed else tidy_labels(text)
-    keys = (names if as_typed else label_keys(text)).scatter(np.flatnonzero(_missing_labels(text)), None)
+    keys = (names if as_typed else label_keys(text)).scatter(np.flatnonzero(missing_labels(text, text)), None)
     frequency = np.bincount(codes + 1, counts, minlength=len(text) + 1)[1:]
     kept, recode = _merge(names, keys, frequency, by_name=True)
     shown = names.gather(kept).to_list()
@@ -104,10 +104,10 @@ def read_labels(cells: pl.Series, *, as_typed: bool = False, counts: Ints | None
     return Labels(np.append(recode, -1)[codes], shown, text.gather(kept).to_list(), merged)
 
 
-def _missing_labels(text: pl.Series) -> pl.Series:
+def missing_labels(text: pl.Series, beside: pl.Series) -> pl.Series:
     """`NA` is missing beside numbers, dates or true and false, and a label beside words."""
     missing = is_missing_word(text)
-    others = trimmed(text.filter(~missing))
+    others = trimmed(beside.filter(~is_missing_word(beside)))
     if missing.any() and len(others) and others.str.contains(r"(?i)^([+-]?[0-9][0-9.,:/ et+-]*|true|false)$").all():
         return missing
     return trimmed(text).str.to_lowercase().is_in(SHEET_ERRORS)

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Ints
-from foldwise.data.frames import check_names, frame_of
+from foldwise.data.cells import anonymous
+from foldwise.data.frames import check_names
 from foldwise.data.numerals import parse_numbers
 from foldwise.data.spelling import MISSING_WORDS, quoted, trim, trimmed
 from foldwise.data.table import Source, place_in
@@ -20,6 +21,7 @@ from foldwise.words import say
 HEAD_ROWS = 100
 # A row with no label is taken for totals only below at least this many rows.
 LEAST_ROWS_SUMMED = 5
+LONGEST_FIGURE = 64
 
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s TZ+-]*([eE][+-]?\d+)?[%)€ ]*")
 _TOTAL = re.compile(
@@ -39,7 +41,7 @@ class Layout:
 
 def is_figure(cell: str) -> bool:
     """Whether a cell looks like a number or a date, and so not like a name."""
-    return _FIGURE.fullmatch(cell) is not None
+    return len(cell) <= LONGEST_FIGURE and _FIGURE.fullmatch(cell) is not None
 
 
 def find_layout(rows: Sequence[Row], lines: Sequence[int], source: Source) -> Layout:
@@ -114,21 +116,21 @@ def _has_row_names(names: Row, body: Sequence[Row]) -> bool:
 
 def data_rows(fields: pl.DataFrame, lines: Ints, layout: Layout, source: Source) -> tuple[pl.DataFrame, Ints]:
     """Rows below the header under their names, without blank rows and repeats of the header."""
-    columns = []
+    columns, names = [], [name for name in layout.names if name is not None]
     for name, cells in zip(layout.names, fields.iter_columns(), strict=True):
         if name is not None:
-            columns.append(cells.alias(name))
+            columns.append(cells)
         elif (filled := trimmed(cells) != "").any():
             row = int(filled.arg_true()[0])
             place = place_in(source, int(lines[row]))
             raise InputError(say("data.outside_columns", place=place, cell=quoted(cells[row])))
-    frame = frame_of(columns)
+    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
     if len(columns) == 1:
         # A writer puts "" for a missing value that would otherwise leave its line blank.
         blank = ((trimmed(columns[0]) == "") & (columns[0] != "")).fill_null(True)
         skipped = np.flatnonzero(blank.to_numpy())
     else:
-        skipped = np.union1d(_rows_of(columns, [""] * len(columns)), _rows_of(columns, frame.columns))
+        skipped = np.union1d(_rows_of(columns, [""] * len(columns)), _rows_of(columns, names))
     if not len(skipped):
         return frame, lines
     kept = np.ones(len(frame), dtype=bool)
@@ -164,14 +166,14 @@ def refuse_totals(frame: pl.DataFrame, lines: Ints, source: Source) -> None:
 
 
 def _is_sum(cells: pl.Series, source: Source) -> bool:
-    values = parse_numbers(cells, source.decimal_hint).values
+    values = parse_numbers(anonymous(cells), source.decimal_hint).values
     others = values[:-1][np.isfinite(values[:-1])]
     return np.count_nonzero(others) > 1 and values[-1] != 0 and bool(np.isclose(others.sum(), values[-1], rtol=1e-4))
 
 
 def _stands_apart(frame: pl.DataFrame, label: int, last: Row, source: Source) -> bool:
     """Whether a row that says "Total" is unlike the others, since that can also be a level like any other."""
-    above = trimmed(frame.to_series(label).head(-1))
+    above = trimmed(anonymous(frame.to_series(label)).head(-1))
     if (above == last[label]).any():
         return False
     if not all(last) or all(map(is_figure, above.drop_nulls().tail(3))):

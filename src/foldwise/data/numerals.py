@@ -26,8 +26,8 @@ def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None 
 
     The decimal mark is `settled` by earlier rows, else shown by the cells, else the file's `hint`.
 
-    >>> parse_numbers(pl.Series(["1.234,5", "12%", "(3)", "n/a"])).values.tolist()
-    [1234.5, 0.12, -3.0, nan]
+    >>> parse_numbers(pl.Series(["1.234,5", "12 €", "(3)", "n/a"])).values.tolist()
+    [1234.5, 12.0, -3.0, nan]
     """
     plain = cells.cast(pl.Float64, strict=False)
     if plain.null_count() == cells.null_count() or is_missing_word(cells.filter(plain.is_null()).unique()).all():
@@ -47,7 +47,7 @@ def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> 
     doubt = None
     if mark is None and two_ways.any():
         # 1.234 alone is an ordinary decimal; beside 987, or with a comma, it may well be thousands.
-        in_doubt = text.filter(two_ways).str.contains(",").any() or text.str.contains(r"^-?[0-9]{3}$").any()
+        in_doubt = text.filter(two_ways).str.contains(",").any() or text.str.contains(r"^-?[0-9]+$").any()
         doubt = int(np.argmax(two_ways)) if in_doubt else None
     values = readings[mark or "."]
     if percent.any():

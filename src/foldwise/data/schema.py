@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,8 @@ import polars as pl
 from foldwise.arrays import Floats
 from foldwise.data.columns import Column, Kind
 from foldwise.data.frames import frame_of
-from foldwise.data.labels import positions, spellings_of
-from foldwise.data.spelling import SHEET_ERRORS, is_missing_word, label_keys, quoted
+from foldwise.data.labels import missing_labels, positions, spellings_of
+from foldwise.data.spelling import quoted
 from foldwise.data.table import Table
 from foldwise.errors import InputError
 from foldwise.words import say
@@ -43,8 +44,7 @@ class Feature:
         """Each row's position in `levels`, and the spellings that have none."""
         _, text, codes = spellings_of(column.cells)
         found = positions(text, self.levels).astype(np.float64)
-        found[label_keys(text).is_in(SHEET_ERRORS).to_numpy()] = np.nan
-        found[(found == UNSEEN) & is_missing_word(text).to_numpy()] = np.nan
+        found[missing_labels(text, pl.Series(self.levels, dtype=pl.String)).to_numpy()] = np.nan
         return np.append(found, np.nan)[codes], sorted(text.filter(found == UNSEEN))
 
 
@@ -55,11 +55,13 @@ class Schema:
     features: tuple[Feature, ...]
     # The codes for a missing value that training was given.
     na: tuple[str, ...] = ()
+    # If training was given an array, its number of columns, which need not all have become features.
+    array_width: int | None = None
 
     @classmethod
     def numeric(cls, n_columns: int) -> "Schema":
         """The schema of a plain array of numbers."""
-        return cls(tuple(Feature(f"x{j}", "number") for j in range(n_columns)))
+        return cls(tuple(Feature(f"x{j}", "number") for j in range(n_columns)), array_width=n_columns)
 
     def encode(self, table: Table) -> Floats:
         """A C-ordered matrix with a column for each feature. A float64 C array is returned as it is.
@@ -92,33 +94,40 @@ class Schema:
         """Encoded rows as a frame: categories as text (null if missing or unseen), all else as floats."""
         columns = []
         for feature, values in zip(self.features, X.T, strict=True):
-            column = pl.Series(feature.name, np.ascontiguousarray(values), nan_to_null=True)
+            column = pl.Series(np.ascontiguousarray(values), nan_to_null=True)
             if feature.kind == "category":
                 codes = column.cast(pl.Int64).replace(int(UNSEEN), None)
-                column = pl.Series(feature.name, feature.levels, dtype=pl.String).gather(codes)
-            columns.append(column)
+                column = pl.Series(feature.levels, dtype=pl.String).gather(codes)
+            columns.append(column.alias(feature.name))
         return frame_of(columns)
 
     def _locate(self, table: Table) -> tuple[Table, list[str]]:
         """The table with training's codes for missing, and its own name for each feature."""
         table = table.with_na(self.na)
         names = [feature.name for feature in self.features]
-        from_array = all(name[:1] == "x" and name[1:].isdigit() for name in names)
-        if table.origin == "numpy" and not all(map(table.has, names)):
-            if len(table.names) != len(names):
-                raise InputError(say("data.array_width", width=len(table.names), features=len(names)))
-            return table, table.names
-        if table.origin == "numpy" and names == [f"x{j}" for j in range(len(names))] and table.has(f"x{len(names)}"):
-            raise InputError(say("data.array_width", width=len(table.names), features=len(names)))
-        if from_array and table.origin != "file" and len(table.names) == len(names) and not any(map(table.has, names)):
-            return table, table.names
+        width = _array_width(table)
+        if width is not None and width != self.array_width:
+            if width != len(names):
+                raise InputError(say("data.array_width", width=width, features=self.array_width or len(names)))
+            return table, [f"x{j}" for j in range(width)]
+        if table.origin != "file" and len(table.names) == self.array_width and not any(map(table.has, names)):
+            # Training had no names to match.
+            return table, [
+                table.names[int(name[1:])] if name[1:].isdecimal() else table.resolve(name) for name in names
+            ]
         return table, [table.resolve(name) for name in names]
 
 
 def learn_schema(table: Table, names: Sequence[str], categorical: Sequence[str] = ()) -> Schema:
     """The kinds and levels of these columns. Those in `categorical` are categories whatever they hold."""
     coded = {table.resolve(name) for name in categorical}
-    return Schema(tuple(_learn(table, name, name in coded) for name in map(table.resolve, names)), table.na)
+    features = tuple(_learn(table, name, name in coded) for name in map(table.resolve, names))
+    return Schema(features, table.na, _array_width(table))
+
+
+def _array_width(table: Table) -> int | None:
+    """Columns added to an array's own, such as a target, do not count."""
+    return next(j for j in count() if not table.has(f"x{j}")) if table.origin == "numpy" else None
 
 
 def _learn(table: Table, name: str, coded: bool) -> Feature:

@@ -50,10 +50,11 @@ def tidy_labels(cells: pl.Series) -> pl.Series:
 def label_keys(cells: pl.Series) -> pl.Series:
     """Equal for the spellings of one label.
 
-    >>> label_keys(pl.Series(["Yes ", "ＹＥＳ", "1.0", "007"])).to_list()
+    >>> label_keys(pl.Series(["Yes ", "ＹＥＳ.", "1.0", "007"])).to_list()
     ['yes', 'yes', '1', '007']
     """
-    return tidy_labels(cells.str.normalize("NFKC")).str.to_lowercase().str.replace_all(r"\s+", " ")
+    text = tidy_labels(cells.str.normalize("NFKC")).str.to_lowercase()
+    return text.str.replace_all(r"\s+", " ").str.replace(r"(\p{L}\p{L})[.。]$", "${1}")
 
 
 def is_missing_word(cells: pl.Series) -> pl.Series:

@@ -135,6 +135,7 @@ class Table:
             return self._columns[name]
         hints = {source.decimal_hint for source in self.sources} - {None}
         column = Column(
+            name,
             usable_cells(self._cells_of(name), self.na),
             # Not a bound method: a cycle would keep each batch in memory until the collector ran.
             partial(_place, self.sources, self.parts, self.lines),
@@ -171,8 +172,8 @@ class Table:
         column = self.column(name)
         labels = read_labels(column.cells)
         noted = [finding.subject for finding in self.findings if finding.code == "labels_merged"]
-        if labels.merged and column.cells.name not in noted:
-            self.findings.append(merged_finding(column.cells.name, labels))
+        if labels.merged and column.name not in noted:
+            self.findings.append(merged_finding(column.name, labels))
         if not self.sources[0].untyped or column.cells.dtype != pl.String:
             return labels
         # A file's 0 and 1 are the numbers that a frame would hold.

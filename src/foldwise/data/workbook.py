@@ -1,5 +1,6 @@
 """A sheet of an Excel workbook, as the text that a CSV file of it would hold."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from foldwise.arrays import Ints
 from foldwise.data.layout import HEAD_ROWS, data_rows, find_layout, refuse_totals
+from foldwise.data.numerals import decimal_hint
 from foldwise.data.spelling import matching_names, quoted
 from foldwise.data.table import Source
 from foldwise.errors import InputError
@@ -29,6 +31,9 @@ def read_sheet(path: Path, name: str, sheet: str | None) -> tuple[pl.DataFrame, 
     head = [[cell or "" for cell in row] for row in fields.head(HEAD_ROWS).rows()]
     lines = np.arange(1, len(fields) + 1)
     layout = find_layout(head, lines[:HEAD_ROWS].tolist(), source)
+    # Cells that are true numbers come with a point, even where numbers typed as text have a comma.
+    if decimal_hint({cell for row in head[layout.header + 1 :] for cell in row}, ",") == ",":
+        source = replace(source, decimal_hint=None)
     frame, lines = data_rows(fields[layout.header + 1 :], lines[layout.header + 1 :], layout, source)
     refuse_totals(frame, lines, source)
     message = say("data.sheet_chosen", source=name, sheet=quoted(sheet), others=listing(map(quoted, others)))

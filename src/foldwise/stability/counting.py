@@ -92,7 +92,7 @@ class SampleCounter:
 
     def _add_rows(self, batch: Batch) -> Ints | None:
         levels = None
-        if batch.by is not None and (levels := self.periods.codes(batch.by, MAX_PERIODS)) is None:
+        if batch.by is not None and (levels := self.periods.codes(batch.by.cells, MAX_PERIODS)) is None:
             raise InputError(say("drift.too_many_periods", column=quoted(batch.by.name), limit=MAX_PERIODS))
         one_bin = np.zeros(len(batch.table), np.int8)
         self.rows.add(levels, one_bin, None if batch.weight is None else np.sign(batch.weight))
@@ -102,7 +102,7 @@ class SampleCounter:
     def _fingerprint(self, batch: Batch, names: Sequence[str]) -> None:
         cells = [batch.table.column(name).cells.alias(f"column {name}") for name in names]
         weight = [] if batch.weight is None else [as_series("weight", batch.weight)]
-        self.digest.add([*cells, *weight, *([] if batch.by is None else [batch.by.alias("by")])])
+        self.digest.add([*cells, *weight, *([] if batch.by is None else [batch.by.cells.alias("by")])])
 
     def levels(self) -> tuple[list[str], Ints]:
         """The levels of `--by` in order, that of the missing values last, and the level of each spelling."""

@@ -69,7 +69,7 @@ def undefined(reason: str) -> Stability:
 
 
 def judge(bins: Sequence[Bin], reference: Counts, current: Counts) -> Stability:
-    """The index over the bins that either sample uses. The missing values' bin is the first given, and the last shown."""
+    """The index over the bins that either sample uses. The bin of missing values is given first and shown last."""
     from scipy.special import chdtrc
 
     if not (reference.rows and current.rows):

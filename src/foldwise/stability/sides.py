@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import polars as pl
-
 from foldwise.arrays import Floats
 from foldwise.data.columns import Column, Kind, Style, UnclearError
 from foldwise.data.files import is_path
@@ -30,7 +28,7 @@ class Batch:
 
     table: Table
     weight: Floats | None
-    by: pl.Series | None
+    by: Column | None
 
 
 class Side:
@@ -69,7 +67,7 @@ class Side:
                 whole = whole.with_array(name, array.slice(rows, len(table)) if self.streamed else array)
             rows += len(table)
             weight = whole.weights(self._roles["weight"]) if "weight" in self._roles else None
-            yield Batch(table, weight, whole.column(self._roles["by"]).cells if "by" in self._roles else None)
+            yield Batch(table, weight, whole.column(self._roles["by"]) if "by" in self._roles else None)
         for array in self._arrays.values():
             if len(array) != rows:
                 raise InputError(say("data.lengths_differ", name=array.name, length=len(array), rows=rows))
