@@ -105,7 +105,7 @@ def _intervals(rows: list[Row], title: str, roles: dict[str, str], scale: Row, *
     return chart(
         rows,
         *behind,
-        mark("rule", {"strokeWidth": 2}, x=x | {"field": "low"}, x2="high", y=y, stroke=colour | {"legend": None}),
+        mark("rule", {"strokeWidth": 2}, x=x | {"field": "low"}, x2="high", y=y, color=colour),
         mark(
             "point",
             {"filled": True, "size": 90, "opacity": 1},
@@ -125,7 +125,7 @@ def leaderboard_figures(result: Result) -> list[Figure]:
     chosen, tied, other = (say(f"plot.leaderboard.{role}") for role in ("chosen", "tied", "other"))
     scored = [each for each in finalists(result) if math.isfinite(each.cv)]
     drawn = [each for at, each in enumerate(scored) if at < MOST_BARS or each.name == result.chosen.name]
-    rows = [
+    rows: list[Row] = [
         {
             "name": model_name(result, each.name),
             "value": each.cv,
@@ -137,7 +137,9 @@ def leaderboard_figures(result: Result) -> list[Figure]:
         if math.isfinite(each.cv)
     ]
     used = {row["role"] for row in rows}
-    roles = {role: colour for role, colour in ((chosen, BLUE), (tied, SKY), (other, GREY)) if role in used}
+    roles: dict[str, str] = {
+        role: colour for role, colour in ((chosen, BLUE), (tied, SKY), (other, GREY)) if role in used
+    }
     metric = metric_name(result.metric)
     title = say(f"plot.leaderboard.axis_{result.better}", metric=heading(metric))
     scale = spanning(row[field] for row in rows for field in ("low", "value"))

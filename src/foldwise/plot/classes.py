@@ -5,11 +5,11 @@ import numpy as np
 from foldwise.plot.digits import count, percent, setting
 from foldwise.plot.marks import (
     BLUE,
-    DASHES,
     INK,
     MOST_SERIES,
     RED,
     Figure,
+    Spec,
     category,
     chart,
     guide,
@@ -74,11 +74,11 @@ def _confusion_figure(confusion: Confusion, scores: Scores, name: str, title: st
         for j in kept
     ]
     tilt = 0 if len(kept) * max(map(len, labels.values())) <= 36 else -40
-    axes = {
+    axes: Spec = {
         "x": category("predicted", labels.values(), say("plot.axis.predicted"), labelAngle=tilt, labelLimit=110),
         "y": category("actual", labels.values(), say("plot.axis.actual"), labelLimit=110),
     }
-    shade = {"field": "share", "type": "quantitative", "legend": None}
+    shade: Spec = {"field": "share", "type": "quantitative", "legend": None}
     shade |= {"scale": {"domain": [0, 1], "range": ["#f4f8fb", BLUE], "interpolate": "rgb"}}
     tooltip = tips(actual=None, rows=say("plot.axis.rows"), share=say("plot.confusion.share"))
     layers = [mark("rect", {"stroke": "white", "strokeWidth": 2}, fill=shade, tooltip=tooltip, **axes)]
@@ -121,8 +121,8 @@ def score_distribution_figures(result: Result) -> list[Figure]:
         y = measure("share", say("plot.score_distribution.axis"), "%", zero=True) | {"stack": None}
         colour, step = key("series", sides.values(), [BLUE, RED]), {"interpolate": "step-after"}
         layers = [
-            mark("area", {"opacity": 0.14, **step}, x=x, y=y, fill=colour | {"legend": None}),
-            mark("line", step, x=x, y=y, color=colour, strokeDash=key("series", sides.values(), DASHES)),
+            mark("area", {"opacity": 0.14, **step}, x=x, y=y, color=colour),
+            mark("line", step, x=x, y=y, **series([*sides.values()])),
         ]
         if bins["low"][0] <= scores.threshold <= bins["high"][-1]:
             layers.append(guide(x=scores.threshold))
@@ -144,14 +144,14 @@ def calibration_figures(result: Result) -> list[Figure]:
     x, y = share("predicted", predicted), share("observed", observed)
     x["scale"] = y["scale"] = {"domain": [0, top or 1]}
     x["axis"]["format"] = y["axis"]["format"] = "~%"
-    colour = key("series", names, legend=False)
+    colour = key("series", names)
     tooltip = tips(series=None, predicted=predicted, observed=observed, rows=say("plot.axis.rows"))
     spec = chart(
         rows,
         guide(x=0, y=0, x2=1, y2=1),
         mark("line", x=x, y=y, **series(names)),
-        mark("rule", {"opacity": 0.6}, x="predicted", y="low", y2="high", stroke=colour),
-        mark("circle", {"size": 45, "opacity": 1}, x="predicted", y="observed", fill=colour, tooltip=tooltip),
+        mark("rule", {"opacity": 0.6}, x="predicted", y="low", y2="high", color=colour),
+        mark("circle", {"size": 45, "opacity": 1}, x="predicted", y="observed", color=colour, tooltip=tooltip),
     )
     curve = scores.curves["calibration"]
     widest = np.nan_to_num(np.abs(curve["observed"] - curve["predicted"])).argmax()

@@ -19,7 +19,7 @@ def segments_figures(result: Result) -> list[Figure]:
         for each in slices
         for side, value in ((inside, each.loss), (outside, each.other_loss))
     ]
-    x, y = measure("loss", loss, zero=True), category("rule", [row["rule"] for row in rows], labelLimit=360)
+    x, y = measure("loss", loss, zero=True), category("rule", [short(each.rule) for each in slices], labelLimit=360)
     spec = chart(
         rows,
         mark("rule", {"color": GREY}, x=x, x2="other", y=y),

@@ -39,7 +39,9 @@ MOST_CURVES = 12
 def parameter_axis(parameter: str, values: Sequence[Any]) -> tuple[Spec, list[Any]]:
     """An axis with the simplest setting on the left, and each setting's place on it."""
     title = say("plot.axis.parameter", parameter=short(parameter, 40))
-    if not all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
+    numeric = all(type(value) in (int, float) for value in values)
+    # Zero has no place on the logarithmic axis that the other values ask for.
+    if not numeric or (0 in values and spanning(value for value in values if value)):
         labels = [short(setting(value), 30) for value in values]
         return category("x", labels, title, labelAngle=0, labelOverlap=True), labels
     scale = {"nice": False, "padding": 10, **spanning(values), "reverse": bool(values[0] > values[-1])}
@@ -105,7 +107,7 @@ def validation_curve_figure(curve: ValidationCurve, metric: str) -> Figure:
 
 def validation_curve_figures(result: Result | ValidationCurve) -> list[Figure]:
     if isinstance(result, ValidationCurve):
-        return [validation_curve_figure(result, getattr(result, "metric", None) or say("plot.axis.score"))]
+        return [validation_curve_figure(result, result.metric or say("plot.axis.score"))]
     if not isinstance(result, SelectResult):
         return []
     curves = sorted(result.diagnosis.validation_curves, key=lambda curve: curve.family != result.chosen.family)
@@ -161,7 +163,7 @@ def forecast_sentence(curve: LearningCurve) -> str | None:
         return None
     value, low, high = alike(forecast.value, forecast.low, forecast.high)
     facts = {"rows": count(forecast.rows), "value": value, "low": low, "high": high}
-    return say("plot.learning_curve.forecast_says", metric=metric_name(curve.metric), **facts)
+    return say("plot.learning_curve.forecast_says", **facts)
 
 
 def learning_curve_figure(curve: LearningCurve) -> Figure:

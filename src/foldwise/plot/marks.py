@@ -30,7 +30,8 @@ DIGITS = 7
 LOG_SPAN = 50
 
 THEME: Spec = {
-    "font": "system-ui, 'Segoe UI', 'Noto Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif",
+    "font": "-apple-system, 'Segoe UI', Roboto, Arial, 'PingFang SC', 'Microsoft YaHei', "
+    "'Noto Sans CJK SC', sans-serif",
     "view": {"stroke": None},
     "axis": {
         "labelFontSize": 11,
@@ -155,7 +156,9 @@ def key(field: str, names: Iterable[str], looks: Sequence[Any] = COLOURS, *, leg
 
 def series(names: Sequence[str]) -> Spec:
     """The channels that tell the lines of the field `series` apart."""
-    return {"color": key("series", names), "strokeDash": key("series", names, DASHES)}
+    colour = key("series", names)
+    colour["legend"] = colour["legend"] and colour["legend"] | {"symbolType": "stroke", "symbolSize": 400}
+    return {"color": colour, "strokeDash": key("series", names, DASHES)}
 
 
 def tips(**titles: str | None) -> list[Spec]:
@@ -168,7 +171,7 @@ def tips(**titles: str | None) -> list[Spec]:
     ]
 
 
-def hover(x: Spec | str, y: Spec | str, **titles: str | None) -> Spec:
+def hover(x: Spec | str, y: Spec | str, /, **titles: str | None) -> Spec:
     """Unseen points that give a line its tooltips."""
     return mark("circle", {"size": 90, "opacity": 0, "aria": False}, x=x, y=y, tooltip=tips(**titles))
 

@@ -104,7 +104,7 @@ def ks_figures(result: Result) -> list[Figure]:
         gaps[model] = {field: float(curve[field][widest]) for field in ("depth", "tpr", "fpr")}
     colour = key("series", map(series_name, models)) if len(models) > 1 else key("side", sides.values())
     depth, rate, gap = say("plot.axis.depth"), say("plot.ks.axis"), gaps[name]
-    axes = {"x": share("depth", depth), "y": share("rate", rate)}
+    axes: Spec = {"x": share("depth", depth), "y": share("rate", rate)}
     label = f"KS {number(value_of(scores, 'ks'), 3)}"
     spec = chart(
         rows,

@@ -31,7 +31,8 @@ from foldwise.words import say
 BAND_EDGES = (0.1, 0.2)
 BAND_COLOURS = {"stable": BLUE, "shifted": ORANGE, "unstable": RED}
 MOST_COLUMNS = 25
-MOST_BIN_CHARTS = 12
+# Every column that is not stable gets a chart of its bins, within these bounds.
+BIN_CHARTS = (6, 12)
 MOST_BINS = 21
 MOST_PERIODS = 200
 
@@ -127,9 +128,8 @@ def psi_by_bin_figures(result: Result, column: str | None = None) -> list[Figure
     else:
         return []
     names = [name for name in most_moved(columns) if columns[name].band and columns[name].bins]
-    return [
-        bins_figure(name, columns[name], sides) for name in ([column] if column in names else names[:MOST_BIN_CHARTS])
-    ]
+    charts = sorted([*BIN_CHARTS, sum(columns[name].band != "stable" for name in names)])[1]
+    return [bins_figure(name, columns[name], sides) for name in ([column] if column in names else names[:charts])]
 
 
 def psi_by_period_figures(result: Result) -> list[Figure]:
@@ -164,7 +164,7 @@ def psi_by_period_figures(result: Result) -> list[Figure]:
             {"size": 36, "opacity": 1},
             x=x,
             y=y,
-            fill=key("series", drawn, legend=False),
+            color=key("series", drawn),
             tooltip=tips(series=None, psi="PSI"),
         ),
     )

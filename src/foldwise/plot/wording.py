@@ -8,7 +8,9 @@ from foldwise.results.common import Estimate
 from foldwise.results.selection import SelectResult
 from foldwise.words import catalogue, language, say, translated
 
-LONGEST_NAME = 300
+# In a sentence or a title, and in the one table where a name is given in full.
+LONGEST_NAME = 100
+LONGEST_FULL_NAME = 500
 
 # Control codes would drive a terminal, and direction overrides would reorder the numbers beside a name.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -19,5 +19,5 @@ def render_inline(result: Result) -> str:
     """The report for a notebook, in a frame that keeps its styles and scripts apart from the notebook's."""
     return (
         '<iframe title="foldwise" sandbox="allow-scripts" '
-        f'style="width: 100%; height: 720px; border: 1px solid #dde1e7" srcdoc="{escape(render_page(result))}"></iframe>'
+        f'style="width: 100%; height: 720px; border: 0" srcdoc="{escape(render_page(result))}"></iframe>'
     )

@@ -8,7 +8,7 @@ from foldwise.plot.choice import comparison_groups
 from foldwise.plot.digits import alike, count, fixed, number, p_clause, percent, setting
 from foldwise.plot.scored import featured, value_of
 from foldwise.plot.shifts import most_moved
-from foldwise.plot.wording import estimate_text, metric_name, model_name, sentences, short, term
+from foldwise.plot.wording import estimate_text, metric_name, sentences, short, term
 from foldwise.report.blocks import Remark, Remarks
 from foldwise.results.common import Comparison, Requirement, Result
 from foldwise.results.scores import EvaluateResult
@@ -96,9 +96,15 @@ def cutoff(result: SelectResult) -> str | None:
     )
 
 
+def _mention(result: Result, name: str) -> str:
+    if isinstance(result, SelectResult) and name == result.trivial.name:
+        return say("report.lead.trivial")
+    return say("report.quoted", name=short(name))
+
+
 def lead(result: Result, comparison: Comparison) -> str:
     """Whether one model's lead over another is real."""
-    a, b, metric = model_name(result, comparison.a), model_name(result, comparison.b), metric_name(comparison.metric)
+    a, b, metric = _mention(result, comparison.a), _mention(result, comparison.b), metric_name(comparison.metric)
     if math.isnan(comparison.difference) or math.isnan(comparison.p_adjusted):
         return say("report.lead.untested", a=a, b=b, metric=metric)
     difference, bounds = comparison.difference, (comparison.low, comparison.high)
@@ -176,9 +182,13 @@ def drift(result: DriftResult) -> str:
     name = most_moved(result.columns)[0]
     if not result.columns[name].band:
         return say("report.drift.undefined")
-    worst = "unstable" if bands["unstable"] else "shifted" if bands["shifted"] else "stable"
+    band = str(result.columns[name].band)
+    case = (
+        "one" if len(result.columns) == 1 else "unstable_only" if band == "unstable" and not bands["shifted"] else band
+    )
     return say(
-        f"report.drift.{worst}",
+        f"report.drift.{case}",
+        band=term("band", band),
         name=short(name),
         psi=fixed(result.columns[name].psi),
         unstable=count(bands["unstable"]),
@@ -223,16 +233,17 @@ def checks(result: Result) -> str:
 def distrust(result: Result, most: int, overflow: str = "report.more_in_json") -> Remarks:
     """The findings that were flagged, and the checks that broke. The sentence `overflow` counts those left out."""
     raised = [each for each in result.findings if each.status in ("flagged", "error")]
-    # Fifty of one kind must not push the only one of another off the end.
+    # Fifty of one kind must neither fill the list nor push the only one of another kind off its end.
     seen: Counter[str] = Counter()
     turns = []
     for finding in raised:
         seen[finding.code] += 1
         turns.append(seen[finding.code])
     kept = sorted(sorted(range(len(raised)), key=turns.__getitem__)[:most])
+    kept = [at for at in kept if turns[at] <= most / 2]
     items = [Remark(short(raised[at].message, 1500), raised[at].code) for at in kept]
-    if len(raised) > most:
-        items.append(Remark(say(overflow, count=count(len(raised) - most))))
+    if len(raised) > len(kept):
+        items.append(Remark(say(overflow, count=count(len(raised) - len(kept)))))
     return Remarks(say("report.distrust.title"), items, "warn")
 
 

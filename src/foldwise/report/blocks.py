@@ -109,7 +109,7 @@ class Overview:
 
 def present(*blocks: Block | None) -> list[Block]:
     """The blocks that have something to show."""
-    return [block for block in blocks if _contents(block)]
+    return [block for block in blocks if block and _contents(block)]
 
 
 def _contents(block: Block | None) -> object:

@@ -28,7 +28,7 @@ def vega_script() -> str:
 
     import vl_convert
 
-    script = vl_convert.javascript_bundle().encode()
+    script = vl_convert.javascript_bundle().encode()  # type: ignore[call-arg]
     with suppress(OSError):
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_bytes(_digest(script) + b"\n" + script)

@@ -2,7 +2,7 @@
 
 from foldwise.plot.digits import UNDEFINED, count, fixed, p_value, percent
 from foldwise.plot.shifts import bin_name, most_moved
-from foldwise.plot.wording import short, term
+from foldwise.plot.wording import LONGEST_FULL_NAME, short, term
 from foldwise.report.blocks import Table
 from foldwise.report.score_tables import MOST_ROWS, by_title, columns, cut_short
 from foldwise.results.stability import DriftResult, Stability
@@ -25,7 +25,7 @@ def psi_table(result: DriftResult, most: int | None = MOST_ROWS) -> Table:
         moved = max(each.bins, key=lambda piece: piece.psi) if each.psi > 0 else None
         before, after = (percent(moved.reference_share), percent(moved.current_share)) if moved else ("", "")
         change = say("report.table.change", bin=bin_name(moved), before=before, after=after) if moved else ""
-        rows.append([short(name), *_cells(each), change])
+        rows.append([short(name, LONGEST_FULL_NAME), *_cells(each), change])
     notes = [
         say("report.reason", subjects=short(name), reason=each.reason) for name, each in listed.items() if each.reason
     ]
@@ -57,11 +57,12 @@ def bins_table(name: str, stability: Stability) -> Table:
 
 def periods_table(result: DriftResult, most: int | None = MOST_ROWS) -> Table:
     """At each level, the column that moved most and every other that is not stable."""
-    rows, marked = [], []
+    rows: list[list[str]] = []
+    marked = []
     for level in result.by:
         for at, name in enumerate(most_moved(level.columns)):
             moved = level.columns[name].band in ("shifted", "unstable")
-            if moved:
+            if level.columns[name].band == "unstable":
                 marked.append(len(rows))
             if moved or not at:
                 rows.append([short(level.level), count(level.rows), short(name), *_cells(level.columns[name])])

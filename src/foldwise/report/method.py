@@ -1,5 +1,6 @@
 """How a result was made, and the command that makes it again."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,7 +15,8 @@ from foldwise.results.selection import SelectResult
 from foldwise.results.stability import DriftResult
 from foldwise.words import listing, say
 
-IN_MEMORY = "<array>"
+# How a run records an array, a frame or an estimator that was given from Python.
+IN_MEMORY = re.compile(r"<\w+>")
 TABLES = ("data", "reference", "current")
 # Flags that are given once for each value; the others take a list with commas.
 REPEATED = ("require", "estimator", "na")
@@ -27,7 +29,7 @@ def _typeable(name: str, value: Any) -> bool:
         return name == "cost"
     if isinstance(value, list):
         return all(_typeable(name, item) and (name in REPEATED or "," not in str(item)) for item in value)
-    return bool(value != IN_MEMORY)
+    return not IN_MEMORY.fullmatch(str(value))
 
 
 def _flags(name: str, value: Any) -> Iterator[str]:
@@ -43,8 +45,10 @@ def _flags(name: str, value: Any) -> Iterator[str]:
 
 
 def _python(name: str, value: Any) -> str:
-    """An argument; what was an array or a frame is a variable of the option's name."""
-    return name if value == IN_MEMORY else repr(value)
+    """An argument; what was in memory is a variable, named after its option or key."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key!r}: {_python(key, item)}" for key, item in value.items()) + "}"
+    return re.sub(r"\W|^(?=\d)", "_", name) if IN_MEMORY.fullmatch(str(value)) else repr(value)
 
 
 def command(verb: str, options: Mapping[str, Any]) -> str:

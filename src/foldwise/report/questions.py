@@ -16,7 +16,8 @@ from foldwise.results.selection import SelectResult
 from foldwise.results.stability import DriftResult
 from foldwise.words import say
 
-MOST_FINDINGS = 100
+MOST_FINDINGS = 200
+MOST_BIN_TABLES = 40
 
 
 def _section(anchor: str, answer: str, *blocks: Block | None) -> Section:
@@ -189,9 +190,8 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
 
 def drift_sections(result: DriftResult) -> list[Section]:
     by_bin = shifts.psi_by_bin_figures(result)
-    tables = [
-        drift_tables.bins_table(name, result.columns[name]) for each in by_bin if (name := each.subject) is not None
-    ]
+    names = shifts.most_moved(result.columns)[:MOST_BIN_TABLES]
+    tables = [drift_tables.bins_table(name, result.columns[name]) for name in names]
     sections = [
         _section(
             "moved",

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from foldwise.plot.digits import alike, count, number, p_value, percent, setting
 from foldwise.plot.scored import titled
-from foldwise.plot.wording import estimate_text, heading, metric_name, model_name, short
+from foldwise.plot.wording import LONGEST_FULL_NAME, estimate_text, heading, metric_name, model_name, short
 from foldwise.report.blocks import Table
 from foldwise.results.common import Comparison, Requirement, Result
 from foldwise.results.scores import Confusion, EvaluateResult, Scores
@@ -48,7 +48,13 @@ def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str]
         heading(say("report.reason", subjects=say("report.comma").join(names), reason=reason))
         for reason, names in reasons.items()
     ]
-    return Table(title, [*columns("metric"), *map(short, models)], "l" + "r" * len(models), rows, notes=notes)
+    return Table(
+        title,
+        [*columns("metric"), *(short(name, LONGEST_FULL_NAME) for name in models)],
+        "l" + "r" * len(models),
+        rows,
+        notes=notes,
+    )
 
 
 def class_table(name: str, models: Mapping[str, Scores], most: int | None = MOST_ROWS) -> Table:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from foldwise.plot.digits import count, number, p_value, percent
-from foldwise.plot.wording import heading, metric_name, model_name, short, term
+from foldwise.plot.wording import LONGEST_FULL_NAME, heading, metric_name, model_name, short, term
 from foldwise.report.blocks import Table
 from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
 from foldwise.results.selection import Candidate, SelectResult
@@ -88,7 +88,7 @@ def nested_table(result: SelectResult) -> Table:
 def segments_table(result: SelectResult) -> Table:
     rows = [
         [
-            short(each.rule),
+            short(each.rule, LONGEST_FULL_NAME),
             count(each.rows),
             number(each.loss, 3),
             number(each.other_loss, 3),

@@ -19,8 +19,10 @@ from foldwise.results.selection import SelectResult
 from foldwise.results.stability import DriftResult
 from foldwise.words import say
 
-MOST_FINDINGS = 20
+MOST_FINDINGS = 12
 MOST_CLASSES = 30
+# A wider cell pushes its own row to the right, and leaves the others alone.
+WIDEST = 64
 INDENT = 2
 GUTTER = "  "
 
@@ -66,10 +68,10 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
 
 def _drift(result: DriftResult) -> tuple[list[str | None], list[Block]]:
     return [answers.drift(result), answers.periods(result), answers.requirements(result.requirements)], present(
-        answers.distrust(result, MOST_FINDINGS),
         drift_tables.psi_table(result, None),
         drift_tables.periods_table(result, None),
         score_tables.requirements_table(result.requirements, None),
+        answers.distrust(result, MOST_FINDINGS),
     )
 
 
@@ -96,7 +98,7 @@ def _column_runs(widths: Sequence[int], room: float) -> Iterator[list[int]]:
 def _write_table(console: Console, table: Table) -> None:
     # Rich's own tables shorten cells to fit, numbers too.
     lines = [[shown(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    widths = [max((n for n in map(cell_len, column) if n <= WIDEST), default=0) for column in zip(*lines, strict=True)]
     marked = {at + 1 for at in table.marked}
     for run in _column_runs(widths, console.width - INDENT if console.is_terminal else float("inf")):
         text = Text()
