@@ -15,8 +15,9 @@ MOST_COUPLED_COEFFICIENTS = 1200
 LARGEST_SQUARE = 3000
 # Rough costs, in multiplications of a large matrix product, to weigh a new Hessian against more steps.
 COST_OF_A_STEP = 2e6
-COST_OF_A_SCORE = 100
-COST_OF_A_THIN_PRODUCT = 4
+COST_OF_A_SCORE = 60
+COST_OF_A_THIN_PRODUCT = 2
+UNCOUPLED_RELUCTANCE = 4  # Their steps are slow even when new, so renewing them gains less.
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class Curvature:
             places.extend(flat.reshape(1, -1) if coupled else flat)
         rows = len(likelihood.matrix)
         grams = max(n_scores * (n_scores - 1) // 2, 1) if coupled else n_scores
-        cost = grams * rows * len(columns) * (len(columns) / 2 + COST_OF_A_SCORE / 4)
+        cost = grams * rows * len(columns) * (len(columns) / 2 + COST_OF_A_SCORE / 2)
         step = COST_OF_A_STEP + rows * n_scores * (COST_OF_A_THIN_PRODUCT * width + COST_OF_A_SCORE)
-        return cls(covered, places, squares, alpha, cost / step)
+        return cls(covered, places, squares, alpha, cost / step * (1 if coupled else UNCOUPLED_RELUCTANCE))
 
 
 class Stepper:

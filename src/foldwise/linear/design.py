@@ -6,6 +6,7 @@ the arithmetic is as well conditioned for columns of size 1e-20 or mean 1e9 as f
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.linear.problem import Problem, shares
 from foldwise.threads import map_threads
 
-NUMBERS_IN_A_PIECE = 2**18  # Stays in the cache between two products.
+NUMBERS_IN_A_PIECE = 2**18  # Stays in the cache.
 FEWEST_ROWS_IN_A_PIECE = 512
 NUMBERS_FOR_A_THREAD = 2**20
 MOST_THREADS = 8
@@ -67,11 +68,10 @@ class Design:
     def of(cls, problem: Problem, rows: Ints) -> "Design":
         """The design of `rows`, made piece by piece so that it is the only copy of them."""
         X, weight = problem.X, shares(None if problem.weight is None else problem.weight[rows], len(rows))
-        pieces = [piece for slices in row_pieces(len(rows), X.shape[1]) for piece in slices]
         # Measured from the first row, a constant column is exactly 0 and a large mean cannot cancel.
         origin, reach = X[rows[0]], np.zeros(X.shape[1])
         matrix = np.empty((len(rows), 1 + X.shape[1]))
-        for piece in pieces:
+        for piece in chain(*row_pieces(*matrix.shape)):
             matrix[piece, 1:] = deviation = X[rows[piece]] - origin
             np.maximum(reach, np.abs(deviation).max(axis=0), out=reach)
         varying = np.flatnonzero(reach)
@@ -104,7 +104,7 @@ class Design:
             factor = root * self.matrix[:, 1:]
         else:
             factor = np.empty((0, len(unit)))
-            for piece in (piece for slices in row_pieces(rows, len(unit)) for piece in slices):
+            for piece in chain(*row_pieces(rows, len(unit))):
                 factor = np.linalg.qr(np.concatenate([factor, root[piece] * self.matrix[piece, 1:]]), mode="r")
         directions, lengths, _ = np.linalg.svd((factor * unit).T, full_matrices=False)
         rounding = np.finfo(float).eps * np.abs(self.mean / self.spread).max()
@@ -124,7 +124,7 @@ class Design:
 def _narrowed(matrix: Floats, width: int, columns: Callable[[Floats], Floats]) -> Floats:
     """Ones and `columns` of each row, written over `matrix` from its start, behind the rows still to be read."""
     narrow = matrix.reshape(-1)[: len(matrix) * width].reshape(-1, width)
-    for piece in (piece for slices in row_pieces(*matrix.shape) for piece in slices):
+    for piece in chain(*row_pieces(*matrix.shape)):
         narrow[piece, 1:] = columns(matrix[piece])
         narrow[piece, 0] = 1
     return narrow

@@ -4,12 +4,16 @@ Coefficients have a row for each score: one for two classes (the log-odds of cla
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.linear.design import row_pieces, sum_pieces
+from foldwise.linear.gradients import add_gradients
+
+NUMBERS_FOR_A_SCORE = 4  # Reading this many takes about as long as one score of one row.
 
 
 @dataclass(frozen=True)
@@ -25,28 +29,35 @@ class Likelihood:
 
     def evaluate(self, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
         """The mean loss and its gradient for each fit. All share two matrix products, so the rows are read once."""
-        flat = points.reshape(-1, points.shape[-1])
+        numbers, columns = np.array(fits), np.ascontiguousarray(points.reshape(-1, points.shape[-1]).T)
 
         def piece(rows: slice) -> Floats:
-            matrix, weight = self.matrix[rows], self.trains[fits, rows] * self.weight[rows]
-            scores = (flat @ matrix.T).reshape(len(fits), self.n_scores, -1)
-            losses, slopes = (_binary if self.n_scores == 1 else _multinomial)(scores, self.classes[rows])
-            slopes *= weight[:, None]
-            gradients = slopes.reshape(len(flat), -1) @ matrix
-            return np.concatenate([np.vecdot(losses, weight), gradients.ravel()])
+            sums = np.zeros((columns.shape[1], len(columns) + 1))
+            add_gradients(
+                self.matrix, self.classes, self.weight, self.trains, numbers, columns, rows.start, rows.stop, sums
+            )
+            return sums
 
-        sums, totals = sum_pieces(piece, row_pieces(len(self.matrix), sum(flat.shape))), self.totals[fits]
-        return sums[: len(fits)] / totals, sums[len(fits) :].reshape(points.shape) / totals[:, None, None]
+        sums = sum_pieces(piece, self._stretches).reshape(len(fits), self.n_scores, -1)
+        sums /= self.totals[numbers, None, None]
+        return sums[:, 0, -1], sums[..., :-1]
+
+    @cached_property
+    def _stretches(self) -> list[list[slice]]:
+        pieces = row_pieces(
+            len(self.matrix), self.matrix.shape[1] + NUMBERS_FOR_A_SCORE * self.n_scores * len(self.trains)
+        )
+        return [[slice(slices[0].start, slices[-1].stop)] for slices in pieces]
 
     def hessian(self, fit: int, point: Floats, columns: Ints, coupled: bool) -> Floats:
         """The Hessian in `columns`: one square for all scores if `coupled`, else a square for each."""
+        inside = np.count_nonzero(point[:, columns]) == np.count_nonzero(point)
+        own = np.ascontiguousarray(point[:, columns].T)
 
         def piece(rows: slice) -> Floats:
-            kept = self.trains[fit, rows]
-            scores = (point @ self.matrix[rows].T)[:, kept]
             matrix = self.matrix[rows] if len(columns) == point.shape[1] else self.matrix[rows].take(columns, axis=1)
-            matrix = matrix if kept.all() else matrix[kept]
-            weight = self.weight[rows][kept] / self.totals[fit]
+            scores = np.ascontiguousarray((matrix @ own).T) if inside else point @ self.matrix[rows].T
+            weight = self.trains[fit, rows] * self.weight[rows] / self.totals[fit]
             if self.n_scores == 1:
                 odds = np.exp(-np.abs(scores[0]))
                 return _gram(matrix, weight * odds / (1 + odds) ** 2)[None]
@@ -66,34 +77,6 @@ class Likelihood:
     def separation_loss(self, fit: int) -> float:
         """A mean loss below this gives every row its own class, which proves that the classes are separable."""
         return float(np.log(2) * self.weight[self.trains[fit]].min() / self.totals[fit])
-
-
-def _binary(scores: Floats, classes: Ints) -> tuple[Floats, Floats]:
-    # With m the log-odds against the row's class, the loss is max(m, 0) + log(1 + exp(-|m|)): no overflow.
-    sign = 1.0 - 2.0 * classes
-    against = scores[:, 0]
-    against *= sign
-    odds = np.abs(against)
-    np.exp(np.negative(odds, out=odds), out=odds)
-    slopes = np.maximum(odds, against > 0)
-    losses = np.log1p(odds)
-    losses += np.maximum(against, 0, out=against)
-    odds += 1
-    slopes /= odds
-    slopes *= sign
-    return losses, slopes[:, None]
-
-
-def _multinomial(scores: Floats, classes: Ints) -> tuple[Floats, Floats]:
-    own = classes * len(classes) + np.arange(len(classes))
-    scores -= scores.max(axis=1, keepdims=True)
-    flat = scores.reshape(len(scores), -1)
-    losses = -flat.take(own, axis=1)
-    totals = np.exp(scores, out=scores).sum(axis=1)
-    losses += np.log(totals)
-    scores *= (1 / totals)[:, None]
-    scores -= classes == np.arange(scores.shape[1])[:, None]
-    return losses, scores
 
 
 def _gram(matrix: Floats, weight: Floats) -> Floats:

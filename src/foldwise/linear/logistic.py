@@ -105,7 +105,7 @@ class _Path:
     def solve_alone(self, fold: int, steps: Ints) -> None:
         problem, rows = self._problem, self._training[fold]
         counts = np.bincount(self._classes[rows], minlength=problem.n_classes)
-        present, classes = np.flatnonzero(counts), (np.cumsum(counts > 0) - 1)[self._classes[rows]]
+        present, classes = np.flatnonzero(counts), (np.cumsum(counts > 0, dtype=np.int32) - 1)[self._classes[rows]]
         if len(present) == 1:
             self.intercepts[fold, steps, present[0]] = -ABSENT_SCORE * (problem.n_classes == 2)
             return
@@ -139,8 +139,8 @@ class _Path:
         if alphas[0] > 0:
             schedule = warm_up(alphas, _entering_alpha(likelihood, starts), WARM_UP_FACTOR, MOST_WARM_UPS)
         scored = [1] if binary else present
+        hessians: list[Curvature] = []
         for alpha, kept in schedule:
-            hessians: list[Curvature] = []
             tolerance = self._tolerance if kept else WARM_UP_TOLERANCE
             _serve(likelihood, [fit.solve(alpha, tolerance, hessians) for fit in fits])
             if kept:

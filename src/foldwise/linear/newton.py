@@ -4,8 +4,10 @@ An old or borrowed Hessian changes the number of steps, never the optimum. A fit
 where it needs the loss and the gradient, so that its caller can serve all folds with one matrix product.
 """
 
+import math
 from collections.abc import Generator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,19 +16,26 @@ from foldwise.linear.curvature import Curvature, Stepper
 from foldwise.linear.likelihood import Likelihood
 
 MOST_STEPS = 500
-SHORTEST_STEP = 1e-10
+MOST_SHORTENINGS = 20
 LONGEST_STEP = 10.0  # Times the size of the coefficients.
 ROUNDING = 1e-13
-REMEMBERED_STEPS = 12
-# A fresh Hessian needs this many steps for an alpha. More are charged to it, until they would pay for a new one.
-FREE_STEPS = 2
+GRADIENT_ROUNDING = 1e-15
+TINY = 1e-300
+CAUTION = 10.0  # The next step is assumed to make this much less progress than the last.
+FURTHEST_PREDICTION = 3.0  # Times the spacing of the alphas that it is made from.
+REMEMBERED_STEPS = 20
+# A good Hessian cuts the expected gain by this factor with each step. Whatever a step falls short of that is charged to
+# the Hessian, which is renewed when the charges would have paid for a new one.
+GOOD_PROGRESS = 1e-3
 OLDEST_HESSIAN = 20.0  # The factor by which alpha may fall before the Hessian is renewed in any case.
+OLDEST_BORROWED = 3.0
 # Under an L1 penalty the Hessian covers the columns in use, and this many of those nearest to entering.
 SPARE_COLUMNS = 24
 # With no penalty, steps that keep moving the log-odds this far, and gain next to nothing, are on their way to infinity.
 RUNAWAY_MOVE = 0.1
 RUNAWAY_GAIN = 1e-9
 RUNAWAY_STEPS = 3
+WATCHED_GAIN = 1e-4
 
 Search = Generator[Floats, tuple[float, Floats], None]
 
@@ -51,51 +60,72 @@ class Fit:
         self._scale, self._usable, self._l1_ratio = scale, usable, l1_ratio
         self._solved: list[tuple[float, Floats]] = []
         self._curvature: Curvature | None = None
-        self._loss, self._debt = np.inf, 0.0
+        self._exact_at: Visit | None = None
+        self._loss, self._debt, self._runaway = np.inf, 0.0, 0
 
     def solve(self, alpha: float, tolerance: float, shared: list[Curvature]) -> Search:
-        """Move `point` to the optimum for `alpha`. `shared` holds the newest Hessian of any fold at this alpha."""
+        """Move `point` to the optimum for `alpha`. `shared` holds the newest Hessian of any fold."""
         self._alpha, self._shared, self._may_borrow = alpha, shared, True
         self._l1, self._l2 = alpha * self._l1_ratio * self._scale, alpha * (1 - self._l1_ratio) * self._scale**2
         self._stepper: Stepper | None = None
         self._history: list[tuple[Floats, Floats, Floats]] = []
         self.converged = False
-        guess = self._extrapolated(alpha)
+        guess = self._predicted(alpha)
         here = Visit(guess, *(yield guess))
         if not self._cost(here) <= self._loss + self._penalty(self.point) + tolerance:
             here = Visit(self.point, *(yield self.point))
         yield from self._descend(here, tolerance)
-        self._solved = [*self._solved[-2:], (alpha, self.point)] if self.converged else []
+        self._solved = [*self._solved[-2:], (alpha, np.array([self.point, self._gradient]))] if self.converged else []
 
     def _descend(self, here: Visit, tolerance: float) -> Search:
-        runaway = 0
-        for count in range(1, MOST_STEPS + 1):
+        last_gain = np.inf
+        for _ in range(MOST_STEPS):
             self.point, self._loss = here.point, here.loss
             stepper = self._current_stepper(here)
             target, change = stepper.step(here.point, here.gradient + self._l2 * here.point, self._l1)
             step, target = target - here.point, self._centred(target)
-            gain = float(np.vdot(step, change))  # The squared Newton decrement: twice the expected fall of the cost.
+            # The squared Newton decrement: twice the expected fall of the cost.
+            gain = max(float(np.vdot(step, change)), TINY)
             length = np.abs(target - here.point).max() / (1 + np.abs(here.point).max())
+            progress = gain / last_gain if self._history else 1.0
+            if self._history:
+                self._debt += min(max(1 - math.log(progress) / math.log(GOOD_PROGRESS), 0), 1)
+            gain_left = gain * min(max(CAUTION * progress, GOOD_PROGRESS), 1)
+            done = length <= math.sqrt(tolerance) and (
+                gain_left <= tolerance**2 * min(self._cost(here), 1) or np.abs(change).max() <= GRADIENT_ROUNDING
+            )
             if self._alpha == 0:
-                running = gain < RUNAWAY_GAIN and self._likelihood.largest_move(self._number, step) > RUNAWAY_MOVE
-                runaway = runaway + 1 if running else 0
-                if runaway == RUNAWAY_STEPS or here.loss < self._likelihood.separation_loss(self._number):
-                    self.separable = True
+                done = self._watch_for_separation(here, step, gain, done)
+                if self.separable:
                     return
-            if not runaway and gain <= tolerance**2 * min(self._cost(here), 1) and length <= np.sqrt(tolerance):
-                self.point, self.converged = target, True
+            if done:
+                self.point, self._gradient, self.converged = target, here.gradient + change - self._l2 * step, True
                 return
-            self._debt += (count >= FREE_STEPS) + (np.inf if runaway else 0)
-            self._history = [*self._history[-REMEMBERED_STEPS:], (target, step, change)]
-            better = yield from self._line_search(here, target, LONGEST_STEP / max(length, LONGEST_STEP))
-            if better is None:
+            last_gain, self._history = gain, [*self._history[-REMEMBERED_STEPS:], (target, step, change)]
+            exact, better = self._exact_at is here, None
+            if exact or length <= LONGEST_STEP:
+                better = yield from self._line_search(here, target, LONGEST_STEP / max(length, LONGEST_STEP))
+            if better is not None:
+                here = better
+            elif exact:
                 return
-            here = better
+            else:  # An old or borrowed Hessian can be flat where the loss is not.
+                self._debt, self._may_borrow = np.inf, False
+
+    def _watch_for_separation(self, here: Visit, step: Floats, gain: float, done: bool) -> bool:
+        """Whether an unpenalised fit is really `done`. An old Hessian would hide a runaway, by shortening its steps."""
+        running = gain < RUNAWAY_GAIN and self._likelihood.largest_move(self._number, step) > RUNAWAY_MOVE
+        self._runaway = self._runaway + 1 if running else 0
+        self.separable = self._runaway == RUNAWAY_STEPS or here.loss < self._likelihood.separation_loss(self._number)
+        whole = self._curvature is not None and len(self._curvature.squares) == 1
+        if done or running or (whole and gain < WATCHED_GAIN):
+            self._debt = np.inf
+        return done and not running and self._exact_at is here
 
     def _line_search(
         self, here: Visit, target: Floats, share: float
     ) -> Generator[Floats, tuple[float, Floats], Visit | None]:
-        ceiling = self._cost(here) * (1 + ROUNDING) + ROUNDING**2 + np.finfo(float).eps
+        ceiling = self._cost(here) * (1 + ROUNDING) + np.finfo(float).eps
         if len(self._history) > 1 and share == 1:
             trial = self._accelerated()
             there = Visit(trial, *(yield trial))
@@ -103,7 +133,7 @@ class Fit:
                 return there
             self._debt += 1
             del self._history[:-1]
-        while share >= SHORTEST_STEP:
+        for _ in range(MOST_SHORTENINGS):
             trial = target if share == 1 else here.point + share * (target - here.point)
             there = Visit(trial, *(yield trial))
             if self._cost(there) <= ceiling:
@@ -118,7 +148,7 @@ class Fit:
         curvature = self._curvature
         if (
             curvature is None
-            or self._debt > curvature.cost_in_steps
+            or self._debt > curvature.cost_in_steps + bool(self._history)
             or curvature.alpha > OLDEST_HESSIAN * self._alpha
             or (needed & ~curvature.covered).any()
         ):
@@ -130,12 +160,15 @@ class Fit:
 
     def _new_curvature(self, here: Visit, needed: Bools, pressure: Floats) -> Curvature:
         may_borrow, self._may_borrow = self._may_borrow, False
-        if may_borrow and self._shared and not (needed & ~self._shared[0].covered).any():
-            return self._shared[0]
+        for other in self._shared if may_borrow else ():
+            newer = self._curvature is None or other.alpha < self._curvature.alpha
+            if newer and other.alpha <= OLDEST_BORROWED * self._alpha and not (needed & ~other.covered).any():
+                return other
         covered = self._usable & (here.point.any(axis=0) | (self._l1 == 0))
         waiting = np.flatnonzero(self._usable & ~covered)
         nearest = waiting[np.argsort(-pressure[waiting] / self._l1[waiting], kind="stable")]
         covered[nearest[: SPARE_COLUMNS + np.count_nonzero(covered) // 2]] = True
+        self._exact_at = here
         self._shared[:] = [Curvature.at(self._likelihood, self._number, here.point, covered, self._alpha)]
         return self._shared[0]
 
@@ -152,25 +185,30 @@ class Fit:
         changes = changes[:-1] - changes[-1]
         products = changes @ (steps[:-1] - steps[-1]).T
         products.flat[:: len(products) + 1] *= 1 + np.sqrt(ROUNDING)
-        products.flat[:: len(products) + 1] += np.finfo(float).tiny
+        products.flat[:: len(products) + 1] += TINY
         mixture = np.linalg.solve(products, changes @ steps[-1])
         target = self._history[-1][0]
         return self._within_signs(target - (mixture @ (targets[:-1] - targets[-1])).reshape(target.shape), target)
 
-    def _extrapolated(self, alpha: float) -> Floats:
-        """The last solutions, continued as a parabola in log alpha, or as a line for a coefficient that is new."""
-        alphas = [known for known, _ in self._solved] + [alpha]
-        if len(alphas) < 3 or alpha == 0:
+    def _predicted(self, alpha: float) -> Floats:
+        """The last solutions, continued as a parabola in log alpha.
+
+        Their gradients continue with them, and pay for a step that finds which coefficients enter and leave.
+        """
+        if len(self._solved) < 2 or alpha == 0 or self._curvature is None:
             return self.point
-        at = np.log(alphas)
-        if not at[-2] - at[-1] <= 3 * (at[-3] - at[-2]):
+        at = [math.log(known / alpha) for known, _ in self._solved]
+        gaps = [earlier - later for earlier, later in pairwise(at)]
+        if not 0 < at[-1] <= FURTHEST_PREDICTION * min(gaps):
             return self.point
-        points = [point for _, point in self._solved]
-        slope = (points[-1] - points[-2]) / (at[-2] - at[-3])
-        if len(points) == 3:
-            bend = (slope - (points[1] - points[0]) / (at[1] - at[0])) / (at[2] - at[0])
-            slope += np.where(points[0] * points[1] > 0, bend * (at[3] - at[1]), 0)
-        return self._within_signs(self.point + slope * (at[-1] - at[-2]), self.point)
+        point, gradient = sum(
+            math.prod(other / (other - own) for other in at if other != own) * solution
+            for own, (_, solution) in zip(at, self._solved, strict=True)
+        )
+        if self._l1_ratio == 0:
+            return np.asarray(point)
+        self._stepper = Stepper(self._curvature, self.point, self._l1, self._l2, self._usable)
+        return self._centred(self._stepper.step(point, gradient + self._l2 * point, self._l1)[0])
 
     def _within_signs(self, point: Floats, model: Floats) -> Floats:
         return np.where((point * model > 0) | (self._l1 == 0), point, 0)
