@@ -56,7 +56,7 @@ def test_other_columns_settle_the_decimal_mark_or_it_is_refused(read):
     assert read("a;b\n1,234;0.5\n").numbers("a").tolist() == [1234]
     assert read("a;b\n1.234;0,5\n").numbers("a").tolist() == [1234]
     for text in ("a;b\n1,234;5\n", "a;b\n1.234;5\n20;6\n"):
-        with pytest.raises(InputError, match="line 2 .* decimal mark or a thousands"):
+        with pytest.raises(InputError, match=r"line 2 .* decimal mark or a thousands"):
             read(text).numbers("a")
 
 

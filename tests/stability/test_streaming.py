@@ -68,5 +68,5 @@ def test_later_rows_settle_the_order_of_day_and_month(tmp_path):
 def test_a_late_fault_is_given_its_line(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("x,k\n" + "1.5,a\n" * 500 + "oops,a\n")
-    with pytest.raises(InputError, match='line 502 .* "oops"'):
+    with pytest.raises(InputError, match=r'line 502 .* "oops"'):
         run_drift(DriftOptions(path, path, memory="30KB"))

@@ -12,7 +12,7 @@ from foldwise.arrays import Floats
 from foldwise.data.cells import Parsed, anonymous
 from foldwise.data.dates import parse_dates, typed_days
 from foldwise.data.numerals import has_unit, parse_numbers
-from foldwise.data.spelling import is_missing_word, label_keys, quoted
+from foldwise.data.spelling import is_missing_word, label_keys, only_missing, quoted
 from foldwise.errors import InputError
 from foldwise.words import Text, say
 
@@ -65,7 +65,7 @@ class Column:
     def is_empty(self) -> bool:
         """Whether every cell is missing, so that the column could be of any kind."""
         if self.cells.dtype == pl.String:
-            return bool(is_missing_word(self.cells.head(1)).all() and is_missing_word(self.cells.unique()).all())
+            return only_missing(self.cells)
         return (self.cells.fill_nan(None) if self.cells.dtype.is_float() else self.cells).count() == 0
 
     def is_numeric(self) -> bool:

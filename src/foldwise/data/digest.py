@@ -13,6 +13,8 @@ from foldwise.data.cells import anonymous
 from foldwise.threads import map_threads
 
 SLICE_CELLS = 1 << 20
+# Below this, a call into Polars costs more than joining the text in Python.
+FEW_CELLS = 2000
 
 
 class Digest:
@@ -40,10 +42,12 @@ class Digest:
         values, nulls = self._parts[column.name, str(column.dtype)], self._parts[column.name, "nulls"]
         for start in range(0, len(column), SLICE_CELLS):
             cells = anonymous(column).slice(start, SLICE_CELLS)
-            if cells.null_count():
-                nulls.update(cells.is_null().arg_true().to_numpy().astype(np.int64) + self._rows[column.name])
+            before = self._rows[column.name]
             self._rows[column.name] += len(cells)
-            values.update(_content(cells.drop_nulls()))
+            if cells.null_count():
+                nulls.update(np.flatnonzero(cells.is_null().to_numpy()) + before)
+                cells = cells.drop_nulls()
+            values.update(_content(cells))
 
     def text(self) -> str:
         """The fingerprint of all rows so far, in hexadecimal."""
@@ -56,6 +60,8 @@ def _content(cells: pl.Series) -> Any:
         return b""
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         return "".join(f"{cell!r}\x1f" for cell in cells.to_list()).encode(errors="replace")
+    if cells.dtype == pl.String and len(cells) < FEW_CELLS:
+        return ("\x1f".join(cells.to_list()) + "\x1f").encode()
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Decimal, pl.Int128):
         return cells.cast(pl.String).str.join("\x1f").cast(pl.Binary).item() + b"\x1f"
-    return np.ascontiguousarray(cells.to_physical().to_numpy())
+    return np.ascontiguousarray((cells.to_physical() if cells.dtype.is_temporal() else cells).to_numpy())

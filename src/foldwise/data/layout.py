@@ -128,9 +128,10 @@ def data_rows(fields: pl.DataFrame, lines: Ints, layout: Layout, source: Source)
     if len(columns) == 1:
         # A writer puts "" for a missing value that would otherwise leave its line blank.
         blank = ((trimmed(columns[0]) == "") & (columns[0] != "")).fill_null(True)
-        skipped = np.flatnonzero(blank.to_numpy())
+        skipped: Ints = np.flatnonzero(blank.to_numpy())
     else:
-        skipped = np.union1d(_rows_of(columns, [""] * len(columns)), _rows_of(columns, names))
+        suspects = np.flatnonzero(trimmed(columns[0]).is_in(["", names[0]]).fill_null(True).to_numpy())
+        skipped = np.union1d(_rows_of(suspects, columns, [""] * len(names)), _rows_of(suspects, columns, names))
     if not len(skipped):
         return frame, lines
     kept = np.ones(len(frame), dtype=bool)
@@ -138,10 +139,9 @@ def data_rows(fields: pl.DataFrame, lines: Ints, layout: Layout, source: Source)
     return frame.filter(kept), lines[kept]
 
 
-def _rows_of(columns: Sequence[pl.Series], cells: Row) -> Ints:
-    """The rows that hold just these cells."""
-    rows = np.flatnonzero((trimmed(columns[0]).fill_null("") == cells[0]).to_numpy())
-    for column, cell in zip(columns[1:], cells[1:], strict=True):
+def _rows_of(rows: Ints, columns: Sequence[pl.Series], cells: Row) -> Ints:
+    """Those of `rows` that hold just these cells."""
+    for column, cell in zip(columns, cells, strict=True):
         if not len(rows):
             break
         rows = rows[(trimmed(column.gather(rows)).fill_null("") == cell).to_numpy()]
@@ -168,7 +168,7 @@ def refuse_totals(frame: pl.DataFrame, lines: Ints, source: Source) -> None:
 def _is_sum(cells: pl.Series, source: Source) -> bool:
     values = parse_numbers(anonymous(cells), source.decimal_hint).values
     others = values[:-1][np.isfinite(values[:-1])]
-    return np.count_nonzero(others) > 1 and values[-1] != 0 and bool(np.isclose(others.sum(), values[-1], rtol=1e-4))
+    return bool(np.count_nonzero(others) > 1 and values[-1] and np.isclose(others.sum(), values[-1], rtol=1e-4))
 
 
 def _stands_apart(frame: pl.DataFrame, label: int, last: Row, source: Source) -> bool:

@@ -7,7 +7,7 @@ import polars as pl
 
 from foldwise.arrays import Floats
 from foldwise.data.cells import Parsed, distinct_cells
-from foldwise.data.spelling import is_missing_word, trimmed
+from foldwise.data.spelling import is_missing_word, only_missing, trimmed
 
 _LOOK_ALIKES = dict(
     zip("０１２３４５６７８９．，％＋－−–（）’\u00a0\u202f\u2009", "0123456789.,%+---()'   ", strict=True)
@@ -30,11 +30,15 @@ def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None 
     [1234.5, 12.0, -3.0, nan]
     """
     plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count() or is_missing_word(cells.filter(plain.is_null()).unique()).all():
-        has_point = bool((cells.str.contains(".", literal=True) & plain.is_not_null()).any())
-        if not has_point or (settled or hint) == ".":
-            return Parsed(plain.to_numpy(writable=True), style="." if has_point else None)
+    values = plain.to_numpy(writable=True)
+    if plain.null_count() == cells.null_count() or only_missing(cells.filter(plain.is_null())):
+        if (settled or hint) == ".":
+            return Parsed(values, style="." if (np.floor(values) < values).any() else None)
+        if not (cells.str.contains(".", literal=True) & plain.is_not_null()).any():
+            return Parsed(values)
     distinct, codes = distinct_cells(cells)
+    if not distinct.str.contains(r"\d").any():
+        return Parsed(np.full(len(distinct), np.nan), np.flatnonzero(~is_missing_word(distinct))).spread(codes)
     return _parse_distinct(distinct, hint, settled).spread(codes)
 
 

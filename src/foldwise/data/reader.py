@@ -78,15 +78,13 @@ def read_table(source: Any, reading: Reading = Reading(), columns: Iterable[obje
     if len(tables) == 1:
         return tables[0]
     sources = {source: j for j, source in enumerate(dict.fromkeys(table.sources[0] for table in tables))}
-    parts = np.repeat([sources[table.sources[0]] for table in tables], list(map(len, tables)))
+    parts = np.repeat([sources[t.sources[0]] for t in tables], list(map(len, tables))) if len(sources) > 1 else None
     try:
         cells = pl.concat([table.cells for table in tables], how="vertical_relaxed", rechunk=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(say("data.types_differ", source=str(source), error=str(error).partition("\n")[0])) from None
     lines = np.concatenate([table.lines for table in tables])
-    return replace(
-        tables[0], cells=cells, lines=lines, sources=tuple(sources), parts=parts if len(sources) > 1 else None
-    )
+    return replace(tables[0], cells=cells, lines=lines, sources=tuple(sources), parts=parts)
 
 
 def read_batches(source: Any, reading: Reading, columns: Iterable[object] | None, budget_bytes: int) -> Iterator[Table]:

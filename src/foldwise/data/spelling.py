@@ -62,6 +62,14 @@ def is_missing_word(cells: pl.Series) -> pl.Series:
     return trimmed(cells).str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
 
 
+def only_missing(cells: pl.Series) -> bool:
+    """Whether every cell is a spelling of a missing number."""
+    # The first few are enough to rule out most columns.
+    return all(cell is None or trim(cell).lower() in MISSING_WORDS for cell in cells.head(8)) and bool(
+        is_missing_word(cells.unique()).all()
+    )
+
+
 def is_unnamed(name: str) -> bool:
     """Whether this is no name, or the one that pandas or R gives to a column that had none."""
     return _UNNAMED.fullmatch(name) is not None

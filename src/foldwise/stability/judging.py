@@ -20,6 +20,8 @@ UNSTABLE_ABOVE = 0.2
 # Noise explains a band whose p-value is at least this.
 NOISE_LEVEL = 0.05
 SECONDS_A_DAY = 86_400
+LEAST_DIGITS = 4
+SHORT_EDGE = 7
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def interval_bins(edges: Floats, dates: bool = False) -> list[Bin]:
         moments = np.round(edges * SECONDS_A_DAY).astype("datetime64[s]")
         spellings = ([str(m).replace("T", " ") for m in moments.astype(f"datetime64[{unit}]")] for unit in "Dms")
     else:
-        spellings = ([f"{edge:.{digits}g}" for edge in edges] for digits in range(6, 18))
+        spellings = ([_written(edge, digits) for edge in edges.tolist()] for digits in range(LEAST_DIGITS, 18))
     written: list[str] = []
     for written in spellings:
         if len(set(written)) == len(edges):
@@ -56,6 +58,14 @@ def interval_bins(edges: Floats, dates: bool = False) -> list[Bin]:
         MISSING,
         *(Bin("interval", f"({a}, {b}", *ends[i : i + 2]) for i, (a, b) in enumerate(zip(lows, highs, strict=True))),
     ]
+
+
+def _written(edge: float, digits: int) -> str:
+    """An edge to `digits` significant digits; in full if it is short anyway, as a user's own edges are."""
+    short = f"{edge:.10g}"
+    if len(short.lstrip("-")) <= SHORT_EDGE and digits < 10:
+        return short
+    return f"{edge:.0f}" if 10**digits <= abs(edge) < 1e12 else f"{edge:.{digits}g}"
 
 
 def band_of(index: float) -> Literal["stable", "shifted", "unstable"]:
@@ -83,7 +93,7 @@ def judge(bins: Sequence[Bin], reference: Counts, current: Counts) -> Stability:
     noise = 1 / reference.effective_rows + 1 / current.effective_rows
     p_value = float(chdtrc(len(used) - 1, index / noise)) if len(used) > 1 else 1.0
     figures = np.column_stack([before, after, before / before.sum(), after / after.sum(), terms]).tolist()
-    pieces = (bins[j] for j in used)
+    pieces = (bins[j] for j in used.tolist())
     shown = [StabilityBin(b.kind, b.label, b.low, b.high, *row) for b, row in zip(pieces, figures, strict=True)]
     return Stability(index, band_of(index), p_value, shown)
 

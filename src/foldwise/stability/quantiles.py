@@ -108,4 +108,4 @@ def _weigh(values: Floats, weight: Floats | None, cuts: Floats) -> Floats:
     bounds = np.column_stack([np.nextafter(cuts, -np.inf), cuts]).ravel()
     if weight is None:
         return np.diff(np.searchsorted(np.sort(values), bounds, side="right"), prepend=0, append=len(values)) * 1.0
-    return np.bincount(np.searchsorted(bounds, values), weight, len(bounds) + 1) * 1.0
+    return np.bincount(np.searchsorted(bounds, values), weight, len(bounds) + 1).astype(np.float64)

@@ -70,7 +70,7 @@ class Counts:
     @classmethod
     def of(cls, codes: Ints, weight: Floats | None, size: int) -> "Counts":
         """The counts of rows whose bins are `codes`."""
-        bins = np.bincount(codes, weight, size) * 1.0
+        bins = np.bincount(codes, weight, size).astype(np.float64)
         if weight is None:
             return cls(bins, len(codes), len(codes))
         return cls(bins, int(np.count_nonzero(weight)), float(np.square(weight).sum()))
