@@ -9,20 +9,20 @@ from foldwise.arrays import Floats
 
 ALPHA = 0.05
 NORMAL_QUANTILE = NormalDist().inv_cdf(1 - ALPHA / 2)
-# From here on, two terms of the t quantile's series are right to six figures, and SciPy need not be loaded.
+# From here on, two terms of the t quantile's series are right to five figures, and SciPy need not be loaded.
 SERIES_FREEDOM = 200
 
 Interval = tuple[float, float]
 
 
-def t_quantile(freedom: float) -> float:
-    """The multiple of a standard error that a 95% interval reaches."""
+def t_quantile(freedom: float, alpha: float = ALPHA) -> float:
+    """The multiple of a standard error that a two-sided interval reaches."""
     if freedom >= SERIES_FREEDOM:
-        z = NORMAL_QUANTILE
+        z = NormalDist().inv_cdf(1 - alpha / 2)
         return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, 1 - ALPHA / 2))
+    return float(stdtrit(freedom, 1 - alpha / 2))
 
 
 def wilson(share: float, count: float, quantile: float = NORMAL_QUANTILE) -> Interval:

@@ -143,6 +143,8 @@ def measure(
         if grouped is not None:
             summaries["groups"] = grouped.mean
         # Copied into one layout, so that the blocks are added in the same order whether or not parts were merged.
-        kept = {s: ByBlock(replace(held, sums=np.ascontiguousarray(held.sums[occupied]))) for s, held in summaries.items()}
+        kept = {
+            s: ByBlock(replace(held, sums=np.ascontiguousarray(held.sums[occupied]))) for s, held in summaries.items()
+        }
         measured.append(Measured(model, survey, kept, ranked, grouped, int(occupied.sum()), seed))
     return Measurement(measured, sums.pairs)

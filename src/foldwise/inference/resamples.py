@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
-from foldwise.metrics.ordering import locate
-from foldwise.metrics.outline import placements
+from foldwise.arrays import Floats
+from foldwise.metrics.outline import cell_of, placements
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Blocks, Mean, Summary, mean_of, slot_totals
@@ -31,11 +30,6 @@ class Cells(Summary):
 @dataclass(frozen=True)
 class Influence(Mean):
     """A mean that moves as the multiclass AUC does: cells for every class would take too much room."""
-
-
-def cell_of(cells: Sweep, scores: Floats) -> Ints:
-    """The cell that each oriented score falls in."""
-    return len(cells.thresholds) - locate(cells.thresholds[::-1], scores)
 
 
 def cells_of(cells: Sweep, sample: Sample, blocks: Blocks) -> Cells:

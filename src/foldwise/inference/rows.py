@@ -113,7 +113,9 @@ class Model:
     def ranked(self, against: int, columns: Arrays) -> Arrays:
         """The columns that ranking needs, for one class against the rest."""
         score = columns[self.column_of(against)]
-        return ranked_rows(replace(self.settings, y=columns["y"], prediction=score, weight=columns.get("weight")), against)
+        return ranked_rows(
+            replace(self.settings, y=columns["y"], prediction=score, weight=columns.get("weight")), against
+        )
 
     def column_of(self, against: int) -> str:
         """The column that scores a class."""

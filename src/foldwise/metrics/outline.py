@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Floats, Ints
+from foldwise.metrics.ordering import locate
 from foldwise.metrics.sweep import Sweep
 
 # A mark is moved by this share, so that a point which stands exactly on it is found however its sum was rounded.
@@ -34,12 +35,17 @@ class Marks:
     def with_scores(self, *scores: float) -> "Marks":
         return replace(self, scores=np.append(self.scores, scores))
 
+    def reaching(self, sweep: Sweep) -> Ints:
+        """The point that reaches each of the depths."""
+        wanted = self.depths * (1 - NUDGE) * (sweep.positives + sweep.negatives)
+        return np.minimum(np.searchsorted(sweep.depth, wanted), len(sweep.thresholds) - 1)
+
     def outline(self, sweep: Sweep) -> Sweep:
         """The marked points of a sweep."""
         last, early = len(sweep.thresholds) - 1, 1 - NUDGE
         points = [
             np.array([0, last]),
-            np.searchsorted(sweep.depth, self.depths * early * (sweep.positives + sweep.negatives)),
+            self.reaching(sweep),
             np.searchsorted(sweep.tp, self.tprs * early * sweep.positives),
             np.searchsorted(sweep.fp, self.fprs * early * sweep.negatives),
             np.searchsorted(-sweep.thresholds, -self.scores, side="right") - 1,
@@ -52,9 +58,9 @@ def steps(count: int) -> Floats:
     return np.arange(1, count + 1) / count
 
 
-def band_marks(bins: int) -> Marks:
-    """The last point of each band of equal depth, and the first of the next."""
-    return Marks(depths=np.concatenate([steps(bins), steps(bins) * (1 + 2 * NUDGE)]))
+def band_marks(bins: int) -> tuple[Marks, Marks]:
+    """The first and the last point of each band of equal depth."""
+    return Marks(depths=np.arange(bins) / bins * (1 + 2 * NUDGE)), Marks(depths=steps(bins))
 
 
 # A good model does all its mixing of classes in the tails, so the cells grow finer there.
@@ -65,6 +71,11 @@ CELL_MARKS = Marks(tprs=np.concatenate([steps(64), _TAILS]), fprs=np.concatenate
 def pooled(outline: Sweep) -> Sweep:
     """An outline as a sweep of its own, in which each point stands for all the rows since the one before."""
     return Sweep.of_weights(outline.thresholds, np.diff(outline.tp, prepend=0.0), np.diff(outline.fp, prepend=0.0))
+
+
+def cell_of(outline: Sweep, scores: Floats) -> Ints:
+    """The first point of an outline that each oriented score reaches."""
+    return len(outline.thresholds) - locate(outline.thresholds[::-1], scores)
 
 
 def placements(sweep: Sweep) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from foldwise.arrays import Floats, TaskKind
+from foldwise.findings import Finding
 from foldwise.results.common import Comparison, Estimate, Requirement, Result
 
 
@@ -43,7 +44,7 @@ class GainsBand:
 
 @dataclass(frozen=True)
 class Cutoff:
-    """A threshold that is best by one criterion, which there has `value`."""
+    """A threshold that is best by one criterion, which there has `value`: KS, F-beta or the total cost."""
 
     threshold: float
     value: float
@@ -97,6 +98,7 @@ class LevelScores:
     rows: int
     models: dict[str, Scores]
     comparisons: list[Comparison]
+    findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

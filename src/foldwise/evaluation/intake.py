@@ -1,0 +1,151 @@
+"""The door of `evaluate`: batches of the user's cells in, checked arrays out, and what was noticed on the way."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise.arrays import Arrays, Bools, Floats
+from foldwise.data.digest import Digest
+from foldwise.data.spelling import quoted
+from foldwise.data.table import Table
+from foldwise.errors import InputError
+from foldwise.evaluation.fields import Batch, Field, Fields
+from foldwise.evaluation.options import EvaluateOptions
+from foldwise.evaluation.vocabulary import Vocabulary, group_keys
+from foldwise.findings import Finding
+from foldwise.inference.survey import scrambled
+from foldwise.metrics.classes import check_probabilities
+from foldwise.metrics.settings import MOST_CLASSES
+from foldwise.words import listing, say
+
+MOST_LEVELS = 1000
+# A regression whose target has no more whole values than this may have been meant as classes.
+FEW_VALUES = 20
+
+
+def distinct_up_to(most: int, known: set[float] | None, values: Floats) -> set[float] | None:
+    """The distinct numbers so far; None once there are more than `most`."""
+    for tried in (values[: 50 * most], values):
+        if known is None or len(known := known | set(np.unique(tried[~np.isnan(tried)])[: most + 1].tolist())) > most:
+            return None
+    return known
+
+
+def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None) -> bool:
+    """A numeric target with more than two values is a regression's, unless the options say otherwise."""
+    if options.task is not None or options.role != "pred":
+        return options.task == "regression"
+    values: set[float] | None = set()
+    for _, batch in fields.batches(budget):
+        table, name = batch[fields.shared["target"]]
+        if table.column(name).is_empty():
+            continue
+        if not table.is_numeric(name):
+            return False
+        if (values := distinct_up_to(2, values, table.numbers(name))) is None:
+            return True
+    return False
+
+
+class Intake:
+    """Reads the fields into the arrays `y`, `weight`, `group`, `share`, `by`, and `p0`, `p1`... for the predictions.
+
+    Labels are given provisional numbers, which their vocabularies explain once all rows have been read.
+    """
+
+    def __init__(self, options: EvaluateOptions, fields: Fields, regression: bool) -> None:
+        self.options, self.fields, self.regression = options, fields, regression
+        self.predictions = {f"p{at}": field for at, field in enumerate(fields.predictions)}
+        self.judged = {"y": fields.shared["target"], **self.predictions}
+        labelled = [] if regression else list(self.judged) if options.role == "pred" else ["y"]
+        self.vocabularies = {array: Vocabulary(MOST_CLASSES) for array in labelled}
+        self.levels = Vocabulary(MOST_LEVELS)
+        self.digest = Digest()
+        self.rows = self.dropped = self.weightless = self.groupless = 0
+        self.missing: Counter[str] = Counter()
+        self.improbable: set[str] = set()
+        self.target_values: set[float] | None = set()
+        self.noticed: list[Finding] = []
+
+    def arrays(self, budget: int | None) -> Iterator[Arrays]:
+        """The usable rows of each batch."""
+        for table, batch in self.fields.batches(budget):
+            for held in {id(held): held for held, _ in batch.values()}.values():
+                self.digest.add(held.cells.iter_columns(), held.matrix)
+            arrays = self._read(batch)
+            self.rows += len(table)
+            self.noticed = table.findings
+            yield arrays
+
+    def _read(self, batch: Batch) -> Arrays:
+        arrays: Arrays = {a: Table.numbers(*batch[f]) for a, f in self.judged.items() if a not in self.vocabularies}
+        if self.options.role == "proba":
+            check_probabilities([arrays[array] for array in self.predictions], batch[self.judged["p0"]][0].place)
+        complete = ~self._incomplete(batch, arrays)
+        self.dropped += int(np.count_nonzero(~complete))
+        batch, arrays = _only(complete, batch, arrays)
+        for array, role in (("weight", "weight"), ("share", "group_weight")):
+            if role in self.fields.shared:
+                arrays[array] = Table.weights(*batch[self.fields.shared[role]])
+        if "weight" in arrays:
+            self.weightless += int(np.count_nonzero(arrays["weight"] == 0))
+            batch, arrays = _only(arrays["weight"] > 0, batch, arrays)
+        self._watch(arrays)
+        return arrays | self._coded(batch)
+
+    def _incomplete(self, batch: Batch, numbers: Arrays) -> Bools:
+        incomplete = np.zeros(len(batch[self.judged["y"]][0]), bool)
+        for array, field in self.judged.items():
+            if array in numbers:
+                missing = np.isnan(numbers[array])
+            else:
+                cells = Table.column(*batch[field]).cells
+                missing = (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null().to_numpy()
+            self.missing[field.name] += int(np.count_nonzero(missing))
+            incomplete |= missing
+        return incomplete
+
+    def _watch(self, arrays: Arrays) -> None:
+        if self.regression:
+            self.target_values = distinct_up_to(FEW_VALUES, self.target_values, arrays["y"])
+        elif self.options.role == "score":
+            scores = {array: arrays[array] for array in self.predictions}
+            self.improbable |= {a for a, held in scores.items() if held.min(initial=0) < 0 or held.max(initial=1) > 1}
+
+    def _coded(self, batch: Batch) -> Arrays:
+        arrays: Arrays = {}
+        for array, vocabulary in self.vocabularies.items():
+            key = "evaluate.too_many_classes" if array == "y" else "evaluate.too_many_predicted"
+            arrays[array] = _numbered(vocabulary, batch, self.judged[array], key)
+        if by := self.fields.shared.get("by"):
+            arrays["by"] = _numbered(self.levels, batch, by, "evaluate.too_many_levels")
+        if group := self.fields.shared.get("group"):
+            arrays["group"], alone = group_keys(*batch[group])
+            if len(alone):
+                # Nothing ties a row without a group to any other.
+                arrays["group"][alone] = scrambled(self.groupless + np.arange(len(alone)), 0).view(np.int64)
+                self.groupless += len(alone)
+        return arrays
+
+
+def too_many(key: str, field: Field, vocabulary: Vocabulary, examples: list[object]) -> InputError:
+    """The refusal of a column with more labels than its limit."""
+    values = listing(map(quoted, examples[:3]))
+    return InputError(say(key, column=quoted(field.name), limit=vocabulary.most_labels, values=values))
+
+
+def _numbered(vocabulary: Vocabulary, batch: Batch, field: Field, key: str) -> np.ndarray:
+    numbers = vocabulary.add(Table.column(*batch[field]).cells)
+    if vocabulary.overflow is not None:
+        raise too_many(key, field, vocabulary, vocabulary.overflow.head(3).to_list())
+    return numbers
+
+
+def _only(kept: Bools, batch: Batch, arrays: Arrays) -> tuple[Batch, Arrays]:
+    if kept.all():
+        return batch, arrays
+    taken = {id(table): table for table, _ in batch.values()}
+    taken = {key: table.take(kept) for key, table in taken.items()}
+    fewer = {field: (taken[id(table)], name) for field, (table, name) in batch.items()}
+    return fewer, {array: values[kept] for array, values in arrays.items()}
