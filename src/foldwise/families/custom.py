@@ -37,7 +37,7 @@ class Search:
 
     def combinations(self) -> list[tuple[dict[str, Any], tuple[int, ...]]]:
         """Each combination of values, with their places in the user's lists."""
-        found = []
+        found: list[tuple[dict[str, Any], tuple[int, ...]]] = []
         for part, grid in enumerate([self.grid] if isinstance(self.grid, Mapping) else self.grid):
             for name, values in grid.items():
                 if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or len(values) == 0:
@@ -80,7 +80,7 @@ class UserGrid(Grid):
         return UserPredictor(Foreign(estimator), feed, np.array(classes, dtype=np.int64), data.n_classes)
 
     def seconds(self, rows: int, data: Dataset) -> float:
-        return 0.01 + 2e-6 * rows * data.X.shape[1]
+        return 0.01 + 2e-6 * rows * len(data.schema.features)
 
 
 def user_grids(name: str, given: Any, data: Dataset, context: UserContext) -> list[Grid]:
@@ -155,7 +155,7 @@ def _fill(estimator: Any, data: Dataset) -> Any:
     imputes = any("Imputer" in type(step).__name__ for step in steps)
     if imputes or all(get_tags(step).input_tags.allow_nan for step in steps):
         return np.full(data.X.shape[1], np.nan)
-    return np.ma.average(np.ma.masked_invalid(data.X), axis=0, weights=data.weight).filled(0.0)
+    return np.ma.filled(np.ma.average(np.ma.masked_invalid(data.X), axis=0, weights=data.weight), 0.0)
 
 
 def _fit_arguments(estimator: Any, data: Dataset) -> dict[str, Any]:

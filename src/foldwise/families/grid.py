@@ -14,7 +14,7 @@ from foldwise.model.predictor import Predictor
 from foldwise.results.selection import CoefficientPath
 from foldwise.splits.folds import Folds
 
-# A blend's training score needs its members' predictions for training rows, which are kept for this many folds and rows.
+# A blend's training score needs its members' predictions for training rows, kept for this many folds and rows.
 BLEND_TRAIN_FOLDS = 10
 BLEND_TRAIN_ROWS = 5000
 

@@ -74,7 +74,7 @@ def _assemble(
         roots=roots.astype(np.int32),
         output=np.zeros(len(roots), dtype=np.int32),
         feature=np.where(is_leaf, -1, feature).astype(np.int32),
-        # Bins are whole numbers, so a threshold's whole part makes the same cut. It is infinite where only NaN goes right.
+        # Bins are whole, so a threshold's whole part makes the same cut. It is infinite where only NaN goes right.
         threshold=np.clip(threshold, 0, MISSING_BIN).astype(np.uint8),
         missing_left=missing_left.astype(np.bool_),
         left=np.where(is_leaf, np.cumsum(is_leaf) - 1, left + offset).astype(np.int32),

@@ -36,4 +36,5 @@ class Blend(Predictor, kind="blend"):
 def mix(predictions: list[Floats], weights: Floats) -> Floats:
     """The weighted mean, which rounding never takes outside the range of its parts."""
     stacked = np.stack(predictions)
-    return np.clip(np.einsum("m,m...->...", weights, stacked), stacked.min(axis=0), stacked.max(axis=0))
+    mean: Floats = np.einsum("m,m...->...", weights, stacked)
+    return np.asarray(np.clip(mean, stacked.min(axis=0), stacked.max(axis=0)))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -100,6 +100,8 @@ class Trial:
             return self._unscored(position, "failed", say("search.undefined", metric=arena.scorer.name))
         converged = all(answer["converged"][position] for answer in self.in_order if "converged" in answer)
         candidate = scored_candidate(setting.name, self.grid.family, setting.params, train, pooled)
+        if not converged:
+            candidate = replace(candidate, reason=say("search.not_converged"))
         return Contender(candidate, setting.complexity, predictions, pooled.folds, self, position, converged)
 
     def _unscored(self, position: int, status: Literal["failed", "dropped", "skipped"], reason: str) -> Contender:

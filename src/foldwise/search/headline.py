@@ -24,19 +24,18 @@ from foldwise.selection.rules import best_of, one_se
 from foldwise.splits.folds import Fold
 from foldwise.words import say
 
-# A candidate this many standard errors behind the best would not be picked in any replay.
-REPLAY_REACH = 6.0
 REPLAY_CELLS = 20_000_000
-REPLAYED = (12, 500)
+LEAST_REPLAYED = 12
+LARGE_TABLE_ROWS = 100_000
 # Metrics that are no row mean cost an evaluation for each candidate and replicate.
-MOST_REPLAYED_SLOWLY = 40
+MOST_REPLAYED_SLOWLY = 60
 
 
 def corrected(choice: Choice, seed: int) -> Estimate:
     """The bootstrap correction, from the stored out-of-fold predictions."""
     arena = choice.arena
     rows = arena.folds.validation_rows
-    rivals = _within_reach(choice)
+    rivals = _replayed(choice)
     order = simplicity_of(rivals)
 
     def rule(losses: Floats) -> int:
@@ -50,17 +49,21 @@ def corrected(choice: Choice, seed: int) -> Estimate:
     return corrected_estimate(arena.scorer.metric, [partial(sample, rival) for rival in rivals], unit, rule, seed)
 
 
-def _within_reach(choice: Choice) -> list[Contender]:
-    """The candidates that a replay could pick, thinned evenly along the grids where there are too many to afford."""
-    arena, contenders = choice.arena, choice.contenders
-    losses = losses_of(contenders, arena)
-    reach = REPLAY_REACH * np.nan_to_num(contenders[choice.best].candidate.se, nan=np.inf)
-    near = np.flatnonzero(losses <= losses[choice.best] + reach)
-    most = int(np.clip(REPLAY_CELLS // choice.out_of_fold.prediction.size, *REPLAYED))
-    if arena.scorer.metric.rows is None:
-        most = min(most, MOST_REPLAYED_SLOWLY)
-    kept = np.union1d(near[:: math.ceil(len(near) / most)], [choice.best, choice.chosen])
-    return [contenders[position] for position in kept]
+def _replayed(choice: Choice) -> list[Contender]:
+    """All scored candidates or, where that is too many to afford, every so-many-th along each grid.
+
+    Picking them by their scores would bring the winner's curse back, so that is left for very large tables, where it
+    is negligible.
+    """
+    scored = [contender for contender in choice.contenders if contender.ok]
+    affordable = max(REPLAY_CELLS // choice.out_of_fold.prediction.size, LEAST_REPLAYED)
+    if len(scored) > affordable and len(choice.arena.data) >= LARGE_TABLE_ROWS:
+        order = np.argsort(losses_of(scored, choice.arena), kind="stable")
+        leading = [scored[position] for position in order[: affordable if choice.best == choice.chosen else 0]]
+        return leading or [choice.contenders[choice.chosen]]
+    most = affordable if choice.arena.scorer.metric.rows else min(affordable, MOST_REPLAYED_SLOWLY)
+    stride = math.ceil(len(scored) / most)
+    return [c for c in scored if c.trial is None or (len(c.trial.grid.settings) - 1 - c.setting) % stride == 0]
 
 
 def nested(choice: Choice, runner: Runner, deadline: float | None, seed: int) -> Nested | None:
@@ -98,7 +101,7 @@ def _fit_and_predict(recipe: Recipe, fold: Fold, threshold: float, data: Dataset
 
 
 def _outer_estimate(predictions: Floats, outer: Arena, seed: int) -> tuple[Floats, Estimate]:
-    """The outer folds' `cv`, inside an interval as wide as that of their rows, since a few folds say little of spread."""
+    """The outer folds' `cv`, with an interval from their rows, since a few folds say little about spread."""
     scorer, rows = replace(outer.scorer, threshold=0.5), outer.folds.validation_rows
     scores = fold_scores(scorer, outer.data, outer.folds, predictions)
     value = pool(scorer, outer.data, outer.folds, scores, lambda: predictions).cv

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foldwise.arrays import Floats
 from foldwise.resampling.tasks import Runner
 from foldwise.resampling.trials import Arena, Trial, advance
 from foldwise.selection.fold_tests import paired_z
@@ -53,21 +54,21 @@ def _drop_losers(heat: Sequence[Trial], rivals: Sequence[Trial], arena: Arena) -
         return
     rows = arena.folds.validation_rows[: arena.folds.bounds[RACE_FOLDS]]
 
-    def row_losses(trial: Trial) -> np.ndarray:
+    def row_losses(trial: Trial) -> Floats:
         prediction = trial.out_of_fold(int(standings[trial].argmin()))[: len(rows)]
         values = metric.row_values(arena.scorer.sample(arena.data, rows, prediction))
         if values is not None:
-            return np.asarray(metric.as_loss(values - (metric.better == "higher")))
+            return 1 - values if metric.better == "higher" else values  # Accuracy, as the share of errors.
         loss = "log" if arena.data.n_classes else "squared"
         return np.asarray(ROW_LOSSES[loss](blend_terms(loss, arena.data.y[rows], prediction))[:, 0])
 
     leader = min(standings, key=lambda trial: standings[trial].min())
     lead = row_losses(leader)
-    weight, group = (None if column is None else column[rows] for column in (arena.data.weight, arena.data.group))
+    raced = arena.scorer.sample(arena.data, rows, lead)
     for trial in heat:
         if trial in standings and _trails_in_every_fold(trial, leader, int(standings[leader].argmin()), arena):
             behind = row_losses(trial) - (1 + DROP_MARGIN) * lead
-            if behind.mean() > 0 and paired_z(behind + DROP_MARGIN * lead, weight, group) > DROP_Z:
+            if behind.mean() > 0 and paired_z(behind + DROP_MARGIN * lead, raced.weight, raced.group) > DROP_Z:
                 name = leader.grid.settings[int(standings[leader].argmin())].name
                 trial.ended = ("dropped", say("search.dropped", folds=RACE_FOLDS, leader=name))
 

@@ -12,7 +12,7 @@ LEAST_PROBABILITY = 1e-15
 
 
 def blend_terms(loss: str, y: Floats, prediction: Floats) -> Floats:
-    """What each row's loss depends on, which is linear in the prediction: the error, or the true class's probability."""
+    """What a row's loss depends on, linear in the prediction: the error, or the true class's probability."""
     if prediction.ndim == 1:
         return np.where(y == 1, prediction, 1 - prediction)[:, None] if loss == "log" else (prediction - y)[:, None]
     truth = y.astype(np.int64)[:, None]

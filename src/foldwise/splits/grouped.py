@@ -7,7 +7,7 @@ from foldwise.jit import kernel
 
 # A class held by fewer groups than this many per fold is spread first, before any thought of the folds' sizes.
 SCARCE_GROUPS_PER_FOLD = 4
-# Largest-first dealing balances best but never varies, so sizes are blurred, and the most even of several draws is kept.
+# Largest-first dealing balances best but never varies, so sizes are blurred, and the evenest of several draws kept.
 SIZE_BLUR = 0.3
 DRAWS = 8
 

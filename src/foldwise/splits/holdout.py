@@ -16,7 +16,7 @@ def quantile_strata(y: Floats) -> Ints:
 
 
 def set_aside(strata: Ints, share: float, rng: np.random.Generator, group: Ints | None = None) -> Bools:
-    """Mark about `share` of each stratum's rows, in whole groups. No stratum is taken whole while another has any left."""
+    """Mark about `share` of each stratum's rows, in whole groups. Every stratum keeps at least one unmarked."""
     if group is None:
         member = np.arange(len(strata))
         stratum = strata

@@ -17,7 +17,12 @@ def failed_fits(choice: Choice) -> Iterator[Finding]:
 
 
 def unconverged_fits(choice: Choice) -> Iterator[Finding]:
-    for family, stopped in _by_family([c for c in choice.contenders if not c.converged]).items():
+    """Among the default families, only for what the choice rests on: one rare level can separate an unpenalised fit."""
+    used = {grid.settings[setting].name for grid, setting in choice.recipe.members}
+    used.add(choice.contenders[choice.best].candidate.name)
+    named = choice.procedure.roster.wishes.named
+    noted = [c for c in choice.contenders if not c.converged and (named or c.candidate.name in used)]
+    for family, stopped in _by_family(noted).items():
         message = say("checks.not_converged", names=listing(_names(stopped), 3))
         yield Finding("not_converged", "flagged", family, message, {"candidates": _names(stopped)})
 

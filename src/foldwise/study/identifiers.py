@@ -49,7 +49,7 @@ def _identifies(table: Table, name: str, coded: bool) -> bool | None:
         values = table.matrix[:, table.matrix_names[name]]
     elif coded or (kind := table.kind(name)) == "category":
         labels = table.groups(name)
-        known = np.count_nonzero(labels.codes >= 0)
+        known = int(np.count_nonzero(labels.codes >= 0))
         return (known >= len(table) / 2 and len(labels.names) >= DISTINCT_SHARE * known) or None
     elif kind == "number":
         values = table.numbers(name)

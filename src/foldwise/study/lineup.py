@@ -29,7 +29,7 @@ VALIDATION_SHARE = 0.2
 USED_BY = {
     "degree": ("polynomial",),
     "alpha": ("ridge", "lasso", "elastic_net", "polynomial", "spline"),
-    "l1_ratio": ("elastic_net", "polynomial", "spline"),
+    "l1_ratio": ("elastic_net", "polynomial"),
     "loss": FAMILIES[:-1],
 }
 

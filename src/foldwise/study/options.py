@@ -23,7 +23,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "alpha": parsing.alphas,
     "l1_ratio": partial(parsing.number, "l1_ratio", low=0, high=1),
     "loss": partial(parsing.one_of, "loss", allowed=("squared", "absolute", "log")),
-    "metric": lambda name: find_metric(name).name,
+    "metric": lambda name: find_metric(str(name)).name,
     "cv": parsing.cross_validation,
     "repeats": partial(parsing.whole, "repeats", low=1, high=MOST_REPEATS),
     "gap": partial(parsing.whole, "gap", low=0, high=10**9),

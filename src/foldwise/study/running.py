@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -147,7 +148,7 @@ def _study(
 
 def _training_checks(partition: Partition, choice: Choice) -> list[Finding]:
     data = partition.train.data
-    checks = {
+    checks: dict[str, Callable[[], Iterable[Finding]]] = {
         "leak": partial(find_leaks, data),
         "rare_class": partial(find_rare_classes, data, choice.arena.folds, partition.target),
         **{code: partial(check, choice) for code, check in CHOICE_CHECKS.items()},

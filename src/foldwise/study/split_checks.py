@@ -10,7 +10,8 @@ from foldwise.splits.folds import Folds
 from foldwise.study.target import Target
 from foldwise.words import listing, say
 
-DUPLICATE_SHARE = 0.01
+# Real tables repeat a few rows, as when a customer buys the same thing twice.
+DUPLICATE_SHARE = 0.04
 LEAST_DUPLICATES = 3
 # Tables of a few discrete columns repeat rows by nature, so duplicates must be this many times what chance gives.
 DUPLICATES_OVER_CHANCE = 20
@@ -102,4 +103,5 @@ def _absent_from_training(codes: Ints, count: int, folds: Folds) -> NDArray[np.b
         return least(np.where(folds.block[0] < 0, folds.count, folds.block[0])) < least(folds.first_trained).clip(
             max=folds.count
         )
-    return np.any([(least(block) == -least(-block)) & (least(block) >= 0) for block in folds.block], axis=0)
+    in_one_fold = [(least(block) == -least(-block)) & (least(block) >= 0) for block in folds.block]
+    return np.asarray(np.any(in_one_fold, axis=0))

@@ -55,7 +55,7 @@ def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: 
     if (column := partition.roles.champion) is not None:
         rival, known = champion_sample(sample, test, column, classes, target)
         champion, remarks = score_sample(column, rival, classes, target.positive_name, cost=cost, seed=seed)
-        # Its calibration and the like are not this model's faults, but a score that runs backwards voids the comparison.
+        # Its calibration is no fault of our model's, but a score that runs backwards voids the comparison.
         findings += [remark for remark in remarks if remark.code == "reversed_score" and remark.status == "flagged"]
         if left := len(sample) - len(rival):
             message = say("select.dropped.no_champion", rows=left, column=column)
