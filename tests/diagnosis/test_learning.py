@@ -57,7 +57,7 @@ def ahead(curve, noise=0.0, gap=1.0, seed=0):
     [(lambda n: 1 + 4 / n, "no"), (lambda n: 1 + 80 / n, "helps"), (lambda n: 1 + 20 / n**0.5, "helps")],
 )
 def test_the_forecast_follows_a_power_law(curve, more_data):
-    found, ratio = ahead(curve), curve(1600) / curve(800)
+    found, ratio = ahead(curve, gap=2 * (1 - 1 / curve(800))), curve(1600) / curve(800)
     assert found.more_data == more_data
     assert found.low < ratio < found.high
     assert 1 - found.ratio == pytest.approx(1 - ratio, rel=0.25)

@@ -65,6 +65,13 @@ def test_two_segments_come_strongest_first_in_any_units():
         assert [s.rule for s in search(X, loss * units)[0]] == ["Job = partime", "Income >= 130"]
 
 
+def test_a_wider_cut_is_the_range_beyond_the_first():
+    random = np.random.default_rng(1)
+    X = table(random)
+    loss = random.uniform(1, 2, ROWS) * np.select([X[:, 1] >= 140, X[:, 1] >= 120], [12, 4], 1)
+    assert [s.rule for s in search(X, loss)[0]] == ["Income >= 140", "120 <= Income < 140"]
+
+
 @pytest.mark.parametrize("loss", [np.zeros(ROWS), np.ones(ROWS), np.append(np.ones(ROWS - 1), 1e9)])
 def test_level_losses_and_one_wild_row_make_no_segment(loss):
     assert search(table(np.random.default_rng(0)), loss)[0] == []

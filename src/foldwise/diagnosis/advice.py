@@ -16,8 +16,8 @@ from foldwise.words import listing, say
 
 MOST_STEPS = 5
 # Findings that make the scores doubtful, gravest first, and those that only ask for another run.
-DOUBTS = ("leak", "ks_too_good", "duplicate_rows", "no_signal")
-CHORES = ("baseline_unusable", "grid_edge", "not_converged", "se_too_wide", "miscalibrated")
+DOUBTS = ("leak", "no_signal")
+CHORES = ("baseline_unusable", "grid_edge", "not_converged", "se_too_wide", "rare_class")
 ROWS_TO_READ = 100
 SHARE_TO_READ = 0.05
 

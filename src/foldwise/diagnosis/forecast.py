@@ -2,7 +2,8 @@
 
 Each doubling of the rows is taken to remove a fixed fraction, the decay, of what the doubling before it removed from
 the logarithm of the error. That is a power law: the decay is a half for a parametric model, and nearer 1 for trees.
-A few noisy points cannot fix it, so the forecast averages over decays, by how well each fits.
+A few noisy points cannot fix it, so the forecast averages over decays, by how well each fits them and
+the gap between validation and training.
 """
 
 import math
@@ -18,11 +19,13 @@ WORTHWHILE_GAIN = 0.02
 # How sure the forecast must be to say `helps`, and to say `no`.
 SURE_OF_HELP = 0.9
 SURE_OF_NO_HELP = 0.75
-RANGE = 0.9
-DECAYS = np.linspace(0.2, 0.98, 40)
-USUAL_DECAY, DECAY_SPREAD = 0.55, 0.17
+RANGE = 0.95
+DECAYS = np.arange(0.15, 1.2, 0.02)
+USUAL_DECAY, DECAY_SPREAD = 0.6, 0.22
+# About this share of the gap between validation and training is error that rows can remove.
+CURABLE_GAP = 0.7
 # How far the last steps of a real curve stray from any power law, as shares of themselves, latest first.
-MISFITS = np.array([0.15, 0.35, 0.6])
+MISFITS = np.array([0.1, 0.3, 0.7])
 # How far the next step strays, on a log scale.
 NEXT_MISFIT = 0.25
 # One training set's luck, as a share of the gain.
@@ -56,7 +59,7 @@ def outlook(rows: Floats, errors: Floats, weights: Floats, se: float, gap: float
     precision = (shape**2 / variance).sum(axis=1)
     fitted = (shape * steps / variance).sum(axis=1) / precision
     misfit = ((steps - fitted[:, None] * shape) ** 2 / variance).sum(axis=1)
-    belief = np.exp(-0.5 * (misfit - misfit.min() + ((DECAYS - USUAL_DECAY) / DECAY_SPREAD) ** 2))
+    belief = np.exp(-0.5 * (misfit - misfit.min() + ((DECAYS - _likely_decay(steps[0], gap)) / DECAY_SPREAD) ** 2))
     decay = random.choice(len(DECAYS), DRAWS, p=belief / belief.sum())
     removed = fitted[decay] + random.standard_t(freedom, DRAWS) / np.sqrt(precision[decay])
     removed *= random.lognormal(0, NEXT_MISFIT, DRAWS)
@@ -69,6 +72,12 @@ def outlook(rows: Floats, errors: Floats, weights: Floats, se: float, gap: float
     ratio, chance = 1 - float(np.median(gain)), float(np.mean(gain >= WORTHWHILE_GAIN))
     more_data: MoreData = "helps" if chance >= SURE_OF_HELP else "no" if 1 - chance >= SURE_OF_NO_HELP else "unclear"
     return Outlook(ratio, min(float(low), ratio), max(float(high), ratio), more_data)
+
+
+def _likely_decay(step: float, gap: float) -> float:
+    """Under a power law, the decay is today's curable error over that of half the rows, which is one step more."""
+    curable = CURABLE_GAP * gap
+    return curable / (curable + step) if curable > 0 and step > 0 else USUAL_DECAY
 
 
 def _steps(errors: Floats, weights: Floats) -> tuple[Floats, Floats]:

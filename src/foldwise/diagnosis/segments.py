@@ -94,7 +94,8 @@ def _find(data: Dataset, losses: RowLosses, searched: Ints, columns: Ints, seed:
     random = np.random.default_rng(seed)
     least = max(LEAST_ROWS, math.ceil(LEAST_SHARE * len(searched)))
     found: list[Slice] = []
-    p_value = 0.0
+    cuts: list[Rule] = []
+    taken, p_value = np.zeros(len(losses.rows), dtype=np.bool_), 0.0
     for _ in range(MOST_SEGMENTS):
         score = _scores(losses.loss[searched], losses.weight[searched]) if len(searched) >= 2 * least else None
         if score is None:
@@ -105,12 +106,27 @@ def _find(data: Dataset, losses: RowLosses, searched: Ints, columns: Ints, seed:
         rule, p = outcome
         # A later segment is tested only because the earlier ones passed, so it cannot claim more than they do.
         p_value = max(p_value, p)
+        cuts, rule = [*cuts, rule], _beside(rule, cuts)
         inside = _meets(rule, data.X)[losses.rows]
-        segment = _described(rule, inside, data, losses, p_value)
-        if segment.loss >= LEAST_RATIO * segment.other_loss:
-            found.append(segment)
+        # It must be weak in its own right, not through rows that it shares with an earlier one.
+        own, whole = (_described(rule, part, data, losses, p_value) for part in (inside & ~taken, inside))
+        if min(own.loss, whole.loss) >= LEAST_RATIO * whole.other_loss and own.loss > own.other_loss:
+            found.append(whole)
+        taken |= inside
         searched = searched[~inside[searched]]
     return found
+
+
+def _beside(rule: Rule, earlier: list[Rule]) -> Rule:
+    """A cut that takes in an earlier cut of its column, as the range between the two."""
+    if len(rule) > 1 or rule[0].relation not in ("below", "from"):
+        return rule
+    cut = rule[0]
+    inner = [c.value for (c, *more) in earlier if not more and (c.column, c.relation) == (cut.column, cut.relation)]
+    if not inner:
+        return rule
+    below = cut.relation == "below"
+    return cut, Condition(cut.column, "from" if below else "below", max(inner) if below else min(inner))
 
 
 def _scores(loss: Floats, weight: Floats) -> Floats | None:
@@ -199,5 +215,5 @@ def _described(rule: Rule, inside: Bools, data: Dataset, losses: RowLosses, p_va
     loss, other = (float(np.average(losses.loss[part], weights=losses.weight[part])) for part in (inside, ~inside))
     share = float(losses.shares[inside].sum())
     columns = list(dict.fromkeys(data.schema.features[condition.column].name for condition in rule))
-    excess = share * (1 - other / loss)
+    excess = share * (1 - other / loss) if loss > 0 else 0.0
     return Slice(rule_text(rule, data.schema), columns, int(inside.sum()), loss, other, share, p_value, excess)

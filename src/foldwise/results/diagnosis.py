@@ -20,7 +20,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class Forecast:
-    """The validation score expected at `rows` training rows, with its 90% range.
+    """The validation score expected at `rows` training rows, with its 95% range.
 
     `gain` is the share of today's error, or distance from a perfect score, that would go.
     """
