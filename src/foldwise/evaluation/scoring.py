@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.evaluation.sketches import Sketch, histogram_edges
-from foldwise.evaluation.thresholds import Wishes, binary_confusion, with_thresholds
+from foldwise.evaluation.thresholds import Wishes, with_thresholds
 from foldwise.inference.estimates import estimate_of, tally_estimate
 from foldwise.inference.grouping import AUC_STEPS, GroupTotals
 from foldwise.inference.measuring import Measured
@@ -15,7 +15,7 @@ from foldwise.metrics.classes import Classes
 from foldwise.metrics.registry import METRICS, Metric, metrics_of
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Tally, tally_of
-from foldwise.results.scores import ClassScores, Confusion, GroupSpread, Scores
+from foldwise.results.scores import ClassScores, GroupSpread, Scores
 
 GROUP_QUANTILES = {"min": 0.0, "p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9, "max": 1.0}
 GROUP_BINS = 20
@@ -42,10 +42,9 @@ def _class_scores(measured: Measured, code: int) -> ClassScores:
 def _with_labels(scores: Scores, measured: Measured, sketch: Sketch, classes: Classes) -> Scores:
     tally = measured.summaries[tally_of].total
     assert isinstance(tally, Tally)
-    if tally.binary:
-        confusion = binary_confusion(classes, *map(float, (tally.tp, tally.fp, tally.tn, tally.fn)))
-    else:
-        confusion = Confusion(list(classes.names), sketch.sums["confusion"].reshape(len(classes.names), -1).tolist())
+    confusion = classes.confusion(
+        [[tally.tn, tally.fp], [tally.fn, tally.tp]] if tally.binary else sketch.sums["confusion"]
+    )
     per_class = {name: _class_scores(measured, code) for name, code in zip(classes.names, classes.codes, strict=True)}
     return replace(scores, confusion=confusion, per_class=per_class)
 

@@ -10,7 +10,8 @@ from foldwise.arrays import Floats
 from foldwise.inference.measuring import Measured
 from foldwise.inference.rows import Mapper, Model, Part, Rows, fold_rows
 from foldwise.inference.survey import Survey, scrambled
-from foldwise.metrics.curves import CALIBRATION_BINS, CALIBRATION_MARKS
+from foldwise.metrics.curves import CALIBRATION_BINS, CALIBRATION_MARKS, bin_ends, confusion_counts
+from foldwise.metrics.label_formulas import right_rows
 from foldwise.metrics.outline import cell_of
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Blocks, slot_totals
@@ -76,10 +77,9 @@ def _binary(bins: Sweep, survey: Survey, seed: int, sample: Sample, part: Part) 
 
 def _multiclass(survey: Survey, seed: int, sample: Sample, part: Part) -> Sketch:
     """Among several classes, it is the probability of the predicted class that is checked."""
-    classes, given = sample.class_count(), sample.predicted_classes()
-    sums = {"confusion": slot_totals(sample.y.astype(np.intp) * classes + given, classes**2, sample.weight, None)}
+    sums = {"confusion": confusion_counts(sample)}
     if sample.form == "probabilities":
-        sure, right = sample.prediction.max(axis=1), (given == sample.y).astype(np.float64)
+        sure, right = sample.prediction.max(axis=1), right_rows(sample)
         slot = np.minimum(sure * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
         sums |= _calibration(slot, sure, right, sample.weight, survey.blocks_of(part, seed))
     return Sketch(sums)
@@ -97,9 +97,7 @@ def sketch(rows: Rows, measured: Measured, position: int, mapper: Mapper) -> Ske
     elif model.settings.task == "multiclass":
         draw = partial(_multiclass, survey, measured.seed)
     elif model.settings.form == "probabilities":
-        outline = measured.rankings[0].outline
-        ends = np.append(CALIBRATION_MARKS.reaching(outline)[:-1], len(outline.thresholds) - 1)
-        draw = partial(_binary, outline.take(np.unique(ends)), survey, measured.seed)
+        draw = partial(_binary, bin_ends(measured.rankings[0].outline, CALIBRATION_MARKS), survey, measured.seed)
     else:
         return Sketch({})
     parts = rows.parts(["y", "weight", "group", *model.columns])

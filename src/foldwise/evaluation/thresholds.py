@@ -17,7 +17,7 @@ from foldwise.metrics.outline import CELL_MARKS, Marks, band_marks, steps
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.sweep import Sweep
-from foldwise.results.scores import Confusion, Cutoff, Scores
+from foldwise.results.scores import Cutoff, Scores
 
 DEFAULT_BINS = 10
 GAIN_POINTS = 100
@@ -59,12 +59,6 @@ def _round_thresholds(low: float, high: float) -> Floats:
     return np.array([float(f"{k * digit}e{power}") for k in range(math.floor(low / step), math.ceil(high / step) + 1)])
 
 
-def binary_confusion(classes: Classes, tp: float, fp: float, tn: float, fn: float) -> Confusion:
-    """The four counts, laid out by the sorted labels."""
-    by_code = [[float(tn), float(fp)], [float(fn), float(tp)]]
-    return Confusion(list(classes.names), [[by_code[true][given] for given in classes.codes] for true in classes.codes])
-
-
 def _rest(whole: float, part: Floats | float) -> Floats:
     """`whole - part`, and 0 where they differ only in the order that they were summed in."""
     rest = np.subtract(whole, part)
@@ -81,7 +75,7 @@ def _cutoffs(ranking: Ranking, settings: Sample, classes: Classes, wishes: Wishe
     for name, cut in cuts.items():
         if not math.isnan(values[name]):
             tn, fn = float(_rest(sweep.negatives, cut.fp)), float(_rest(sweep.positives, cut.tp))
-            confusion = binary_confusion(classes, cut.tp, cut.fp, tn, fn)
+            confusion = classes.confusion([[tn, cut.fp], [fn, cut.tp]])
             cutoffs[name] = Cutoff(float(settings.oriented(cut.threshold)), values[name], confusion)
     return cutoffs
 

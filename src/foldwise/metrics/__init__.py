@@ -1,1 +1,93 @@
-"""Every metric as a function of the truth and the predictions."""
+"""Every metric as a function: the truth first, then the prediction, and a float back.
+
+>>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+0.75
+>>> precision(["good", "bad", "bad"], ["bad", "bad", "good"], positive="bad", weight=[3, 1, 1])
+0.25
+>>> rmse([1.0, 2.0], [4.0, 5.0])
+3.0
+"""
+
+from foldwise.errors import UndefinedMetricWarning
+from foldwise.metrics.functions import adjusted_r2, fbeta, gauc, of_labels, of_scores, of_values
+from foldwise.metrics.inputs import RowsDroppedWarning
+from foldwise.metrics.population import psi
+from foldwise.metrics.scikit import scorer
+from foldwise.metrics.tables import calibration_curve, confusion_matrix, gains_table, ks_curve, pr_curve, roc_curve
+
+__all__ = [
+    "RowsDroppedWarning",
+    "UndefinedMetricWarning",
+    "accuracy",
+    "adjusted_r2",
+    "auc",
+    "average_precision",
+    "balanced_accuracy",
+    "bep",
+    "brier",
+    "calibration_curve",
+    "confusion_matrix",
+    "error_rate",
+    "explained_variance",
+    "f1",
+    "fbeta",
+    "fpr",
+    "gains_table",
+    "gauc",
+    "gini",
+    "kappa",
+    "ks",
+    "ks_curve",
+    "log_loss",
+    "macro_f1",
+    "macro_f1_harmonic",
+    "macro_precision",
+    "macro_recall",
+    "mae",
+    "mcc",
+    "micro_f1",
+    "micro_precision",
+    "micro_recall",
+    "mse",
+    "pr_curve",
+    "precision",
+    "psi",
+    "r2",
+    "recall",
+    "rmse",
+    "roc_curve",
+    "scorer",
+    "specificity",
+    "weighted_f1",
+]
+
+auc = of_scores("auc")
+gini = of_scores("gini")
+ks = of_scores("ks")
+average_precision = of_scores("average_precision")
+bep = of_scores("bep")
+log_loss = of_scores("log_loss")
+brier = of_scores("brier")
+mse = of_values("mse")
+rmse = of_values("rmse")
+mae = of_values("mae")
+explained_variance = of_values("explained_variance")
+r2 = of_values("r2")
+accuracy = of_labels("accuracy")
+error_rate = of_labels("error_rate")
+precision = of_labels("precision")
+recall = of_labels("recall")
+specificity = of_labels("specificity")
+fpr = of_labels("fpr")
+f1 = of_labels("f1")
+balanced_accuracy = of_labels("balanced_accuracy")
+kappa = of_labels("kappa")
+mcc = of_labels("mcc")
+macro_precision = of_labels("macro_precision")
+macro_recall = of_labels("macro_recall")
+macro_f1 = of_labels("macro_f1")
+macro_f1_harmonic = of_labels("macro_f1_harmonic")
+micro_precision = of_labels("micro_precision")
+micro_recall = of_labels("micro_recall")
+micro_f1 = of_labels("micro_f1")
+weighted_f1 = of_labels("weighted_f1")

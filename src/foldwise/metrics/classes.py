@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.labels import EVIDENT_PAIRS, Labels, evident_positive, positions, unite
 from foldwise.data.spelling import quoted
 from foldwise.errors import InputError
+from foldwise.results.scores import Confusion
 from foldwise.words import Text, listing, say
 
 PROBABILITY_PREFIX = "probability_"
@@ -30,6 +32,10 @@ class Classes:
         if self.positive is None:
             return list(range(len(self.names)))
         return [int(name == self.positive) for name in self.names]
+
+    def confusion(self, by_code: ArrayLike) -> Confusion:
+        """Counts in the order of the codes, laid out in the order of the names."""
+        return Confusion(list(self.names), np.asarray(by_code, np.float64)[np.ix_(self.codes, self.codes)].tolist())
 
 
 def named(names: Sequence[str]) -> Labels:

@@ -9,6 +9,7 @@ from foldwise.metrics.cutoffs import above_all
 from foldwise.metrics.outline import Marks, band_marks, steps
 from foldwise.metrics.ranking_formulas import positives_within
 from foldwise.metrics.sample import Sample
+from foldwise.metrics.summaries import slot_totals
 from foldwise.metrics.sweep import Sweep, joined
 from foldwise.results.scores import GainsBand
 
@@ -79,6 +80,18 @@ def gains_bands(sweep: Sweep, sample: Sample, bins: int) -> list[GainsBand]:
     ends = np.sort([sample.oriented(sweep.thresholds[marks.reaching(sweep)]) for marks in (firsts, lasts)], axis=0)
     columns = [*gain_points(sweep, bins).values(), rows, positives, _share(positives, rows), *ends]
     return [GainsBand(*band) for band in np.transpose(columns).tolist()]
+
+
+def bin_ends(sweep: Sweep, marks: Marks) -> Sweep:
+    """The last point of each bin that ends at one of the marks' depths. Ties merge bins."""
+    return sweep.take(np.unique(np.append(marks.reaching(sweep)[:-1], len(sweep.thresholds) - 1)))
+
+
+def confusion_counts(sample: Sample) -> Floats:
+    """The weight of each true class, in rows, that is given each class, both in the order of their codes."""
+    classes = sample.class_count()
+    cell = sample.y.astype(np.intp) * classes + sample.predicted_classes()
+    return slot_totals(cell, classes**2, sample.weight, None).reshape(classes, classes)
 
 
 def counts_at(sweep: Sweep, thresholds: Floats) -> tuple[Floats, Floats]:

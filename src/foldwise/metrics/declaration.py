@@ -43,6 +43,8 @@ class Metric:
     better: Literal["higher", "lower"] = "higher"
     bounds: tuple[float, float] = (0.0, 1.0)
     binary_bounds: tuple[float, float] | None = None
+    # Whether the value changes when the other class is called positive and scored instead.
+    sided: bool = False
     merge: Callable[[list[Any]], Any] = sum
     # How independent, unweighted rows get their interval, and their paired test.
     interval: Literal["wilson", "delong", "newcombe", "jackknife", "bootstrap"] = "jackknife"

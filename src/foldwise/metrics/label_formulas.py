@@ -10,7 +10,7 @@ from foldwise.metrics.declaration import BINARY, CLASSES, Ratio, metric
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Tally, tally_of
 
-of_positives = partial(metric, source=tally_of, needs="labels", tasks=BINARY)
+of_positives = partial(metric, source=tally_of, needs="labels", tasks=BINARY, sided=True)
 of_classes = partial(metric, source=tally_of, needs="labels", tasks=CLASSES)
 
 

@@ -54,13 +54,13 @@ def ks(sweep: Sweep) -> Ratio:
     return Ratio(gaps(sweep).max(axis=-1), sweep.positives * sweep.negatives)
 
 
-@of_sweep(undefined="no_positives")
+@of_sweep(sided=True, undefined="no_positives")
 def average_precision(sweep: Sweep) -> Ratio:
     """The sum of each step in recall times the precision there; not the trapezoid."""
     return Ratio((sweep.pos * _quotient(sweep.tp, sweep.depth)).sum(axis=-1), sweep.positives)
 
 
-@of_sweep(interval="bootstrap", undefined="no_positives")
+@of_sweep(interval="bootstrap", sided=True, undefined="no_positives")
 def bep(sweep: Sweep) -> Ratio:
     """The break-even point: precision at the depth that takes as many rows as there are positives."""
     return Ratio(positives_within(sweep, sweep.positives[..., None]).sum(axis=-1), sweep.positives)

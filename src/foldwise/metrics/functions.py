@@ -1,0 +1,166 @@
+"""The declared metrics as public functions. Each kind of metric has one signature."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeVar
+
+from numpy.typing import ArrayLike
+
+from foldwise.errors import UndefinedMetricWarning
+from foldwise.metrics.inputs import Given, checked_sample
+from foldwise.metrics.registry import METRICS
+from foldwise.words import say
+
+Function = TypeVar("Function")
+
+_SCORES = """`prediction` holds the positive class's scores or, where the metric has a meaning for them, a column of
+probabilities for each class: in sorted order, unless `classes` or a frame's names say which is which."""
+_LABELS = """`prediction` holds labels, scores or a column of probabilities for each class. A score is positive from
+`threshold`, which is 0.5 for probabilities and must be given for other scores."""
+_POSITIVE = "`positive` names the positive class, unless the labels are 0/1, -1/1, true/false or yes/no."
+_ALWAYS = "A weight of 2 counts a row twice. An undefined value is NaN, with an `UndefinedMetricWarning`."
+
+
+class OfScores(Protocol):
+    def __call__(
+        self,
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        lower_is_positive: bool = False,
+        classes: Sequence[Any] | None = None,
+    ) -> float: ...
+
+
+class OfLabels(Protocol):
+    def __call__(
+        self,
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        threshold: float | None = None,
+        lower_is_positive: bool = False,
+        classes: Sequence[Any] | None = None,
+    ) -> float: ...
+
+
+class OfValues(Protocol):
+    def __call__(self, truth: ArrayLike, prediction: ArrayLike, *, weight: ArrayLike | None = None) -> float: ...
+
+
+def computed(name: str, given: Given) -> float:
+    """A metric of unchecked arguments."""
+    metric = METRICS[name]
+    sample, _ = checked_sample(metric, given)
+    value = metric.value(sample)
+    if math.isnan(value):
+        message = say("metrics.is_undefined", name=name, reason=metric.reason(sample))
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
+    return value
+
+
+def _published(name: str, function: Function, *notes: str) -> Function:
+    named: Any = function
+    named.__name__ = named.__qualname__ = name
+    named.__module__, named.__doc__ = "foldwise.metrics", "\n\n".join([METRICS[name].definition, *notes, _ALWAYS])
+    return function
+
+
+def of_scores(name: str) -> OfScores:
+    """The public function of a ranking or probability metric."""
+
+    def function(
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        lower_is_positive: bool = False,
+        classes: Sequence[Any] | None = None,
+    ) -> float:
+        return computed(name, Given(truth, prediction, weight, positive, classes, lower_is_positive))
+
+    return _published(name, function, _SCORES, _POSITIVE)
+
+
+def of_labels(name: str) -> OfLabels:
+    """The public function of a label metric."""
+
+    def function(
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        threshold: float | None = None,
+        lower_is_positive: bool = False,
+        classes: Sequence[Any] | None = None,
+    ) -> float:
+        return computed(name, Given(truth, prediction, weight, positive, classes, lower_is_positive, threshold))
+
+    return _published(name, function, _LABELS, _POSITIVE)
+
+
+def of_values(name: str) -> OfValues:
+    """The public function of a regression metric."""
+
+    def function(truth: ArrayLike, prediction: ArrayLike, *, weight: ArrayLike | None = None) -> float:
+        return computed(name, Given(truth, prediction, weight))
+
+    return _published(name, function)
+
+
+def fbeta(
+    truth: ArrayLike,
+    prediction: ArrayLike,
+    beta: float = 1.0,
+    *,
+    weight: ArrayLike | None = None,
+    positive: object = None,
+    threshold: float | None = None,
+    lower_is_positive: bool = False,
+    classes: Sequence[Any] | None = None,
+) -> float:
+    """F1 with recall counted `beta` times as much as precision. The other arguments are `f1`'s.
+
+    >>> fbeta([1, 1, 0], [1, 0, 0], beta=2) == 5 / 9
+    True
+    """
+    return computed("fbeta", Given(truth, prediction, weight, positive, classes, lower_is_positive, threshold, beta))
+
+
+def gauc(
+    truth: ArrayLike,
+    prediction: ArrayLike,
+    group: ArrayLike,
+    *,
+    weight: ArrayLike | None = None,
+    group_weight: str | ArrayLike = "rows",
+    positive: object = None,
+    lower_is_positive: bool = False,
+) -> float:
+    """The mean AUC of the groups that hold both classes.
+
+    A group weighs its "rows", its "positives", an "equal" amount, or its sum of an array such as clicks.
+
+    >>> gauc([1, 0, 1, 0, 0], [0.5, 0.5, 0.9, 0.1, 0.2], ["a", "a", "b", "b", "b"])
+    0.8
+    """
+    given = Given(truth, prediction, weight, positive, None, lower_is_positive, group=group, group_weight=group_weight)
+    return computed("gauc", given)
+
+
+def adjusted_r2(
+    truth: ArrayLike, prediction: ArrayLike, n_features: int | None = None, *, weight: ArrayLike | None = None
+) -> float:
+    """R² less what `n_features` useless features would add. It counts rows, whatever their weights.
+
+    >>> round(adjusted_r2([1, 2, 3, 4], [1, 2, 3, 5], n_features=1), 6)
+    0.7
+    """
+    return computed("adjusted_r2", Given(truth, prediction, weight, n_features=n_features))
