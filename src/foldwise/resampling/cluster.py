@@ -58,7 +58,9 @@ class ClusterExecutor:
         wake: SimpleQueue[Any] = SimpleQueue()
         try:
             while (waiting or running) and (deadline is None or time.monotonic() < deadline):
-                threads = self._threads()
+                if not (threads := self._threads()):
+                    with_a_worker(self._client)
+                    continue
                 free = Counter(threads) - Counter(worker for _, worker in running.values())
                 for worker in _in_turn(free)[: len(waiting)]:
                     position = waiting.popleft()
@@ -90,7 +92,7 @@ class ClusterExecutor:
         if self._client.status != "running":
             raise InputError(say("cluster.lost"))
         try:
-            threads: dict[str, int] = self._client.nthreads() or with_a_worker(self._client).nthreads()
+            threads: dict[str, int] = self._client.nthreads()
         except (OSError, RuntimeError, CancelledError):
             raise InputError(say("cluster.lost")) from None
         return threads
@@ -121,6 +123,7 @@ class ClusterExecutor:
         try:
             answer: Arrays | Failure | None = future.result() if future.done() else None
         except (CancelledError, KilledWorker, OSError):
+            self._threads()  # Raises if it is the scheduler that was lost.
             answer = None
         except InputError:
             raise

@@ -1,0 +1,1 @@
+"""Writers of the files that are made from the code, and committed."""

@@ -1,0 +1,163 @@
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import fields
+
+import pytest
+
+import foldwise as fw
+from foldwise.cli.flags import COMMANDS, flags_of
+from foldwise.evaluation import EvaluateOptions
+from foldwise.stability import DriftOptions
+from foldwise.study import SelectOptions
+from tests.cli.running import finish, start
+
+CHINESE = re.compile("[\u4e00-\u9fff]")
+EVALUATE = "evaluate loans.csv --target bad --score score"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_every_flag_and_an_example_in_both_languages(command, name):
+    for lang in ("en", "zh"):
+        shown = command(f"{name} --help --lang {lang}")
+        assert shown.code == 0
+        assert [flag.spelling for flag in flags_of(name) if f"  {flag.spelling}" not in shown.out] == []
+        assert f"    foldwise {name} " in shown.out
+        assert bool(CHINESE.search(shown.out)) == (lang == "zh")
+
+
+def test_the_package_and_the_help_load_nothing_heavy():
+    script = (
+        "import sys, foldwise, foldwise.cli.entry as entry; entry.exit_code(['select', '--help']);"
+        "sys.exit(str(sorted({'altair', 'numba', 'numpy', 'polars', 'scipy', 'sklearn'} & set(sys.modules))))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.strip() == "[]"
+
+
+def test_version(command):
+    assert command("--version").out == f"foldwise {fw.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("select", SelectOptions), ("evaluate", EvaluateOptions), ("drift", DriftOptions)]
+)
+def test_flags_and_python_options_are_the_same(name, options):
+    flags = {flag.name for flag in flags_of(name)} - {"out", "json", "lang", "quiet"}
+    assert flags == {field.name for field in fields(options)}
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("select loans.csv", "--target is missing"),
+        ("select --target bad", "DATA is missing"),
+        ("select loans.csv --targt bad", 'Did you mean "--target"'),
+        ("drift loans.csv loans.csv --zzz", "no flag --zzz"),
+        ("select loans.csv --target bad --seed 1.5", '--seed takes a whole number, not "1.5"'),
+        (f"{EVALUATE} --threshold half", '--threshold takes a number, not "half"'),
+        (f"{EVALUATE} --bins", "--bins"),
+        (f"{EVALUATE} more.csv", "more.csv"),
+        ("selct loans.csv", "select"),
+        (f"{EVALUATE} --lang fr", 'no language "fr"'),
+        ("select absent.csv --target bad", "absent.csv"),
+        ("select loans.csv --target bda", '"bad"'),
+        ("predict run loans.csv", "--out is missing"),
+    ],
+)
+def test_bad_usage_gets_one_message_and_leaves_nothing(command, folder, line, words):
+    assert words in command(f"{line} --json" if not line.endswith("--bins") else line).refusal
+    assert [path.name for path in folder.iterdir()] == ["loans.csv"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["select loans.csv --lang zh", "--lang=zh select absent.csv --target y", "report nowhere --lang zh"],
+)
+def test_errors_are_in_the_language_asked_for(command, line):
+    assert CHINESE.search(command(line).refusal)
+
+
+def test_a_users_text_cannot_steer_the_terminal(command):
+    assert "\x1b" not in command("report '\x1b[2J'").refusal
+
+
+def test_a_repeated_list_flag_loses_nothing(command):
+    moved = command("drift loans.csv loans.csv --columns debt --columns city,score --json").document
+    assert list(moved["columns"]) == ["debt", "city", "score"]
+
+
+def test_zero_is_a_value_like_any_other(command):
+    counts = command(f"{EVALUATE} --threshold 0 --json").document["models"]["score"]["confusion"]["counts"]
+    assert [row[0] for row in counts] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        (f"{EVALUATE} --require 'auc>=0.6'", 0),
+        (f"{EVALUATE} --require 'auc>=0.99' --require 'auc>=0.6'", 3),
+        ("drift loans.csv loans.csv --require 'psi<=0.2'", 0),
+        ("drift loans.csv loans.csv --require 'psi>0.2'", 3),
+    ],
+)
+def test_a_failed_requirement_exits_3_and_still_answers_and_saves(command, folder, line, code):
+    ended = command(f"{line} --json --out gate")
+    assert (ended.code, ended.err) == (code, "")
+    assert ended.document == fw.load(folder / "gate").to_dict()
+
+
+def test_our_own_fault_exits_1(command, monkeypatch):
+    monkeypatch.setattr("foldwise.api.drifting.run_drift", lambda options: 1 / 0)
+    ended = command("drift loans.csv loans.csv")
+    assert (ended.code, ended.out) == (1, "")
+    assert "ZeroDivisionError" in ended.err
+    assert "fault in foldwise" in ended.err
+
+
+def test_only_select_saves_unasked_and_numbers_its_runs(command, folder):
+    assert command(EVALUATE).code == command("drift loans.csv loans.csv").code == 0
+    assert not (folder / "runs").exists()
+    line = "select loans.csv --target bad --models ridge --no-diagnose"
+    assert "runs/loans/report.html" in command(line).out
+    quiet = command(f"{line} --quiet")
+    assert "ridge" in quiet.out
+    assert "runs/" not in quiet.out + quiet.err
+    assert sorted(path.name for path in (folder / "runs").iterdir()) == ["loans", "loans-2"]
+
+
+def test_what_an_estimator_prints_stays_out_of_the_json(command, folder):
+    (folder / "talkative.py").write_text(
+        "import os\nfrom sklearn.dummy import DummyClassifier\n"
+        "class Talker(DummyClassifier):\n"
+        "    def fit(self, X, y):\n"
+        "        print('from Python'); os.write(1, b'from C')\n"
+        "        return super().fit(X, y)\n"
+        "model = Talker()\n"
+    )
+    ended = command("select loans.csv --target bad --estimator talkative:model --no-diagnose --jobs 1 --json")
+    assert ended.document["kind"] == "select"
+    assert "from C" in ended.err
+
+
+def test_json_is_utf8_in_any_locale_and_standard_input_is_read(folder):
+    process = start("drift - loans.csv --json", {"PYTHONIOENCODING": "ascii"}, stdin=subprocess.PIPE)
+    ended = finish(process, (folder / "loans.csv").read_text("utf-8"))
+    assert "北京" in [entry["label"] for entry in ended.document["columns"]["city"]["bins"]]
+    assert ended.err == ""
+
+
+@pytest.mark.parametrize("quiet", ["", "--quiet"])
+def test_progress_goes_to_a_terminal_unless_quiet(folder, quiet):
+    screen, terminal = pty.openpty()
+    process = start(f"drift loans.csv loans.csv --json {quiet}", {"TERM": "xterm"}, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # How a terminal says that its last writer has gone.
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert finish(process).document["kind"] == "drift"
+    assert shown == b"" if quiet else b"Comparing" in shown
