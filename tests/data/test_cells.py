@@ -60,6 +60,11 @@ def test_other_columns_settle_the_decimal_mark_or_it_is_refused(read):
             read(text).numbers("a")
 
 
+def test_one_comma_does_not_make_thousands_of_a_column():
+    with pytest.raises(InputError, match='row 2 has "1,5"'):
+        column("1.234", "1,5", "2.345", "7.125").numbers("c")
+
+
 def test_measurements_with_units_are_not_levels():
     assert column("36 months", "60 months").kind("c") == "category"
     with pytest.raises(InputError, match="units"):
@@ -105,6 +110,8 @@ def test_zones_months_and_missing_dates():
 def test_unclear_and_impossible_dates_are_refused():
     with pytest.raises(InputError, match='"01/02/2024" on row 2 could have the day or the month first'):
         column("01/01/2024", "01/02/2024").times("c")
+    with pytest.raises(InputError, match="year first or last"):
+        column("24-01-05", "24-01-31", "25-03-12").times("c")
     with pytest.raises(InputError, match='row 3 has "2024-02-30"'):
         column("2024-01-01", "2024-01-02", "2024-02-30").kind("c")
     with pytest.raises(InputError, match='row 3 has "01/13/2024"'):

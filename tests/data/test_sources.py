@@ -83,6 +83,13 @@ def test_arrays_are_not_copied():
         assert np.shares_memory(read_table(source).numbers("y"), y)
 
 
+def test_a_categorical_type_is_kept_even_for_numbers():
+    table = read_table(pd.DataFrame({"code": pd.Categorical([3, 1]), "n": [3, 1]}))
+    table = table.with_array("doors", pl.Series(["2", "4"], dtype=pl.Categorical))
+    assert [table.kind(name) for name in table.names] == ["category", "number", "category"]
+    assert table.labels("code").values == [1, 3]
+
+
 def test_a_masked_value_is_missing():
     assert_array_equal(encoded(np.ma.masked_equal([[1, -9]], -9)), [[1, np.nan]])
 

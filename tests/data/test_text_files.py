@@ -64,6 +64,8 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(read, variant):
         ('y,s\n1,0.9\n0,"0.2\n1,0.3\n', "quoted cell that starts on line 3"),
         ("y,s\n1,0.9\n0,0.2\nTotal,1.1\n\n", "line 4 .* totals"),
         ("城市,n\n北京,2\n上海,3\n合计,5\n", "line 4 .* totals"),
+        ("id,a,b\n" + "k,1,2\n" * 6 + "All,6,12\n", "line 8 .* totals"),
+        ("y,s\nyes,1\nno,2\n,\nSource: a survey,\nunaudited,\n", "note below the table: line 5"),
         ("id,a,b\n" + "k,1,2\n" * 6 + ",6,12\n", "line 8 .* totals"),
         ("违约,评分\n1,2\n".encode("gbk"), "--encoding gbk"),
         ("y,s\n1,2\n".encode("utf-16"), "--encoding utf-16"),

@@ -10,7 +10,7 @@ import polars as pl
 
 from foldwise.arrays import Floats
 from foldwise.data.cells import Parsed, anonymous
-from foldwise.data.dates import parse_dates, typed_days
+from foldwise.data.dates import may_be_year_first, parse_dates, typed_days
 from foldwise.data.numerals import has_unit, parse_numbers
 from foldwise.data.spelling import is_missing_word, label_keys, only_missing, quoted
 from foldwise.errors import InputError
@@ -45,6 +45,8 @@ class Column:
     # What to assume where the cells do not tell.
     decimal_hint: str | None = "."
     order_hint: str | None = None
+    # Whether the frame's own type for it was categorical.
+    coded: bool = False
 
     def like(self, decimal: str | None, date_order: str | None) -> "Column":
         """This column, read as another was wherever its own file leaves the way open."""
@@ -70,8 +72,8 @@ class Column:
 
     def is_numeric(self) -> bool:
         """Whether the column holds numbers. One that mostly does, but for stray text, is refused."""
-        if self.cells.dtype != pl.String:
-            return self.cells.dtype.is_numeric()
+        if self.coded or self.cells.dtype != pl.String:
+            return self.cells.dtype.is_numeric() and not self.coded
         if self._as_numbers.is_most and len(self._as_numbers.stray):
             raise self._stray("data.stray_text", self._as_numbers)
         return self._as_numbers.is_most
@@ -80,8 +82,8 @@ class Column:
         """What most cells are. Stray text among numbers or dates is refused."""
         if self.is_numeric():
             return "number"
-        if self.cells.dtype != pl.String:
-            return "date" if self.cells.dtype.is_temporal() else "category"
+        if self.coded or self.cells.dtype != pl.String:
+            return "date" if self.cells.dtype.is_temporal() and not self.coded else "category"
         if self._as_dates.is_most:
             if len(self._as_dates.stray):
                 raise self._stray("data.stray_date", self._as_dates)
@@ -126,6 +128,8 @@ class Column:
             raise self._stray("data.not_date", parsed)
         if parsed.doubt is not None:
             raise UnclearError(*self.refusal("data.date_unclear", parsed.doubt).args)
+        if parsed.style and not self.style.date_order and (row := may_be_year_first(self.cells)) is not None:
+            raise self.refusal("data.year_unclear", row)
         self.style.date_order = self.style.date_order or parsed.style
         return parsed.values
 

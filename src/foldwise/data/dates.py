@@ -90,6 +90,15 @@ def _read_either_order(text: pl.Series, hint: str | None, settled: str | None) -
     return (by_day, None, int(np.argmax(differs))) if order is None else (readings[order], order, None)
 
 
+def may_be_year_first(cells: pl.Series) -> int | None:
+    """A row of a column such as 24-01-31, whose last part runs like a day while its first hardly moves."""
+    parts = trimmed(cells).str.extract_groups(r"^([0-9]{2})[-/.][0-9]{1,2}[-/.]([0-9]{2})(?:$|[ T])").struct.unnest()
+    first, last = (part.cast(pl.Int64).drop_nulls().to_numpy() for part in parts.iter_columns())
+    if len(last) and last.min() >= 1 and last.max() <= 31 and np.ptp(last) > max(12, 2 * np.ptp(first)):
+        return int(parts.to_series().is_not_null().arg_true()[0])
+    return None
+
+
 def _read(text: pl.Series, date_pattern: str) -> Floats:
     pattern = (_WEEKDAY + date_pattern + _CLOCK).replace(r"\d", "[0-9]")
     days = np.full(len(text), np.nan)

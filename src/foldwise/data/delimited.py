@@ -19,7 +19,8 @@ import polars as pl
 
 from foldwise.arrays import Ints
 from foldwise.data.dates import parse_dates
-from foldwise.data.layout import HEAD_ROWS, Layout, data_rows, find_layout, refuse_totals
+from foldwise.data.footers import refuse_footer
+from foldwise.data.layout import HEAD_ROWS, Layout, data_rows, find_layout
 from foldwise.data.numerals import decimal_hint
 from foldwise.data.spelling import quoted, trim
 from foldwise.data.table import Source, place_in
@@ -80,7 +81,7 @@ def _blocks(stream: TextIO, name: str, block_size: int) -> Iterator[tuple[pl.Dat
             held = frame, lines
         else:
             held = pl.concat([held[0], frame]), np.concatenate([held[1], lines])
-    refuse_totals(*held, source)
+    refuse_footer(*held, source)
     yield *held, source
 
 

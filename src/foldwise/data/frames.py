@@ -47,6 +47,12 @@ def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame({column.name: column for column in columns})
 
 
+def is_categorical(values: Any) -> bool:
+    """Whether a pandas or Polars column is of a categorical type. Arrow's dictionaries are only a way of storing."""
+    kind = getattr(values, "dtype", None)
+    return isinstance(kind, pl.Categorical | pl.Enum) or getattr(kind, "name", None) == "category"
+
+
 def as_series(name: str, values: Any) -> pl.Series:
     """One column from a list, an array or any library's series."""
     library = library_of(values)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.data.frames import as_series, check_names, frame_of, library_of, wanted_names
+from foldwise.data.frames import as_series, check_names, frame_of, is_categorical, library_of, wanted_names
 from foldwise.data.table import Origin, Table
 from foldwise.errors import InputError
 from foldwise.words import say
@@ -50,8 +50,9 @@ def _of_columns(names: list[str], values: list[Any], columns: Iterable[object] |
     for column in series:
         if len(column) != rows:
             raise InputError(say("data.lengths_differ", name=column.name, length=len(column), rows=rows))
+    coded = frozenset(name for name, cells in zip(names, values, strict=True) if is_categorical(cells))
     unread = tuple(name for name in names if name not in wanted)
-    return Table(frame_of(series), np.arange(1, rows + 1), origin, unread=unread)
+    return Table(frame_of(series), np.arange(1, rows + 1), origin, unread=unread, coded=coded)
 
 
 def _of_array(array: Any) -> Table:

@@ -9,9 +9,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Ints
-from foldwise.data.cells import anonymous
 from foldwise.data.frames import check_names
-from foldwise.data.numerals import parse_numbers
 from foldwise.data.spelling import MISSING_WORDS, quoted, trim, trimmed
 from foldwise.data.table import Source, place_in
 from foldwise.errors import InputError
@@ -19,14 +17,9 @@ from foldwise.words import say
 
 # The header is looked for among this many first rows.
 HEAD_ROWS = 100
-# A row with no label is taken for totals only below at least this many rows.
-LEAST_ROWS_SUMMED = 5
 LONGEST_FIGURE = 64
 
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s TZ+-]*([eE][+-]?\d+)?[%)€ ]*")
-_TOTAL = re.compile(
-    r"((grand |sub-?)?totals?|totale|sum|summe|gesamt|average|mean|合计|总计|小计|总和|汇总|平均) ?[:：]?"
-)
 
 Row = Sequence[str]
 
@@ -146,36 +139,3 @@ def _rows_of(rows: Ints, columns: Sequence[pl.Series], cells: Row) -> Ints:
             break
         rows = rows[(trimmed(column.gather(rows)).fill_null("") == cell).to_numpy()]
     return rows
-
-
-def refuse_totals(frame: pl.DataFrame, lines: Ints, source: Source) -> None:
-    """Refuse a last row that sums up the others."""
-    if len(frame) < 2 or frame.width < 2:
-        return
-    last = [trim(cell or "") for cell in frame.row(-1)]
-    label = next((j for j, cell in enumerate(last) if cell and not is_figure(cell)), None)
-    if label is None:
-        filled = [j for j, cell in enumerate(last) if cell]
-        could_be = len(frame) > LEAST_ROWS_SUMMED and (not last[0] or len(filled) > 1)
-        is_totals = could_be and all(_is_sum(frame.to_series(j), source) for j in filled)
-    else:
-        is_totals = _TOTAL.fullmatch(last[label].lower()) is not None and _stands_apart(frame, label, last, source)
-    if is_totals:
-        cell = quoted(next(filter(None, last)) if label is None else last[label])
-        raise InputError(say("data.totals", place=place_in(source, int(lines[-1])), cell=cell))
-
-
-def _is_sum(cells: pl.Series, source: Source) -> bool:
-    values = parse_numbers(anonymous(cells), source.decimal_hint).values
-    others = values[:-1][np.isfinite(values[:-1])]
-    return bool(np.count_nonzero(others) > 1 and values[-1] and np.isclose(others.sum(), values[-1], rtol=1e-4))
-
-
-def _stands_apart(frame: pl.DataFrame, label: int, last: Row, source: Source) -> bool:
-    """Whether a row that says "Total" is unlike the others, since that can also be a level like any other."""
-    above = trimmed(anonymous(frame.to_series(label)).head(-1))
-    if (above == last[label]).any():
-        return False
-    if not all(last) or all(map(is_figure, above.drop_nulls().tail(3))):
-        return True
-    return any(_is_sum(frame.to_series(j), source) for j, cell in enumerate(last) if is_figure(cell))

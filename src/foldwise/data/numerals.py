@@ -5,9 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Bools, Floats
 from foldwise.data.cells import Parsed, distinct_cells
 from foldwise.data.spelling import is_missing_word, only_missing, trimmed
+
+LEAST_OUTVOTING = 3
 
 _LOOK_ALIKES = dict(
     zip("０１２３４５６７８９．，％＋－−–（）’\u00a0\u202f\u2009", "0123456789.,%+---()'   ", strict=True)
@@ -48,6 +50,8 @@ def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> 
     by_point, by_comma = readings.values()
     two_ways = np.isfinite(by_point) & np.isfinite(by_comma) & (by_point != by_comma)
     mark = settled or _evident_mark(by_point, by_comma) or hint
+    if mark == "," and not settled and _is_lone_comma(text, two_ways):
+        mark = "."
     doubt = None
     if mark is None and two_ways.any():
         # 1.234 alone is an ordinary decimal; beside 987, or with a comma, it may well be thousands.
@@ -60,6 +64,13 @@ def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> 
     mattered = not np.array_equal(by_point, by_comma, equal_nan=True)
     stray = np.flatnonzero(np.isnan(values) & ~is_missing_word(cells).to_numpy())
     return Parsed(values, stray, (mark or ".") if mattered else None, doubt)
+
+
+def _is_lone_comma(text: pl.Series, two_ways: Bools) -> bool:
+    """Whether a single 1,5 is all that would make thousands of many such as 1.234. It is then the typo."""
+    others = text.filter(~two_ways & text.str.contains("[0-9]").to_numpy())
+    is_lone = len(others) == 1 and "." not in others[0] and "," in others[0]
+    return is_lone and two_ways.sum() >= LEAST_OUTVOTING and bool(text.filter(two_ways).str.contains(r"\.").all())
 
 
 def _undecorated(cells: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.columns import Column, Kind, Style, usable_cells
 from foldwise.data.digest import Digest
-from foldwise.data.frames import as_series, frame_of
+from foldwise.data.frames import as_series, frame_of, is_categorical
 from foldwise.data.labels import Labels, read_labels
 from foldwise.data.spelling import is_unnamed, matching_names, quoted, resolve_name
 from foldwise.errors import InputError
@@ -49,6 +49,8 @@ class Table:
     matrix: NDArray[Any] | None = None
     # The columns that were left unread, for suggesting a name.
     unread: tuple[str, ...] = ()
+    # The columns of a frame that have a categorical type.
+    coded: frozenset[str] = frozenset()
     na: tuple[str, ...] = ()
     styles: dict[str, Style] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
@@ -111,13 +113,14 @@ class Table:
     def with_array(self, name: str, values: Any) -> "Table":
         """The table with one more column, or with new values in one that it has."""
         column = as_series(name, values)
+        table = replace(self, coded=self.coded | {name} if is_categorical(values) else self.coded - {name})
         if not self._all_names and not self.unread:
-            return replace(self, cells=column.to_frame(), lines=np.arange(1, len(column) + 1))
+            return replace(table, cells=column.to_frame(), lines=np.arange(1, len(column) + 1))
         if len(column) != len(self):
             raise InputError(say("data.lengths_differ", name=name, length=len(column), rows=len(self)))
         if name in self.matrix_names:
-            return replace(self, cells=self.frame.with_columns(column), matrix=None)
-        return replace(self, cells=self.cells.with_columns(column) if self.cells.width else column.to_frame())
+            return replace(table, cells=self.frame.with_columns(column), matrix=None)
+        return replace(table, cells=self.cells.with_columns(column) if self.cells.width else column.to_frame())
 
     def with_na(self, codes: Sequence[str]) -> "Table":
         """The table with these codes for a missing value too."""
@@ -141,6 +144,7 @@ class Table:
             partial(_place, self.sources, self.parts, self.lines),
             self.styles.setdefault(name, Style()),
             hints.pop() if len(hints) == 1 else None,
+            coded=name in self.coded,
         )
         if column.cells.dtype == pl.String:
             self._columns[name] = column
@@ -188,6 +192,7 @@ class Table:
     def times(self, name: str) -> Floats:
         """Numbers as they are, or dates as days since 1970; NaN where missing."""
         column = self.column(name)
+        column = replace(column, coded=False) if column.coded else column
         return column.numbers() if column.is_numeric() else column.days()
 
     def digest(self) -> str:

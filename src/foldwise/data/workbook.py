@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Ints
-from foldwise.data.layout import HEAD_ROWS, data_rows, find_layout, refuse_totals
+from foldwise.data.footers import refuse_footer
+from foldwise.data.layout import HEAD_ROWS, data_rows, find_layout
 from foldwise.data.numerals import decimal_hint
 from foldwise.data.spelling import matching_names, quoted
 from foldwise.data.table import Source
@@ -35,7 +36,7 @@ def read_sheet(path: Path, name: str, sheet: str | None) -> tuple[pl.DataFrame, 
     if decimal_hint({cell for row in head[layout.header + 1 :] for cell in row}, ",") == ",":
         source = replace(source, decimal_hint=None)
     frame, lines = data_rows(fields[layout.header + 1 :], lines[layout.header + 1 :], layout, source)
-    refuse_totals(frame, lines, source)
+    refuse_footer(frame, lines, source)
     message = say("data.sheet_chosen", source=name, sheet=quoted(sheet), others=listing(map(quoted, others)))
     findings = [Finding("sheet_chosen", "flagged", sheet, message, {"others": others})] if others else []
     return frame, lines, source, findings
