@@ -8,9 +8,12 @@ from foldwise.arrays import Bools, Floats, Ints
 from foldwise.linear.active_set import NewtonSteps
 from foldwise.linear.likelihood import Likelihood
 
-# Past either limit the classes' Hessians are kept apart. Steps are then rougher, but far cheaper.
-MOST_COUPLED_CLASSES = 12
-MOST_COUPLED_COEFFICIENTS = 1200
+# With more coefficients the classes' Hessians are kept apart. Steps are then rougher, but far cheaper. Many classes
+# make the whole Hessian dearer and matter less to each other; a fit that has stalled gets it at almost any price.
+MOST_COUPLED = 1200
+FEW_CLASSES = 12
+MOST_COUPLED_OF_MANY_CLASSES = 400
+MOST_COUPLED_WHEN_STALLED = 3000
 # More columns than this are cut into squares, which bounds the memory.
 LARGEST_SQUARE = 3000
 # Rough costs, in multiplications of a large matrix product, to weigh a new Hessian against more steps.
@@ -31,10 +34,13 @@ class Curvature:
     cost_in_steps: float
 
     @classmethod
-    def at(cls, likelihood: Likelihood, fit: int, point: Floats, covered: Bools, alpha: float) -> "Curvature":
+    def at(
+        cls, likelihood: Likelihood, fit: int, point: Floats, covered: Bools, alpha: float, stalled: bool
+    ) -> "Curvature":
         n_scores, width = point.shape
         columns = np.flatnonzero(covered)
-        coupled = n_scores <= MOST_COUPLED_CLASSES and n_scores * len(columns) <= MOST_COUPLED_COEFFICIENTS
+        usual = MOST_COUPLED if n_scores <= FEW_CLASSES else MOST_COUPLED_OF_MANY_CLASSES
+        coupled = n_scores * len(columns) <= (MOST_COUPLED_WHEN_STALLED if stalled else usual)
         places: list[Ints] = []
         squares: list[Floats] = []
         for part in np.array_split(columns, -(-len(columns) // LARGEST_SQUARE)):

@@ -21,6 +21,7 @@ MOST_THREADS = 8
 PENALTY_SCALES = (1e-100, 1e100)  # Their squares must stay finite.
 # A direction this much shorter than the longest is rounding. Large means raise the first limit, up to the second.
 RANK_TOLERANCES = (1e-11, 1e-6)
+WIDEST_SCALES = 1e5  # A column this much larger than most would drown them in a rotation.
 
 
 def row_pieces(rows: int, width: int) -> list[list[slice]]:
@@ -99,6 +100,8 @@ class Design:
         if not len(self.varying):
             return self
         unit = 1 / self.scale[1:] if penalised else np.ones(len(self.varying))
+        if unit.max() > WIDEST_SCALES * np.median(unit):
+            return self
         rows, root = len(self.matrix), np.sqrt(self.weight)[:, None]
         if rows <= len(unit):
             factor = root * self.matrix[:, 1:]

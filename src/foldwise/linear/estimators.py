@@ -215,4 +215,4 @@ def _checked_weight(sample_weight: ArrayLike | None, rows: int) -> Floats | None
         raise InputError(say("solver.bad_weight", row=bad[0] + 1, value=weight[bad[0]]))
     if not weight.any():
         raise InputError(say("solver.no_weight"))
-    return weight
+    return np.asarray(weight / weight.max())

@@ -55,14 +55,19 @@ def _binary(scores: Floats, classes: Ints, weight: Floats, odds: Floats, bits: I
 
 
 @vector_kernel
-def _multinomial(scores: Floats, classes: Ints, weight: Floats, work: Floats, bits: Ints) -> float:
-    """The same, with a row of scores for each class."""
-    count, loss = len(classes), 0.0
-    for i in range(count):
-        work[i] = scores[0, i]
+def _largest(scores: Floats, into: Floats) -> None:
+    for i in range(len(into)):
+        into[i] = scores[0, i]
     for k in range(1, len(scores)):
-        for i in range(count):
-            work[i] = max(work[i], scores[k, i])
+        for i in range(len(into)):
+            into[i] = max(into[i], scores[k, i])
+
+
+@vector_kernel
+def _multinomial(scores: Floats, classes: Ints, weight: Floats, work: Floats, bits: Ints) -> float:
+    """The same as `_binary`, with a row of scores for each class."""
+    count, loss = len(classes), 0.0
+    _largest(scores, work)
     for i in range(count):
         loss += weight[i] * (work[i] - scores[classes[i], i])
     for k in range(len(scores)):

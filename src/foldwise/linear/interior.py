@@ -20,6 +20,7 @@ AIMED_GAP = 1e-11
 ACCEPTED_GAP = 1e-7
 SMALLEST_COST = 1e-4
 ACCEPTED_IMBALANCE = 1e-7
+REFINED_IMBALANCE, ROUGH_IMBALANCE = 1e-11, 1e-5
 SHARE_TO_BOUNDARY = 0.9995
 DAMPINGS = (1e-15, 1e-13, 1e-10)
 
@@ -62,6 +63,11 @@ def least_deviations(matrix: Floats, target: Floats, ridge: Floats, start: Float
             pull = weight * (residual - aims[0] + aims[1])
             step = dpotrs(factor, imbalance + pull @ matrix, lower=True)[0]
             moves[2] = pull - weight * (matrix @ step)
+            if correcting and REFINED_IMBALANCE < np.abs(imbalance).max() < ROUGH_IMBALANCE:
+                # The normal equations square the condition number. Solving again for what is left restores the balance.
+                more = dpotrs(factor, imbalance + moves[2] @ matrix - ridge * step, lower=True)[0]
+                step += more
+                moves[2] -= weight * (matrix @ more)
             primal, dual = _complete(state, aims, moves)
             if not correcting:
                 _aim(state, moves, min(primal, 1.0), min(dual, 1.0), gap, aims)

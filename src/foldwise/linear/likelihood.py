@@ -13,6 +13,7 @@ from foldwise.arrays import Bools, Floats, Ints
 from foldwise.linear.design import row_pieces, sum_pieces
 from foldwise.linear.gradients import add_gradients
 
+MOST_CLASSES_IN_PAIRS = 12  # With more, one large product beats a small one for each pair.
 NUMBERS_FOR_A_SCORE = 4  # Reading this many takes about as long as one score of one row.
 
 
@@ -67,7 +68,7 @@ class Likelihood:
                 return _coupled(matrix, shares, weight)[None]
             return np.array([_gram(matrix, weight * share * (1 - share)) for share in shares])
 
-        return sum_pieces(piece, row_pieces(len(self.matrix), len(columns)))
+        return sum_pieces(piece, row_pieces(len(self.matrix), len(columns) * (self.n_scores if coupled else 1)))
 
     def largest_move(self, fit: int, step: Floats) -> float:
         """The most that `step` changes the log-odds of two classes in a row of this fit."""
@@ -85,12 +86,19 @@ def _gram(matrix: Floats, weight: Floats) -> Floats:
 
 
 def _coupled(matrix: Floats, shares: Floats, weight: Floats) -> Floats:
-    # diag(p) - p pᵀ is the sum over pairs of p_k p_l (e_k - e_l)(e_k - e_l)ᵀ, which has no cancellation near p = 1.
+    # The square of classes k and l has weights -p_k p_l. Those of a class add up to 0, which gives its own square
+    # without the cancellation of 1 - p.
     count, width = len(shares), matrix.shape[1]
-    hessian = np.zeros((count, width, count, width))
-    for first, second in combinations(range(count), 2):
-        gram = _gram(matrix, weight * shares[first] * shares[second])
-        hessian[first, :, second] = hessian[second, :, first] = -gram
-        hessian[first, :, first] += gram
-        hessian[second, :, second] += gram
-    return hessian.reshape(count * width, -1)
+    if count <= MOST_CLASSES_IN_PAIRS:
+        hessian = np.zeros((count, width, count, width))
+        for first, second in combinations(range(count), 2):
+            hessian[first, :, second] = hessian[second, :, first] = _gram(
+                matrix, weight * shares[first] * shares[second]
+            )
+    else:
+        spread = ((shares * np.sqrt(weight)).T[:, :, None] * matrix[:, None]).reshape(len(matrix), -1)
+        hessian = (spread.T @ spread).reshape(count, width, count, width)
+    each = np.arange(count)
+    hessian[each, :, each] = 0
+    hessian[each, :, each] = -hessian.sum(axis=2)
+    return np.negative(hessian, out=hessian).reshape(count * width, -1)

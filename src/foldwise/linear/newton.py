@@ -16,19 +16,25 @@ from foldwise.linear.curvature import Curvature, Stepper
 from foldwise.linear.likelihood import Likelihood
 
 MOST_STEPS = 500
+STALLED_STEPS = 100
+# On a flat optimum, rounding keeps the steps long. The slopes then decide: within rounding, and a share of alpha.
+PLATEAU_STEPS = 20
+GRADIENT_ROUNDING = 1e-15
+PLATEAU = 1e-4
 MOST_SHORTENINGS = 20
 LONGEST_STEP = 10.0  # Times the size of the coefficients.
 ROUNDING = 1e-13
-GRADIENT_ROUNDING = 1e-15
 TINY = 1e-300
-CAUTION = 10.0  # The next step is assumed to make this much less progress than the last.
+# The final step is assumed to make this much less progress than the one before, and no more than is hoped for.
+CAUTION = 10.0
+HOPED_PROGRESS = 1e-2
 FURTHEST_PREDICTION = 3.0  # Times the spacing of the alphas that it is made from.
 REMEMBERED_STEPS = 20
 # A good Hessian cuts the expected gain by this factor with each step. Whatever a step falls short of that is charged to
 # the Hessian, which is renewed when the charges would have paid for a new one.
 GOOD_PROGRESS = 1e-3
 OLDEST_HESSIAN = 20.0  # The factor by which alpha may fall before the Hessian is renewed in any case.
-OLDEST_BORROWED = 3.0
+OLDEST_BORROWED = 1.6
 # Under an L1 penalty the Hessian covers the columns in use, and this many of those nearest to entering.
 SPARE_COLUMNS = 24
 # With no penalty, steps that keep moving the log-odds this far, and gain next to nothing, are on their way to infinity.
@@ -60,6 +66,7 @@ class Fit:
         self._scale, self._usable, self._l1_ratio = scale, usable, l1_ratio
         self._solved: list[tuple[float, Floats]] = []
         self._curvature: Curvature | None = None
+        self._stalled = False
         self._exact_at: Visit | None = None
         self._loss, self._debt, self._runaway = np.inf, 0.0, 0
 
@@ -79,7 +86,9 @@ class Fit:
 
     def _descend(self, here: Visit, tolerance: float) -> Search:
         last_gain = np.inf
-        for _ in range(MOST_STEPS):
+        for count in range(MOST_STEPS):
+            if count == STALLED_STEPS:
+                self._stalled, self._debt, self._may_borrow = True, np.inf, False
             self.point, self._loss = here.point, here.loss
             stepper = self._current_stepper(here)
             target, change = stepper.step(here.point, here.gradient + self._l2 * here.point, self._l1)
@@ -90,16 +99,16 @@ class Fit:
             progress = gain / last_gain if self._history else 1.0
             if self._history:
                 self._debt += min(max(1 - math.log(progress) / math.log(GOOD_PROGRESS), 0), 1)
-            gain_left = gain * min(max(CAUTION * progress, GOOD_PROGRESS), 1)
-            done = length <= math.sqrt(tolerance) and (
-                gain_left <= tolerance**2 * min(self._cost(here), 1) or np.abs(change).max() <= GRADIENT_ROUNDING
-            )
+            gain_left = gain * min(max(CAUTION * progress, HOPED_PROGRESS), 1)
+            done = gain_left <= tolerance**2 * min(self._cost(here), 1) and length <= math.sqrt(tolerance)
+            done = done and self._imbalance(here) <= math.sqrt(tolerance)  # A check that trusts no Hessian.
             if self._alpha == 0:
                 done = self._watch_for_separation(here, step, gain, done)
-                if self.separable:
-                    return
             if done:
                 self.point, self._gradient, self.converged = target, here.gradient + change - self._l2 * step, True
+            elif count >= PLATEAU_STEPS and self._imbalance(here) < min(GRADIENT_ROUNDING, PLATEAU * self._alpha):
+                self._gradient, self.converged = here.gradient, True
+            if self.converged or self.separable:
                 return
             last_gain, self._history = gain, [*self._history[-REMEMBERED_STEPS:], (target, step, change)]
             exact, better = self._exact_at is here, None
@@ -169,12 +178,20 @@ class Fit:
         nearest = waiting[np.argsort(-pressure[waiting] / self._l1[waiting], kind="stable")]
         covered[nearest[: SPARE_COLUMNS + np.count_nonzero(covered) // 2]] = True
         self._exact_at = here
-        self._shared[:] = [Curvature.at(self._likelihood, self._number, here.point, covered, self._alpha)]
+        self._shared[:] = [
+            Curvature.at(self._likelihood, self._number, here.point, covered, self._alpha, self._stalled)
+        ]
         return self._shared[0]
 
     def _penalty(self, point: Floats) -> float:
         size = np.abs(point)
         return float(np.vdot(size, self._l1 + self._l2 / 2 * size))
+
+    def _imbalance(self, visit: Visit) -> float:
+        """By how much the optimality conditions are missed."""
+        point = visit.point
+        slope = np.abs(visit.gradient + self._l2 * point + self._l1 * np.sign(point)) - self._l1 * (point == 0)
+        return float(slope.max(where=self._usable, initial=0))
 
     def _cost(self, visit: Visit) -> float:
         return visit.loss + self._penalty(visit.point)
