@@ -4,8 +4,8 @@ import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.dataset import Dataset
-from foldwise.linear.gaps import Gaps, exact_mean
-from foldwise.linear.problem import shares
+from foldwise.linear.gaps import Gaps
+from foldwise.linear.problem import exact_mean, shares
 from foldwise.model.linear import Columns
 
 # Only a category's most frequent levels get an indicator. The rest count as one, together with unseen levels.

@@ -9,9 +9,9 @@ import numpy as np
 
 from foldwise.arrays import Arrays, Floats
 from foldwise.data.dataset import Dataset
-from foldwise.families.grid import Grid, Setting
+from foldwise.families.grid import Grid, Setting, train_sample
 from foldwise.families.linear_columns import learn_columns, plain_width
-from foldwise.families.linear_scores import FoldFit, gathered, left_out_answer, recall, score_fold
+from foldwise.families.linear_scores import FoldFit, gathered, left_out_answer, recall, score_fold, stored_model
 from foldwise.families.scorer import Scorer
 from foldwise.linear.leave_one_out import leave_one_out
 from foldwise.linear.problem import Loss, Problem, Solutions
@@ -25,10 +25,11 @@ FURTHER_ALPHAS = 8
 FURTHER_RANGE = 1e4
 # Folds are fitted side by side only while their designs hold no more cells than this together.
 CELLS_AT_ONCE = 2**26
-# The formula for a path's cost: its start, and a multiply-add of a pass over the rows under each loss.
-START_SECONDS = 0.002
-CELL_SECONDS = 1e-8
-PRODUCT_SECONDS = {"squared": 3e-11, "log": 5e-10, "absolute": 1e-8}
+# The formula for a path's cost. A sweep over the rows has a start, cells, multiply-adds and a decomposition. Each loss
+# takes so many sweeps at first and so many for each setting.
+START_SECONDS, CELL_SECONDS, PRODUCT_SECONDS, CUBE_SECONDS = 7e-4, 4e-9, 2e-11, 3e-10
+SWEEPS = {"squared": (2.0, 0.0), "log": (15.0, 1.0), "absolute": (10.0, 15.0)}
+CLOSED_FORM_FITS = 5
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,21 @@ class LinearGrid(Grid):
 
     def seconds(self, rows: int, data: Dataset) -> float:
         width = self.width(data) * max(1, data.n_classes - 1)
-        passes = 1 if self.loss == "squared" else (1 + len(self.settings)) / 10
-        products = rows * width * min(rows, width) * PRODUCT_SECONDS[self.loss] + min(rows, width) ** 3 * 4e-10
-        return START_SECONDS + passes * (products + rows * width * CELL_SECONDS)
+        rank, (first, each) = min(rows, width), SWEEPS[self.loss]
+        sweep = START_SECONDS + rows * width * (CELL_SECONDS + rank * PRODUCT_SECONDS) + rank**3 * CUBE_SECONDS
+        return (first + each * len(self.settings)) * sweep
+
+    def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
+        if self.has_closed_form(folds):
+            return CLOSED_FORM_FITS * self.seconds(len(data), data)
+        return super().cross_validation_seconds(data, folds)
+
+    def has_closed_form(self, folds: Folds) -> bool:
+        return folds.scheme == "loo" and self.loss == "squared" and not (self.l1_ratio and any(self.alphas))
 
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
         with one_blas_thread():
-            if folds.scheme == "loo" and self.loss == "squared" and not (self.l1_ratio and any(self.alphas)):
+            if self.has_closed_form(folds):
                 return left_out_answer(data, numbers, scorer, *self.left_out(data))
             return gathered(self.scored_folds(data, folds, numbers, scorer), numbers)
 
@@ -107,6 +116,13 @@ class LinearGrid(Grid):
 
     def out_of_fold(self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int) -> Floats:
         return np.concatenate(list(map(partial(recall, data, folds, setting), answers)))
+
+    def in_fold(self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int, number: int) -> Floats:
+        rows = folds[number].train
+        for answer in answers:
+            if model := stored_model(data, answer, setting, number):
+                return model.predict(data.X[rows[train_sample(len(rows))]])
+        return super().in_fold(data, folds, answers, setting, number)
 
     def on_edge(self, setting: int) -> bool:
         return setting in self.edges

@@ -24,6 +24,7 @@ ALPHAS = 25
 DEFAULT_L1_RATIO = 0.5
 # Folds that go to a solver together. Under leave-one-out there are too many to hold at once.
 FOLDS_AT_ONCE = 256
+ROW_SECONDS = 5e-8
 PATH_LINES = 12
 # A path's picture scales by the SDs of at most so many evenly spaced rows.
 PATH_ROWS = 100_000
@@ -56,6 +57,13 @@ class PlainGrid(LinearGrid):
 
         step = FOLDS_AT_ONCE if folds.scheme == "loo" else folds.count
         return [part for start in range(0, len(numbers), step) for part in scored(numbers[start : start + step])]
+
+    def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
+        if self.loss != "squared" or caps_levels(data) or self.has_closed_form(folds) or self.width(data) > len(data):
+            return super().cross_validation_seconds(data, folds)
+        # After the one pass, a fold costs what the fewest rows would, and a glance at each of its own.
+        fold = self.seconds(self.width(data), data) + len(data) * ROW_SECONDS
+        return folds.repeats * self.seconds(len(data), data) + len(folds) * fold
 
     def coefficient_path(self, data: Dataset) -> CoefficientPath | None:
         """With several classes, a column's line is that of the class in which it grows largest."""

@@ -1,12 +1,13 @@
 """Scoring a fold's path, and keeping just enough of it to give its out-of-fold predictions later."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldwise.arrays import Arrays, Floats, Ints
 from foldwise.data.dataset import Dataset
+from foldwise.families.grid import BLEND_TRAIN_FOLDS
 from foldwise.families.scorer import Scorer
 from foldwise.linear.problem import Solutions
 from foldwise.model.linear import Columns, Linear, chunks, probabilities
@@ -30,7 +31,7 @@ class FoldFit:
     classifies: bool
 
     def __len__(self) -> int:
-        return self.solutions.intercepts.shape[1]
+        return len(self.solutions.intercepts[0])
 
     def predictor(self, setting: int) -> Linear:
         weights, intercept = self.solutions.coefficients[0, setting], self.solutions.intercepts[0, setting]
@@ -66,24 +67,22 @@ def score_fold(
         validation = np.full(len(fit), np.nan) if pooled else _scored(data, fold.validation, scorer, predictions)
     part: Arrays = {"train": train, "validation": validation, "converged": solutions.converged[0]}
     if kept is not None:
-        return part | {"predictions": kept}
-    stored = {field.name: getattr(fit.design, field.name) for field in fields(fit.design)}
-    stored |= {
-        "kind": np.array(fit.design.kind),
-        "weights": solutions.coefficients[0],
-        "intercepts": solutions.intercepts[0],
-    }
-    return part | {f"fold{number}.{name}": value for name, value in stored.items()}
+        part["predictions"] = kept
+    if kept is None or number < BLEND_TRAIN_FOLDS:
+        stored = vars(fit.design) | {"kind": np.array(fit.design.kind)}
+        stored |= {"weights": solutions.coefficients[0], "intercepts": solutions.intercepts[0]}
+        part |= {f"fold {number} {name}": value for name, value in stored.items()}
+    return part
 
 
 def gathered(parts: list[Arrays], numbers: Sequence[int]) -> Arrays:
     """The folds' parts as the answer of `cross_validate`."""
-    answer: Arrays = {name: np.stack([part[name] for part in parts]) for name in ("train", "validation")}
-    answer["converged"] = np.all([part["converged"] for part in parts], axis=0)
+    answer: Arrays = {name: value for part in parts for name, value in part.items() if name.startswith("fold ")}
+    answer |= {name: np.stack([part[name] for part in parts]) for name in ("train", "validation")}
+    answer |= {"converged": np.all([part["converged"] for part in parts], axis=0), "numbers": np.array(numbers)}
     if "predictions" in parts[0]:
-        return answer | {"predictions": np.concatenate([part["predictions"] for part in parts], axis=1)}
-    stored = {name: value for part in parts for name, value in part.items() if name.startswith("fold")}
-    return answer | stored | {"numbers": np.array(numbers)}
+        answer["predictions"] = np.concatenate([part["predictions"] for part in parts], axis=1)
+    return answer
 
 
 def left_out_answer(data: Dataset, numbers: Sequence[int], scorer: Scorer, fit: FoldFit, predictions: Floats) -> Arrays:
@@ -103,15 +102,23 @@ def recall(data: Dataset, folds: Folds, setting: int, answer: Arrays) -> Floats:
         return np.asarray(answer["predictions"][setting])
     predictions = []
     for number in answer["numbers"]:
-        prefix = f"fold{number}."
-        stored = {name.removeprefix(prefix): value for name, value in answer.items() if name.startswith(prefix)}
-        weights, intercept = stored.pop("weights")[setting], np.array(stored.pop("intercepts")[setting])
-        design = Part.kinds[str(stored.pop("kind"))](**stored)
-        assert isinstance(design, Columns)
-        model = Linear(design, weights, intercept, data.n_classes > 0)
+        model = stored_model(data, answer, setting, number)
+        assert model is not None
         rows = folds.validation_rows[folds.bounds[number] : folds.bounds[number + 1]]
         predictions += [model.predict(data.X[rows[piece]]) for piece in chunks(len(rows), data.X.shape[1])]
     return np.concatenate(predictions)
+
+
+def stored_model(data: Dataset, answer: Arrays, setting: int, number: int) -> Linear | None:
+    """One setting's fit to one fold, if `answer` holds it."""
+    prefix = f"fold {number} "
+    stored = {name.removeprefix(prefix): answer[name] for name in answer if name.startswith(prefix)}
+    if not stored:
+        return None
+    weights, intercept = stored.pop("weights")[setting], np.array(stored.pop("intercepts")[setting])
+    design = Part.kinds[str(stored.pop("kind"))](**stored)
+    assert isinstance(design, Columns)
+    return Linear(design, weights, intercept, data.n_classes > 0)
 
 
 def _scored(data: Dataset, rows: Ints, scorer: Scorer, predictions: Iterator[Floats]) -> Floats:

@@ -35,6 +35,7 @@ ROWS_PER_TERM = 4
 REDUNDANT = 1e-10
 # A product that keeps less than this share through one sweep needs a second to be orthogonal.
 SWEEP_AGAIN = 0.1
+RECURRENCE_SECONDS = 5e-10
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class PolynomialGrid(LinearGrid):
 
     def seconds(self, rows: int, data: Dataset) -> float:
         each = [LinearGrid.seconds(self.only(setting), rows, data) for setting in range(len(self.settings))]
-        return sum(each) + rows * self.width(data) ** 2 * 5e-10
+        return sum(each) + rows * self.width(data) ** 2 * RECURRENCE_SECONDS
 
     def left_out(self, data: Dataset) -> tuple[FoldFit, Floats]:
         if any(self.alphas):
@@ -101,10 +102,13 @@ def polynomial_grids(data: Dataset, folds: Folds, loss: Loss, wishes: Wishes) ->
         each_degree, each_alpha = zip(*pairs, strict=True)
         return PolynomialGrid("polynomial", parameter, settings, loss, l1_ratio, each_alpha, edges, degrees=each_degree)
 
-    if len(alphas) > 1:
-        return [grid("alpha", [(degree, alpha) for alpha in alphas], given_edges(alphas)) for degree in degrees]
-    edges = () if len(degrees) == 1 else (len(degrees) - 1,) if degrees[0] <= 1 else (0, len(degrees) - 1)
-    return [grid("degree", [(degree, alphas[0]) for degree in degrees], edges)]
+    ends = () if len(degrees) == 1 else (len(degrees) - 1,) if degrees[0] <= 1 else (0, len(degrees) - 1)
+    swept = [alpha for alpha in alphas if alpha > 0]  # Alpha 0 has a basis, and so a grid, of its own.
+    swept = swept if len(swept) > 1 else []
+    return [
+        *(grid("alpha", [(degree, alpha) for alpha in swept], given_edges(alphas)) for degree in degrees if swept),
+        *(grid("degree", [(degree, alpha) for degree in degrees], ends) for alpha in alphas if alpha not in swept),
+    ]
 
 
 def _setting(degree: int, alpha: float, penalty: dict[str, float]) -> Setting:
@@ -177,8 +181,8 @@ def _orthogonal(data: Dataset, degree: int) -> Orthogonal:
                 factors.append(factor)
         newest = range(newest.stop, len(parents) + 1)
     count = len(parents)
-    found = {"parents": np.array(parents, dtype=np.int64), "factors": np.array(factors, dtype=np.int64)}
-    return Orthogonal(**vars(frame) | found, overlaps=overlaps[:count, :, :count].copy(), norms=norms[:count])
+    frame = replace(frame, parents=np.array(parents, dtype=np.int64), factors=np.array(factors, dtype=np.int64))
+    return Orthogonal(**vars(frame), overlaps=overlaps[:count, :, :count].copy(), norms=norms[:count])
 
 
 def _orthogonalise(product: Floats, terms: Floats, share: Floats, overlaps: Floats) -> float:

@@ -11,7 +11,7 @@ from foldwise.arrays import Floats
 
 KNOTS = 48
 # The curves are level beyond the 1% and 99% quantiles, widened by this share of the span between them.
-FENCE = 0.5
+FENCE = 0.25
 # Distance along a column is this much in ranks, and the rest in values.
 RANK_SHARE = 0.7
 # The distance over which the random curve stays correlated, where the whole column is 1.

@@ -3,9 +3,8 @@
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.linear.gaps import exact_mean
 from foldwise.linear.moments import CHUNK_ROWS, TASK_ROWS
-from foldwise.linear.problem import Loss, Problem, shares
+from foldwise.linear.problem import Loss, Problem, exact_mean, shares
 from foldwise.threads import map_threads, one_blas_thread
 
 # The last L1 penalty as a share of the first. With fewer rows than columns a smaller one only interpolates.
@@ -15,7 +14,8 @@ WIDE_RANGE = 1e-2
 RIDGE_TOP = 100.0
 RIDGE_BOTTOM = 1e-4
 # The first alpha lies this share above the exact one, so that rounding lets no coefficient in.
-MARGIN = 1e-9
+# The absolute loss is flat along a coefficient at that very alpha, and needs more.
+MARGIN = {"squared": 1e-9, "log": 1e-9, "absolute": 1e-3}
 
 
 def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
@@ -37,7 +37,7 @@ def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
     slight_l2 = RIDGE_BOTTOM * curvature * float(np.median(spread))
     if largest == 0 or problem.l1_ratio == 0:
         return np.geomspace(max(RIDGE_TOP, columns) * curvature * spread.max(), slight_l2, count)
-    first = largest / problem.l1_ratio * (1 + MARGIN)
+    first = largest / problem.l1_ratio * (1 + MARGIN[loss])
     last = first * (TALL_RANGE if rows > columns else WIDE_RANGE)
     if problem.l1_ratio < 1:
         # The L1 part is in the target's units and the L2 part is not, so a large target needs a longer grid.

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.linear.moments import Moments
-from foldwise.linear.problem import Problem
+from foldwise.linear.problem import Problem, exact_mean
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,3 @@ class Gaps:
     def absorb(self, coefficients: Floats, moves: Floats) -> None:
         """Make a path that was fitted with moved fills apply to the columns as they are."""
         coefficients[:, self.indicators] += coefficients[:, self.columns] * moves
-
-
-def exact_mean(values: Floats, weight: Floats | None) -> float:
-    """The weighted mean, which for equal values is that value to the last bit."""
-    return float(values[0] + np.average(values - values[0], weights=weight))

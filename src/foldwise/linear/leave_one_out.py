@@ -12,7 +12,8 @@ from foldwise.arrays import Bools, Floats
 from foldwise.linear.moments import Moments
 from foldwise.linear.problem import Problem, Solutions, shares
 from foldwise.linear.spectrum import Spectrum
-from foldwise.linear.squared import Tall, Wide, is_wide, squared_path
+from foldwise.linear.squared import squared_path
+from foldwise.linear.training import Tall, Wide, is_wide
 from foldwise.splits.folds import Fold
 from foldwise.threads import map_threads, one_blas_thread
 
@@ -59,17 +60,17 @@ def closed_form(problem: Problem) -> tuple[LeftOut, Bools]:
     count = len(problem.y)
     everyone, share = np.arange(count), shares(problem.weight, count)
     residuals, doubtful = np.empty((count, len(problem.alphas))), np.ones((count, len(problem.alphas)), dtype=bool)
-    with one_blas_thread():
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         training = (
-            Wide(problem)
+            Wide(problem.take(everyone))
             if is_wide(problem)
             else Tall(Moments.of(problem, everyone), problem.standardize, lambda: problem)
         )
-        spectrum = training.spectrum(problem.l2.min() * (1 - share.max()))
+        spectrum = training.spectrum(problem.l2.min() * (1 - share.max())) if training.in_range else None
         if spectrum is None:
             fits = squared_path(problem, [Fold(everyone, everyone[:0])])
             return LeftOut(residuals, fits.solutions, fits.train[0]), doubtful
-        scaling, target = training.rows.scaling, problem.y - training.rows.target_mean
+        scaling, target = training.scaling, problem.y - training.target_mean
         formula = _Formula(spectrum, problem.l2, len(spectrum.values) >= count - 1, problem.weight is None)
         rotation = scaling.factor[:, None] * spectrum.vectors
         solved = spectrum.covariances / (spectrum.values + problem.l2[:, None])
@@ -86,7 +87,7 @@ def closed_form(problem: Problem) -> tuple[LeftOut, Bools]:
         sums = np.sum(map_threads(sweep, range(0, count, CHUNK_ROWS)), axis=0)
         shrunk = spectrum.covariances / floor - solved
         train = sums[0] + 2 * shrunk @ sums[1:] + shrunk**2 @ spectrum.values
-        coefficients, intercepts = scaling.restore(solved @ spectrum.vectors.T, training.rows.target_mean)
+        coefficients, intercepts = scaling.restore(solved @ spectrum.vectors.T, training.target_mean)
     fit = Solutions(coefficients[None], intercepts[None], np.ones((1, len(problem.alphas)), dtype=bool))
     return LeftOut(residuals, fit, train), doubtful
 

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
-from foldwise.linear.problem import Problem
+from foldwise.linear.problem import Problem, centre
 from foldwise.splits.folds import Fold
 from foldwise.threads import map_threads
 
@@ -103,13 +103,10 @@ def _sum_chunks(problem: Problem, rows: Ints) -> Moments:
 def _about_mean(values: Floats, weight: Floats | None) -> Moments:
     """Overwrites `values`."""
     each = np.ones(len(values)) if weight is None else weight
-    first = values[0].copy()
-    values -= first
-    offset = each @ values / each.sum()
-    values -= offset
+    mean = centre(values, each / each.sum())
     if weight is not None:
         values *= np.sqrt(weight)[:, None]
-    return Moments(float(each.sum()), first + offset, values.T @ values)
+    return Moments(float(each.sum()), mean, values.T @ values)
 
 
 def rounds(folds: FoldList, n_rows: int) -> Iterator[range]:

@@ -87,11 +87,9 @@ class Scaling:
     def of(cls, X: Floats, weight: Floats | None, standardize: bool = True) -> "Scaling":
         """The weighted mean and population SD of these rows. Without `standardize`, columns are only centred."""
         share = shares(weight, len(X))
-        # Measured from the first row, a constant column is exactly 0 and a large mean cannot cancel.
-        deviation = X - X[0]
-        offset = share @ deviation
-        deviation -= offset
-        return cls.of_variance(X[0] + offset, np.einsum("i,ij,ij->j", share, deviation, deviation), standardize)
+        deviation = X.copy()
+        mean = centre(deviation, share)
+        return cls.of_variance(mean, np.einsum("i,ij,ij->j", share, deviation, deviation), standardize)
 
     @classmethod
     def of_variance(cls, mean: Floats, variance: Floats, standardize: bool) -> "Scaling":
@@ -115,3 +113,18 @@ def shares(weight: Floats | None, rows: int) -> Floats:
         return np.full(rows, 1 / rows)
     relative = weight / weight.max()
     return np.asarray(relative / relative.sum())
+
+
+def centre(values: Floats, share: Floats) -> Floats:
+    """Subtract each column's weighted mean in place, and give the means."""
+    # Measured from the first row, a constant column is exactly 0 and a large mean cannot cancel.
+    first = values[0].copy()
+    values -= first
+    offset = share @ values
+    values -= offset
+    return np.asarray(first + offset)
+
+
+def exact_mean(values: Floats, weight: Floats | None) -> float:
+    """The weighted mean, which for equal values is that value to the last bit."""
+    return float(values[0] + np.average(values - values[0], weights=weight))

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import qr, solve_triangular
 
-from foldwise.arrays import Floats
-from foldwise.linear.moments import TASK_ROWS
-from foldwise.linear.problem import Problem, Scaling, shares
+from foldwise.arrays import Floats, Ints
+from foldwise.linear.problem import Scaling
 
 # A Gram matrix with this condition number, the penalty included, still leaves eight digits.
 MOST_CONDITION = 1e8
@@ -19,6 +19,9 @@ MOST_CONDITION = 1e8
 NULL = 1e-12
 # Columns whose SDs differ by more than this factor cannot share one decomposition without being standardised.
 UNEVEN = 1e3
+
+# Pieces of Z and its target y: the rows centred, scaled and weighted, so that Z'Z is their covariance.
+Blocks = Iterator[tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -34,37 +37,15 @@ class Spectrum:
         return np.asarray(self.covariances / (self.values + l2[:, None]) @ self.vectors.T)
 
 
-@dataclass(frozen=True)
-class Centred:
-    """A fold's training rows, scaled and weighted so that ``Z'Z`` is their covariance. They are read only on demand."""
-
-    scaling: Scaling
-    target_mean: float
-    source: Callable[[], Problem]
-
-    def blocks(self, size: int) -> Iterator[tuple[Floats, Floats]]:
-        """Z and its target, `size` rows at a time."""
-        problem = self.source()
-        root = np.sqrt(shares(problem.weight, len(problem.y)))
-
-        def block(start: int) -> tuple[Floats, Floats]:
-            rows = slice(start, start + size)
-            Z = self.scaling.apply(problem.X[rows])
-            Z *= root[rows, None]
-            return Z, (problem.y[rows] - self.target_mean) * root[rows]
-
-        return map(block, range(0, len(root), size))
-
-    def triangle(self) -> tuple[Floats, Floats]:
-        """At most a row for each column, with the same least-squares problem: R and Q'y of a QR decomposition."""
-        size = len(self.scaling.mean) + 1
-        upper = np.empty((0, size))
-        for Z, y in self.blocks(max(TASK_ROWS, 4 * size)):
-            upper = np.linalg.qr(np.vstack([upper, np.column_stack([Z, y])]), mode="r")
-        return upper[:, :-1], upper[:, -1]
+def triangle(blocks: Blocks) -> tuple[Floats, Floats]:
+    """At most a row for each column, with the same least-squares problem: R and Q'y of a QR decomposition."""
+    stack: list[Floats] = []
+    for Z, y in blocks:
+        stack = [np.asarray(np.linalg.qr(np.vstack([*stack, np.column_stack([Z, y])]), mode="r"))]
+    return stack[0][:, :-1], stack[0][:, -1]
 
 
-def tall_spectrum(gram: Floats, linear: Floats, least_l2: float, rows: Centred) -> Spectrum | None:
+def tall_spectrum(gram: Floats, linear: Floats, least_l2: float, rows: Callable[[], Blocks]) -> Spectrum | None:
     """Good for penalties from `least_l2` up. None if the columns' sizes are too uneven for that."""
     varies = gram.diagonal() > 0
     values, found = np.linalg.eigh(gram[np.ix_(varies, varies)])
@@ -76,9 +57,9 @@ def tall_spectrum(gram: Floats, linear: Floats, least_l2: float, rows: Centred) 
         if _uneven(gram.diagonal()):
             return None
         # Mostly these directions are exact dependencies, such as a category's levels, which one product confirms.
-        spread = sum(np.square(Z @ vectors[:, ~clear]).sum(axis=0) for Z, _ in rows.blocks(TASK_ROWS))
+        spread = sum(np.square(Z @ vectors[:, ~clear]).sum(axis=0) for Z, _ in rows())
         if np.max(spread) > NULL**2 * largest:
-            return _of_rows(*rows.triangle())
+            return _of_rows(*triangle(rows()))
     return Spectrum(values[clear], vectors[:, clear], linear @ vectors[:, clear])
 
 
@@ -96,17 +77,31 @@ def uneven_ridge(Z: Floats, y: Floats, l2: Floats) -> Floats:
     variance = np.einsum("ij,ij->j", Z, Z)
     path = []
     for penalty in l2:
-        # Ridge is least squares with a further row for each column. Scaled to length 1, all columns count alike.
         unit = Scaling.of_variance(variance, np.where(variance > 0, variance + penalty, 0), True).factor
-        stacked = np.vstack([Z * unit, np.diag(np.sqrt(penalty) * unit)])
-        path.append(unit * np.linalg.lstsq(stacked, np.append(y, np.zeros(len(unit))), rcond=NULL)[0])
+        if penalty == 0:
+            path.append(unit * np.linalg.lstsq(Z * unit, y, rcond=NULL)[0])
+        elif len(Z) < len(unit):
+            path.append(_wide_ridge(Z, y, penalty, np.argsort(-variance)))
+        else:
+            # Ridge is least squares with a further row for each column. Scaled to length 1, all columns count alike.
+            stacked = np.vstack([Z * unit, np.diag(np.sqrt(penalty) * unit)])
+            path.append(unit * np.linalg.lstsq(stacked, np.append(y, np.zeros(len(unit))), rcond=NULL)[0])
     return np.array(path)
+
+
+def _wide_ridge(Z: Floats, y: Floats, penalty: float, largest_first: Ints) -> Floats:
+    """The shortest (w, r) with ``Zw + √penalty r = y``. Sorted and pivoted, QR is accurate for each size of column."""
+    stacked = np.vstack([Z.T[largest_first], np.sqrt(penalty) * np.eye(len(Z))])
+    basis, upper, order = qr(stacked, mode="economic", pivoting=True)
+    w = np.empty(len(largest_first))
+    w[largest_first] = basis[: len(w)] @ solve_triangular(upper, y[order], trans="T")
+    return w
 
 
 def _of_rows(Z: Floats, y: Floats) -> Spectrum:
     left, singular, right = np.linalg.svd(Z, full_matrices=False)
     real = singular > NULL * singular.max(initial=0)
-    vectors = right[real].T * Z.any(axis=0)[:, None]
+    vectors = right[real].T * (np.count_nonzero(Z, axis=0) > 0)[:, None]
     return Spectrum(singular[real] ** 2, vectors, singular[real] * (y @ left[:, real]))
 
 

@@ -4,23 +4,18 @@ Centring, scaling and mean imputation are linear maps of a fold's sums, and its 
 after the pass nothing touches a row, unless the data is wide or the sums cannot give enough digits.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
-from foldwise.linear.gaps import Gaps, exact_mean
+from foldwise.linear.gaps import Gaps
 from foldwise.linear.moments import TASK_ROWS, FoldList, FoldMoments, Moments, pieces, rounds
-from foldwise.linear.problem import Problem, Scaling, Solutions
-from foldwise.linear.quadratic import quadratic_path
-from foldwise.linear.spectrum import Centred, Spectrum, tall_spectrum, uneven_ridge, wide_spectrum
-from foldwise.linear.working_set import working_set_path
+from foldwise.linear.problem import Problem, Solutions
+from foldwise.linear.training import Tall, Wide, is_wide
 from foldwise.threads import map_threads, one_blas_thread
 
-# Up to so many columns the sums are cheap, however few the rows are.
-FEW_COLUMNS = 400
 # An error under this share of the terms that cancel in it is computed from the rows.
 NEARLY_EXACT = 1e-7
 NO_GAPS = Gaps()
@@ -53,45 +48,11 @@ def squared_path(problem: Problem, folds: FoldList, gaps: Gaps = NO_GAPS) -> Squ
     (array([[[2.]]]), array([[4.]]))
     """
     parts = []
-    with one_blas_thread():
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         for numbers in rounds(folds, len(problem.y)):
             sums = None if is_wide(problem) else FoldMoments(problem, folds, numbers)
             parts += map_threads(partial(_fit_fold, problem, folds, gaps, sums), numbers)
     return SquaredFits.joined(parts)
-
-
-def is_wide(problem: Problem) -> bool:
-    return problem.X.shape[1] > max(len(problem.y), FEW_COLUMNS)
-
-
-class Tall:
-    """Training rows, known by their sums."""
-
-    def __init__(self, moments: Moments, standardize: bool, source: Callable[[], Problem]) -> None:
-        scaling = Scaling.of_variance(moments.mean[:-1], moments.variance[:-1], standardize)
-        self.rows = Centred(scaling, moments.mean[-1], source)
-        self.gram = moments.scatter[:-1, :-1] / moments.weight * scaling.factor * scaling.factor[:, None]
-        self.linear = moments.scatter[-1, :-1] / moments.weight * scaling.factor
-
-    def sparse_path(self, l1: Floats, l2: Floats) -> tuple[Floats, Bools]:
-        return quadratic_path(self.gram, self.linear, l1, l2, np.zeros(len(self.linear)))
-
-    def spectrum(self, least_l2: float) -> Spectrum | None:
-        return tall_spectrum(self.gram, self.linear, least_l2, self.rows)
-
-
-class Wide:
-    """Training rows that are fewer than their columns."""
-
-    def __init__(self, own: Problem) -> None:
-        self.rows = Centred(Scaling.of(own.X, own.weight, own.standardize), exact_mean(own.y, own.weight), lambda: own)
-        self.Z, self.y = next(self.rows.blocks(len(own.y)))
-
-    def sparse_path(self, l1: Floats, l2: Floats) -> tuple[Floats, Bools]:
-        return working_set_path(self.Z, self.y, l1, l2)
-
-    def spectrum(self, least_l2: float) -> Spectrum | None:
-        return wide_spectrum(self.Z, self.y)
 
 
 def _fit_fold(problem: Problem, folds: FoldList, gaps: Gaps, sums: FoldMoments | None, number: int) -> SquaredFits:
@@ -102,13 +63,12 @@ def _fit_fold(problem: Problem, folds: FoldList, gaps: Gaps, sums: FoldMoments |
     if moments is None:
         training, moves = Wide(own_rows()[0]), own_rows()[1]
     else:
-        refilled, moves = gaps.refill_moments(moments) or (
-            Moments.of(own_rows()[0], np.arange(len(fold.train))),
-            own_rows()[1],
-        )
+        if (mapped := gaps.refill_moments(moments)) is None:
+            mapped = Moments.of(own_rows()[0], np.arange(len(fold.train))), own_rows()[1]
+        refilled, moves = mapped
         training = Tall(refilled, problem.standardize, lambda: own_rows()[0])
     standardised, converged = _path(training, problem.l1, problem.l2)
-    coefficients, intercepts = training.rows.scaling.restore(standardised, training.rows.target_mean)
+    coefficients, intercepts = training.scaling.restore(standardised, training.target_mean)
     gaps.absorb(coefficients, moves)
     fit = Solutions(coefficients[None], intercepts[None], converged[None])
     validation = _errors(problem, fit, fold.validation, None if sums is None else sums.validation(number))
@@ -116,13 +76,15 @@ def _fit_fold(problem: Problem, folds: FoldList, gaps: Gaps, sums: FoldMoments |
 
 
 def _path(training: Tall | Wide, l1: Floats, l2: Floats) -> tuple[Floats, Bools]:
-    path, converged = np.empty((len(l1), len(training.rows.scaling.mean))), np.ones(len(l1), dtype=bool)
+    path, converged = np.empty((len(l1), len(training.scaling.mean))), np.ones(len(l1), dtype=bool)
+    if not training.in_range:
+        return np.full_like(path, np.nan), ~converged
     sparse = l1 > 0
     if sparse.any():
         path[sparse], converged[sparse] = training.sparse_path(l1[sparse], l2[sparse])
     if len(ridge := l2[~sparse]):
         spectrum = training.spectrum(ridge.min())
-        path[~sparse] = uneven_ridge(*training.rows.triangle(), ridge) if spectrum is None else spectrum.ridge(ridge)
+        path[~sparse] = training.uneven_ridge(ridge) if spectrum is None else spectrum.ridge(ridge)
     return path, converged
 
 
@@ -137,8 +99,10 @@ def _errors(problem: Problem, fit: Solutions, rows: Ints, moments: Moments | Non
         if (errors > NEARLY_EXACT * (np.abs(residual) @ np.sqrt(moments.variance)) ** 2).all():
             return errors
     total, weight = np.zeros(len(problem.alphas)), 0.0
+    used = np.flatnonzero(fit.coefficients[0].any(axis=0))  # In a wide lasso, few.
     for piece in pieces(rows, TASK_ROWS):
         each = np.ones(len(piece)) if problem.weight is None else problem.weight[piece]
-        total += np.square(fit.scores(0, problem.X[piece]) - problem.y[piece]) @ each
+        fitted = fit.coefficients[0][:, used] @ problem.X[np.ix_(piece, used)].T + fit.intercepts[0][:, None]
+        total += np.square(fitted - problem.y[piece]) @ each
         weight += each.sum()
     return total / weight

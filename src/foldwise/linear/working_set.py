@@ -9,10 +9,10 @@ import numpy as np
 from foldwise.arrays import Bools, Floats
 from foldwise.linear.quadratic import TOLERANCE, quadratic_path
 
-ALPHAS_AT_ONCE = 10
+ALPHAS_AT_ONCE = 16
 # Beside the active columns, a working set holds this many candidates, and this share of the active ones more.
-CANDIDATES = 100
-CANDIDATE_SHARE = 0.5
+CANDIDATES = 180
+CANDIDATE_SHARE = 0.6
 
 
 def working_set_path(Z: Floats, y: Floats, l1: Floats, l2: Floats) -> tuple[Floats, Bools]:
