@@ -127,6 +127,9 @@ def test_sheets(tmp_path):
     path = tmp_path / "book.xlsx"
     with xlsxwriter.Workbook(path) as book:
         book.add_worksheet("Cover").write(0, 0, "Read me")
+        chart = book.add_chart({"type": "line"})
+        chart.add_series({"values": "=Data!$C$5:$C$7"})
+        book.add_chartsheet("Chart").set_chart(chart)
         sheet = book.add_worksheet("Data")
         sheet.write(1, 1, "A title")
         for row, cells in {3: ["id", "x"], 4: ["007", 1.5], 6: ["7", 2], 1500: ["8", "two"]}.items():
@@ -137,7 +140,7 @@ def test_sheets(tmp_path):
     with pytest.raises(InputError, match=r'row 1501 of .*\[Data\] has "two"'):
         table.numbers("x")
     assert read_table(path, Reading(sheet="old")).numbers("x").tolist() == [9]
-    with pytest.raises(InputError, match='"Cover", "Data", "Old"'):
+    with pytest.raises(InputError, match='"Cover", "Chart", "Data", "Old"'):
         read_table(path, Reading(sheet="New"))
 
 

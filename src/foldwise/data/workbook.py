@@ -24,6 +24,8 @@ def read_sheet(path: Path, name: str, sheet: str | None) -> tuple[pl.DataFrame, 
 
     try:
         book = fastexcel.read_excel(path.read_bytes())
+        if not book.sheet_names:
+            raise InputError(say("data.empty", source=name))
         sheet, others = (_named_sheet(book, sheet, name), []) if sheet is not None else _first_sheet(book)
         fields = _cells(book, sheet)
     except fastexcel.FastExcelError as error:
