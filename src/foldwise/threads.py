@@ -5,11 +5,12 @@ and results are the same to the last bit, however many cores there are.
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -34,19 +35,30 @@ def limit_cores(count: int | None) -> Iterator[None]:
         _allowance.reset(token)
 
 
-@cache
-def _blas_libraries() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found.
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> Any:
+    """Finding the libraries takes milliseconds, so it is done again only after an import."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController()
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The limit is the whole process's, so set it outside `map_threads`."""
-    with _blas_libraries().limit(limits=1):
+def _one_thread(kind: str) -> Iterator[None]:
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found.
+
+    with _thread_pools(len(sys.modules)).limit(limits=1, user_api=kind):
         yield
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """Hold BLAS to one thread. The limit is the whole process's, so set it outside `map_threads`."""
+    return _one_thread("blas")
+
+
+def one_openmp_thread() -> AbstractContextManager[None]:
+    """Hold OpenMP to one thread. The limit reaches only this thread, and only libraries that are loaded by now."""
+    return _one_thread("openmp")
 
 
 def map_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:

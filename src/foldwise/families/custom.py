@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from foldwise.data.dataset import Dataset
 from foldwise.errors import InputError
 from foldwise.families.grid import Grid, Setting
 from foldwise.model.foreign import Feed, Foreign, Form, UserPredictor
+from foldwise.threads import one_openmp_thread
 from foldwise.words import say
 
 MOST_SEARCH_SETTINGS = 2000
@@ -72,7 +72,7 @@ class UserGrid(Grid):
         estimator, labels = clone(self.estimator), self.context.labels
         feed = Feed(data.schema, self.form, _fill(estimator, data))
         y = np.array(labels)[data.y.astype(np.int64)] if data.n_classes else data.y
-        with threadpool_limits(1):
+        with one_openmp_thread():
             estimator.fit(feed(data.X), y, **_fit_arguments(estimator, data))
         if self.context.needs_probabilities and not hasattr(estimator, "predict_proba"):
             raise InputError(say("families.no_probabilities"))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from foldwise.arrays import Floats
 from foldwise.data.dataset import Dataset
@@ -17,13 +16,21 @@ from foldwise.families.trivial import constant_for
 from foldwise.model.binning import Binning
 from foldwise.model.predictor import Predictor
 from foldwise.model.trees import Trees
+from foldwise.threads import one_openmp_thread
 
-ITERATIONS = (10, 20, 35, 50, 75, 100, 150, 200, 300)
-FIRST_LEAVES = (4, 16)
-MOST_LEAVES = 256
-FOREST_TREES = 100
-# Fully grown forests take tens of megabytes, so a tree's leaves are capped through their least size.
-FOREST_LEAVES = 2000
+ITERATIONS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 400, 600)
+# From so many rows: each boosting grid's leaves, learning rate and most iterations. Small trees find additive effects
+# and large ones interactions, so they blend well.
+BOOSTING_BY_ROWS = {
+    20_000: ((8, 0.2, 200), (32, 0.1, 200), (128, 0.1, 150)),
+    400: ((4, 0.2, 200), (32, 0.1, 100)),
+    0: ((2, 0.2, 150), (4, 0.1, 100), (8, 0.1, 100)),
+}
+FOREST_TREES = 80
+# Fully grown forests take tens of megabytes and minutes, so a tree's rows, columns and leaf values are capped.
+FOREST_ROWS = 40_000
+FOREST_COLUMNS = 30
+FOREST_LEAF_VALUES = 8000
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,7 @@ class TreeGrid(Grid):
         centre, spread = (0.0, 1.0) if data.n_classes else (data.y.mean(), data.y.std())
         y = data.y.astype(np.int64) if data.n_classes else (data.y - centre) / spread
         binning, estimator = learn_binning(data), self._estimator(data, setting)
-        # The limit reaches only this thread, and only libraries that are loaded by now.
-        with threadpool_limits(1, user_api="openmp"):
+        with one_openmp_thread():
             weight = None if data.weight is None else data.weight / data.weight.mean()
             estimator.fit(as_input(binning, data.X), y, sample_weight=weight)
             trees = self._export(estimator, binning, data)
@@ -59,7 +65,8 @@ class BoostingGrid(TreeGrid):
     """Trees of one size. The longest fit scores every number of iterations."""
 
     @classmethod
-    def of(cls, leaves: int, rate: float, loss: str, seed: int) -> "BoostingGrid":
+    def of(cls, leaves: int, rate: float, span: tuple[int, int], loss: str, seed: int) -> "BoostingGrid":
+        """With the iterations above the first of `span`, up to the second."""
         settings = tuple(
             Setting(
                 f"boosting(leaves={leaves}, iterations={count}, rate={rate:g})",
@@ -67,6 +74,7 @@ class BoostingGrid(TreeGrid):
                 (leaves, count * rate),
             )
             for count in ITERATIONS
+            if span[0] < count <= span[1]
         )
         return cls("boosting", "iterations", settings, loss, seed)
 
@@ -78,9 +86,9 @@ class BoostingGrid(TreeGrid):
             "max_iter": params["iterations"],
             "max_leaf_nodes": params["leaves"],
             "learning_rate": params["learning_rate"],
-            "min_samples_leaf": int(np.clip(len(data) // 50, 2, 10)),
+            "min_samples_leaf": int(np.clip(len(data) // 50, 2, 10 if params["leaves"] < 32 else 5)),
             "l2_regularization": 1.0,
-            "max_features": 0.4,
+            "max_features": 1.0 if data.X.shape[1] < 4 else 0.35,
             "early_stopping": False,
             "categorical_features": None,
             "random_state": self.seed,
@@ -97,6 +105,17 @@ class BoostingGrid(TreeGrid):
         if not isinstance(longest, Trees):
             return iter([longest.predict(X)] * len(self.settings))
         return longest.staged(X, [setting.params["iterations"] * len(longest.base) for setting in self.settings])
+
+    def on_edge(self, setting: int) -> bool:
+        return setting == len(self.settings) - 1
+
+    def beyond(self, data: Dataset, setting: int) -> Grid | None:
+        """Twice the iterations, once."""
+        params, extended = self.settings[setting].params, self.settings[0].params["iterations"] > ITERATIONS[0]
+        if extended or not self.on_edge(setting):
+            return None
+        span = (params["iterations"], 2 * params["iterations"])
+        return self.of(params["leaves"], params["learning_rate"], span, self.loss, self.seed)
 
     def seconds(self, rows: int, data: Dataset) -> float:
         params = self.settings[-1].params
@@ -121,20 +140,27 @@ class ForestGrid(TreeGrid):
 
         params = self.settings[setting].params
         shared = {"n_estimators": params["trees"], "min_samples_leaf": params["min_leaf"], "random_state": self.seed}
+        shared["max_features"] = min(FOREST_COLUMNS, (data.X.shape[1] + 1) // 2)
+        if len(data) > FOREST_ROWS:
+            shared |= {"bootstrap": True, "max_samples": FOREST_ROWS}
         if data.n_classes:
-            return ExtraTreesClassifier(max_features=0.5, **shared)
-        return ExtraTreesRegressor(criterion=f"{self.loss}_error", max_features=0.6, **shared)
+            return ExtraTreesClassifier(**shared)
+        return ExtraTreesRegressor(criterion=f"{self.loss}_error", **shared)
 
     def _export(self, estimator: Any, binning: Binning, data: Dataset) -> Trees:
         return export_forest(estimator, binning, data)
 
     def seconds(self, rows: int, data: Dataset) -> float:
-        return float(FOREST_TREES * (4e-4 + rows * np.log2(rows + 1) * (1.5e-8 + 2e-9 * data.X.shape[1])))
+        used, columns = min(rows, FOREST_ROWS), min(data.X.shape[1], 2 * FOREST_COLUMNS)
+        return float(FOREST_TREES * (6e-4 + rows * 1e-7 + used * np.log2(used + 1) * (5e-8 + 4e-9 * columns)))
 
 
 def boosting_grids(data: Dataset, wishes: Wishes) -> list[Grid]:
-    return [BoostingGrid.of(leaves, 0.1, wishes.loss, wishes.seed) for leaves in FIRST_LEAVES]
+    plans = next(plans for rows, plans in BOOSTING_BY_ROWS.items() if len(data) >= rows)
+    return [BoostingGrid.of(leaves, rate, (0, most), wishes.loss, wishes.seed) for leaves, rate, most in plans]
 
 
 def forest_grids(data: Dataset, wishes: Wishes) -> list[Grid]:
-    return [ForestGrid.of(max(2, len(data) // FOREST_LEAVES), wishes.loss, wishes.seed)]
+    """By default only the deepest forest, which adds most to a blend; larger leaves too when forests are asked for."""
+    least = 1 + min(len(data), FOREST_ROWS) * max(data.n_classes, 2) // FOREST_LEAF_VALUES
+    return [ForestGrid.of(least * step, wishes.loss, wishes.seed) for step in ((9, 3, 1) if wishes.named else (1,))]

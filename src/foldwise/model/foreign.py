@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit, softmax
-from threadpoolctl import threadpool_limits
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.schema import Schema
 from foldwise.model.predictor import Part, Predictor, among_all_classes
+from foldwise.threads import one_openmp_thread
 
 Form = Literal["matrix", "pandas", "polars"]
 # A category's rarer levels share the all-zero code.
@@ -65,7 +65,7 @@ class UserPredictor(Predictor, kind="user"):
 
     def predict(self, X: Floats) -> Floats:
         estimator, rows = self.fitted.estimator, self.feed(X)
-        with threadpool_limits(1):
+        with one_openmp_thread():
             if self.n_classes == 0:
                 return np.asarray(estimator.predict(rows), dtype=np.float64).reshape(len(X))
             return among_all_classes(_class_scores(estimator, rows), self.classes, self.n_classes)

@@ -37,7 +37,9 @@ class Blended:
 
 def blend(contenders: Sequence[Contender], arena: Arena) -> Blended | None:
     """None where no mixture improves on a single model."""
-    members = [contender for contender in contenders if contender.ok]
+    members = [contender for contender in contenders if contender.ok and contender.converged]
+    if len({member.trial for member in members}) < 2:
+        return None
     predictions = cache(lambda member: members[member].out_of_fold())
     part_of_fold, part_of_row = _parts(arena)
     losses, mass = _part_losses(members, arena, part_of_fold, part_of_row)
