@@ -140,6 +140,7 @@ def test_a_class_that_only_the_test_rows_have_counts_as_errors():
         ({"metric": "auc"}, "auc"),
         ({"champion": "a", "test_size": 0}, "test rows"),
         ({"memory": "1kB"}, "--features"),
+        ({"memory": "50kB", "models": "boosting", "repeats": 3}, "out-of-fold predictions"),
         ({"estimator": "no_such_module:model"}, "no_such_module"),
     ],
 )

@@ -1,5 +1,6 @@
 """Which families run, and in what order."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,12 +26,13 @@ LOO_MOST_SECONDS = 3600.0
 
 @dataclass(frozen=True)
 class Roster:
-    """Our own `families`, and the user's `estimators` by name."""
+    """Our own `families`, and the user's `estimators` by name. `memory` bounds the row predictions kept."""
 
     families: tuple[str, ...]
     wishes: Wishes
     context: UserContext
     estimators: Mapping[str, Any] = field(default_factory=dict)
+    memory: float = math.inf
 
     @property
     def blends(self) -> bool:
@@ -41,6 +43,11 @@ class Roster:
         grids = list(self._all_grids(data, folds))
         if (count := sum(len(grid.settings) for grid in grids)) > MOST_CANDIDATES:
             raise InputError(say("families.too_many_candidates", count=count, most=MOST_CANDIDATES))
+        # The linear families keep coefficients, and predict on demand. The others cannot, without fitting again.
+        kept = sum(len(grid.settings) for grid in grids if not grid.all_folds_at_once)
+        needed = 8 * kept * len(folds.validation_rows) * (data.n_classes if data.n_classes > 2 else 1)
+        if needed > self.memory:
+            raise InputError(say("families.predictions_too_large", needed=needed / 1e6, allowed=self.memory / 1e6))
         return [(grid, self._too_slow(grid, data, folds)) for grid in grids]
 
     def _all_grids(self, data: Dataset, folds: Folds) -> Iterator[Grid]:

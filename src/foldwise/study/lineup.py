@@ -22,6 +22,7 @@ from foldwise.splits.scheme import DEFAULT_FOLDS, Splitter
 from foldwise.study.options import SelectOptions
 from foldwise.study.parsing import flag, one_of
 from foldwise.study.partition import Partition
+from foldwise.study.reading import allowed_bytes
 from foldwise.words import say
 
 VALIDATION_SHARE = 0.2
@@ -107,7 +108,7 @@ def procedure_for(options: SelectOptions, models: Lineup, partition: Partition) 
     # Hold-out validates on a fifth of all rows. Beside a test file, it keeps the 60:20 of the usual split.
     share = 0.25 if options.test is not None else min(VALIDATION_SHARE / (1 - partition.test_share), 0.5)
     return Procedure(
-        Roster(models[0], wishes, context, models[1]),
+        Roster(models[0], wishes, context, models[1], allowed_bytes(options)),
         replace(splitter, validation_share=share, group_column=partition.roles.group or ""),
         scorer,
         "one-se" if options.rule == "one-se" else "best",

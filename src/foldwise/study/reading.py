@@ -50,9 +50,14 @@ class Rows:
         return replace(self.labels, codes=self.labels.codes[self.numbers])
 
 
+def allowed_bytes(options: SelectOptions) -> int:
+    """`--memory`, or else what is free."""
+    return int(psutil.virtual_memory().available) if options.memory is None else byte_size(options.memory)
+
+
 def refuse_if_too_large(options: SelectOptions, columns: list[Any] | None) -> None:
     """Before reading, since a table that does not fit would take the machine down with it."""
-    allowed = psutil.virtual_memory().available if options.memory is None else byte_size(options.memory)
+    allowed = allowed_bytes(options)
     sources = [options.data] + ([] if options.test is None or isinstance(options.test, tuple) else [options.test])
     needed = WORKING_COPIES * sum(estimated_bytes(source, columns) for source in sources)
     if needed > allowed:

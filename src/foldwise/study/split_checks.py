@@ -16,6 +16,7 @@ LEAST_DUPLICATES = 3
 # Tables of a few discrete columns repeat rows by nature, so duplicates must be this many times what chance gives.
 DUPLICATES_OVER_CHANCE = 20
 RARE_CLASS_ROWS = 10
+LISTED_LEVELS = 20
 HASH_BLOCK_ROWS = 8192
 
 
@@ -79,16 +80,18 @@ def find_rare_classes(data: Dataset, folds: Folds, target: Target) -> list[Findi
 
 def find_fold_levels(data: Dataset, folds: Folds, reported: set[str | None]) -> list[Finding]:
     """Levels that some fold validates without having trained on them, in columns not yet `reported`."""
-    findings = []
+    found: dict[str, list[str]] = {}
     for j, feature in enumerate(data.schema.features):
         if feature.levels and feature.name not in reported:
             codes = np.nan_to_num(data.X[:, j], nan=len(feature.levels)).astype(np.int64)
             absent = _absent_from_training(codes, len(feature.levels) + 1, folds)[:-1]
-            if levels := [feature.levels[k] for k in np.flatnonzero(absent)]:
-                message = say("checks.fold_levels", column=feature.name, levels=listing(levels, 3))
-                evidence = {"levels": levels[:20], "count": len(levels)}
-                findings.append(Finding("unseen_level", "flagged", feature.name, message, evidence))
-    return findings
+            if absent.any():
+                found[feature.name] = [feature.levels[k] for k in np.flatnonzero(absent)[:LISTED_LEVELS]]
+    if not found:
+        return []
+    first = next(iter(found))
+    message = say("checks.fold_levels", columns=listing(found, 4), level=found[first][0])
+    return [Finding("unseen_level", "flagged", first if len(found) == 1 else None, message, {"columns": found})]
 
 
 def _absent_from_training(codes: Ints, count: int, folds: Folds) -> NDArray[np.bool_]:
