@@ -36,6 +36,9 @@ class Judged:
         return Finding(code, status, name, message, evidence)
 
 
+Check = Callable[[Judged], Iterator[Finding]]
+
+
 def _reversed_score(judged: Judged) -> Iterator[Finding]:
     auc = judged.scores.metrics.get("auc")
     if auc is not None and not math.isnan(auc.value):
@@ -88,7 +91,7 @@ def _class_without(code: str, metric: str, other: str, judged: Judged) -> Iterat
         yield judged.finding(code, "flagged", classes=lacking)
 
 
-MODEL_CHECKS: dict[str, Callable[[Judged], Iterator[Finding]]] = {
+MODEL_CHECKS: dict[str, Check] = {
     "reversed_score": _reversed_score,
     "labels_as_scores": _labels_as_scores,
     "ks_too_good": _ks_too_good,
@@ -120,8 +123,11 @@ def _small_sample(judged: Judged) -> Iterator[Finding]:
         yield Finding("small_sample", "flagged", None, message, {"classes": rare})
 
 
+ROW_CHECKS: dict[str, Check] = {"one_class": _one_class, "small_sample": _small_sample}
+
+
 def findings_of(models: list[Judged]) -> list[Finding]:
     """The checks of the rows, which the models share, and then those of each model."""
-    checks = [("one_class", _one_class, models[0]), ("small_sample", _small_sample, models[0])]
+    checks = [(code, check, models[0]) for code, check in ROW_CHECKS.items()]
     checks += [(code, check, judged) for judged in models for code, check in MODEL_CHECKS.items()]
     return [finding for code, check, judged in checks for finding in guarded(code, partial(check, judged))]

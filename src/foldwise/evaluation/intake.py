@@ -63,6 +63,7 @@ class Intake:
         self.levels = Vocabulary(MOST_LEVELS)
         self.digest = Digest()
         self.rows = self.dropped = self.weightless = self.groupless = 0
+        self.heaviest = 0.0
         self.missing: Counter[str] = Counter()
         self.improbable: set[str] = set()
         self.target_values: set[float] | None = set()
@@ -90,6 +91,7 @@ class Intake:
                 arrays[array] = Table.weights(*batch[self.fields.shared[role]])
         if "weight" in arrays:
             self.weightless += int(np.count_nonzero(arrays["weight"] == 0))
+            self.heaviest = max(self.heaviest, arrays["weight"].max(initial=0.0))
             batch, arrays = _only(arrays["weight"] > 0, batch, arrays)
         self._watch(arrays)
         return arrays | self._coded(batch)

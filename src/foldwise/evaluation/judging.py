@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from foldwise.data.options import Condition, conditions, costs
-from foldwise.data.provenance import describe_run
+from foldwise.data.provenance import ARRAY, describe_run
 from foldwise.data.spelling import quoted
 from foldwise.errors import InputError
 from foldwise.evaluation.calibration import calibration_of
@@ -33,6 +35,8 @@ from foldwise.words import listing, say
 RAISED_FROM_LEVELS = ("one_class", "reversed_score")
 
 
+# What overflows is reported as undefined, with its reason.
+@np.errstate(over="ignore", invalid="ignore")
 def _judge(
     level: str, rows: Rows, models: list[Model], classes: Classes, wishes: Wishes, seed: int, mapper: Mapper = map
 ) -> LevelScores:
@@ -114,8 +118,11 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
                 judged.append(_judge(level, rows, problem.models, problem.classes, wishes, options.seed, space.mapper))
             rows.discard()
     whole, *levels = judged
+    run = describe_run(options, options.seed, intake.digest.text())
+    given = [*fields.shared.items(), *((options.role, field) for field in fields.predictions)]
+    run.options.update({option: ARRAY for option, field in given if field.array is not None})
     return EvaluateResult(
-        run=describe_run(options, options.seed, intake.digest.text()),
+        run=run,
         findings=[*problem.findings, *whole.findings, *_level_findings(whole, levels)],
         task=problem.task,
         rows=whole.rows,

@@ -16,6 +16,7 @@ from foldwise.findings import Finding
 from foldwise.inference.rows import Model, Rows
 from foldwise.metrics.classes import Classes, binary_classes, check_predicted_labels, probability_classes
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, Form, Sample
+from foldwise.metrics.settings import WEIGHT_SCALES
 from foldwise.words import listing, say
 
 MISSING_LEVEL = "(missing)"
@@ -143,6 +144,8 @@ def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows
     """Make sense of the rows that `intake` has read into `raw`."""
     if not len(raw):
         raise _no_rows(intake)
+    if intake.heaviest and not WEIGHT_SCALES[0] < intake.heaviest < WEIGHT_SCALES[1]:
+        raise InputError(say("evaluate.weight_scale", heaviest=intake.heaviest, limits=WEIGHT_SCALES))
     findings = list(intake.noticed)
     labels = _labels(intake, findings)
     classes, columns = _classes(intake, labels)

@@ -48,7 +48,7 @@ def _least(values: Floats, count: int) -> np.ndarray:
 def _sampled(points: Floats) -> Floats:
     """The rows with the lowest lots, the largest errors and the extreme values. Sampling again changes nothing."""
     lots, actual, predicted = points
-    ends = [actual.argmin(), actual.argmax(), predicted.argmin(), predicted.argmax()]
+    ends = np.array([actual.argmin(), actual.argmax(), predicted.argmin(), predicted.argmax()])
     kept = [_least(lots, SAMPLED_POINTS), _least(-np.abs(actual - predicted), WORST_POINTS), ends]
     return points[:, np.unique(np.concatenate(kept))]
 
@@ -100,5 +100,4 @@ def sketch(rows: Rows, measured: Measured, position: int, mapper: Mapper) -> Ske
         draw = partial(_binary, bin_ends(measured.rankings[0].outline, CALIBRATION_MARKS), survey, measured.seed)
     else:
         return Sketch({})
-    parts = rows.parts(["y", "weight", "group", *model.columns])
-    return fold_rows(partial(_on_part, draw, model), Sketch.__add__, parts, mapper)
+    return fold_rows(partial(_on_part, draw, model), Sketch.__add__, rows.parts(model.needs), mapper)

@@ -29,7 +29,8 @@ class Vocabulary:
             self.overflow = distinct
             return np.full(len(cells), -1, np.int16)
         values = distinct.to_list()
-        self._cells.append(distinct.filter([value not in self._numbers for value in values]).to_frame("cell"))
+        new = np.array([value not in self._numbers for value in values], bool)
+        self._cells.append(distinct.filter(new).to_frame("cell"))
         numbers = np.array([*(self._numbers.setdefault(value, len(self._numbers)) for value in values), -1], np.int16)
         self._counts = np.pad(self._counts, (0, len(self._numbers) - len(self._counts)))
         self._counts[numbers[:-1]] += np.bincount(codes + 1, minlength=len(numbers))[1:]

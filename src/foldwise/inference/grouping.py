@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Arrays, Floats, Ints
 from foldwise.inference.ranking import Reading, Scoring, rank
-from foldwise.inference.rows import SHARED_COLUMNS, Mapper, Model, Part, Rows
+from foldwise.inference.rows import Mapper, Model, Part, Rows
 from foldwise.metrics.groups import GroupAucs, group_aucs, weighed_groups
 from foldwise.metrics.summaries import Blocks, Mean, mean_of, totals
 from foldwise.metrics.sweep import class_weights
@@ -27,8 +27,7 @@ class GroupTotals:
     skipped: int
 
     def __add__(self, other: "GroupTotals") -> "GroupTotals":
-        mean = Mean(self.mean.sums + other.mean.sums)
-        return GroupTotals(mean, self.histogram + other.histogram, self.skipped + other.skipped)
+        return GroupTotals(self.mean + other.mean, self.histogram + other.histogram, self.skipped + other.skipped)
 
     @property
     def used(self) -> int:
@@ -65,7 +64,7 @@ def total_groups(rows: Rows, model: Model, blocks: Callable[[Ints], Blocks], map
         return model.ranked(1, part.columns) | kept
 
     weighting = model.settings.group_weight if isinstance(model.settings.group_weight, str) else "rows"
-    ranges = rows.ranges("group", build, [*SHARED_COLUMNS, *model.columns])
+    ranges = rows.ranges("group", build, [*model.needs, "share"])
     parts = (part for held in ranges if held.fits for part in held.parts())
     found = mapper(partial(_of_whole_groups, weighting, blocks), parts)
     giants = [_totals(_giant(held, weighting, mapper), blocks) for held in ranges if not held.fits]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -54,21 +55,12 @@ class Measurement:
     pairs: dict[Pair, Floats]
 
 
-@dataclass(frozen=True)
-class _Sums:
-    occupied: Floats
-    summaries: list[dict[Hashable, Summary]]
-    pairs: dict[Pair, Floats]
-
-    def __add__(self, other: "_Sums") -> "_Sums":
-        summaries = [
-            {source: replace(summary, sums=summary.sums + theirs[source].sums) for source, summary in mine.items()}
-            for mine, theirs in zip(self.summaries, other.summaries, strict=True)
-        ]
-        return _Sums(self.occupied + other.occupied, summaries, {p: s + other.pairs[p] for p, s in self.pairs.items()})
+def _added(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: sums + second[key] for key, sums in first.items()}
 
 
-def _pair_sums(samples: list[Sample], part: Part) -> dict[Pair, Floats]:
+def _pair_sums(models: list[Model], part: Part) -> dict[Pair, Floats]:
+    samples = [model.sample(part.columns) for model in models]
     right = [sample.predicted_classes() == sample.y for sample in samples]
     placed = [part.columns.get(f"placement{at}") for at in range(len(samples))]
     sums = {}
@@ -80,15 +72,12 @@ def _pair_sums(samples: list[Sample], part: Part) -> dict[Pair, Floats]:
     return sums
 
 
-def _sum_part(models: list[Model], summarisers: list[Summarisers], survey: Survey, seed: int, part: Part) -> _Sums:
-    blocks = survey.blocks_of(part, seed)
-    samples = [model.sample(part.columns) for model in models]
-    summaries = [
-        {source: summarise(sample, blocks) for source, summarise in own.items()}
-        for sample, own in zip(samples, summarisers, strict=True)
-    ]
-    paired = len(models) > 1 and survey.plain and samples[0].task != "regression"
-    return _Sums(totals(None, None, blocks), summaries, _pair_sums(samples, part) if paired else {})
+def _block_sums(
+    model: Model, summarisers: Summarisers, survey: Survey, seed: int, part: Part
+) -> dict[Hashable, Summary]:
+    blocks, sample = survey.blocks_of(part, seed), model.sample(part.columns)
+    summaries = {source: summarise(sample, blocks) for source, summarise in summarisers.items()}
+    return summaries | {"rows": Summary(totals(None, None, blocks))}
 
 
 def _rankings(
@@ -123,28 +112,25 @@ def measure(
 ) -> Measurement:
     """Summarise the rows for these metrics. `widen` may ask more of a model's sweep, given its scores' extent."""
     survey = survey_rows(rows, models, mapper)
-    models = [replace(m, settings=replace(m.settings, centre=survey.centre(at))) for at, m in enumerate(models)]
-    rankings, groups, summarisers = [], [], []
-    for at, model in enumerate(models):
+    measured = []
+    for at, unsettled in enumerate(models):
+        model = replace(unsettled, settings=replace(unsettled.settings, centre=survey.centre(at)))
         own = [metric for metric in metrics if not metric.obstacle(model.settings)]
         reading = Reading([metric.name for metric in own if metric.source == "sweep"])
         reading = widen(reading, model, survey.extent(at)) if widen else reading
         place_in = f"placement{at}" if survey.plain and len(models) > 1 else None
-        rankings.append(_rankings(rows, model, survey, reading, mapper, place_in) if reading.metrics else [])
-        by_group = any(metric.source == "groups" for metric in own)
-        groups.append(total_groups(rows, model, partial(survey.blocks, seed=seed), mapper) if by_group else None)
-        summarisers.append(_summarisers(model, own, rankings[-1]))
+        rankings = _rankings(rows, model, survey, reading, mapper, place_in) if reading.metrics else []
 
-    work = partial(_sum_part, models, summarisers, survey, seed)
-    sums = fold_rows(work, _Sums.__add__, rows.parts(), mapper)
-    occupied = sums.occupied > 0
-    measured = []
-    for model, summaries, ranked, grouped in zip(models, sums.summaries, rankings, groups, strict=True):
-        if grouped is not None:
-            summaries["groups"] = grouped.mean
-        # Copied into one layout, so that the blocks are added in the same order whether or not parts were merged.
-        kept = {
-            s: ByBlock(replace(held, sums=np.ascontiguousarray(held.sums[occupied]))) for s, held in summaries.items()
-        }
-        measured.append(Measured(model, survey, kept, ranked, grouped, int(occupied.sum()), seed))
-    return Measurement(measured, sums.pairs)
+        work = partial(_block_sums, model, _summarisers(model, own, rankings), survey, seed)
+        summaries = fold_rows(work, _added, rows.parts(model.needs), mapper)
+        groups = None
+        if any(metric.source == "groups" for metric in own):
+            groups = total_groups(rows, model, partial(survey.blocks, seed=seed), mapper)
+            summaries["groups"] = groups.mean
+        occupied = summaries.pop("rows").sums > 0
+        by_block = {source: ByBlock(summary, occupied) for source, summary in summaries.items()}
+        measured.append(Measured(model, survey, by_block, rankings, groups, int(occupied.sum()), seed))
+
+    if len(models) > 1 and survey.plain and models[0].settings.task != "regression":
+        return Measurement(measured, fold_rows(partial(_pair_sums, models), _added, rows.parts(), mapper))
+    return Measurement(measured, {})

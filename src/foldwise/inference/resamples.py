@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Bools, Floats
 from foldwise.metrics.outline import cell_of, placements
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
@@ -61,11 +61,11 @@ def values_of(metric: Metric, summary: Summary) -> Any:
 
 
 class ByBlock:
-    """A summary for each block."""
+    """A summary for each block that holds any row."""
 
-    def __init__(self, blocks: Summary) -> None:
-        self.blocks = blocks
-        self.total = replace(blocks, sums=blocks.sums.sum(axis=0))
+    def __init__(self, summary: Summary, occupied: Bools | slice = slice(None)) -> None:
+        self.blocks = replace(summary, sums=np.ascontiguousarray(summary.sums[occupied]))
+        self.total = replace(summary, sums=self.blocks.sums.sum(axis=0))
 
     @cached_property
     def left_out(self) -> Summary:

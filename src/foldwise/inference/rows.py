@@ -11,13 +11,12 @@ from foldwise.arrays import Arrays, Floats, Ints
 from foldwise.metrics.ordering import CHUNK_ROWS, chunks, deal
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.sweep import ranked_rows
-from foldwise.threads import map_threads
+from foldwise.threads import cores, map_threads
 
 Answer = TypeVar("Answer")
 # Like the built-in `map`, which is the local one: answers in order, and items drawn only as they are needed.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-SHARED_COLUMNS = ("y", "weight", "group", "share")
 CHUNKS_AT_ONCE = 8
 CHUNK_CELLS = 4 * CHUNK_ROWS
 
@@ -100,6 +99,11 @@ class Model:
     columns: tuple[str, ...]
     settings: Sample
 
+    @property
+    def needs(self) -> list[str]:
+        """The columns that a pass over this model's rows reads."""
+        return ["y", "weight", "group", *self.columns]
+
     def sample(self, columns: Arrays) -> Sample:
         """The model's predictions for some rows."""
         held = [columns[name] for name in self.columns]
@@ -144,7 +148,7 @@ def _fold_part(work: Callable[[Part], Answer], merge: Callable[[Answer, Answer],
         return work(Part(part.start + chunk.start, {name: values[chunk] for name, values in part.columns.items()}))
 
     stretches = chunks(part.size, min(CHUNK_ROWS, CHUNK_CELLS // len(part.columns) + 1))
-    windows = (stretches[window] for window in chunks(len(stretches), CHUNKS_AT_ONCE))
+    windows = (stretches[window] for window in chunks(len(stretches), min(2 * cores(), CHUNKS_AT_ONCE)))
     return reduce(merge, (answer for window in windows for answer in map_threads(on_chunk, window)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.inference.rows import Mapper, Model, Part, Rows, fold_rows
-from foldwise.metrics.summaries import Blocks, totals
+from foldwise.metrics.summaries import Blocks, slot_totals, totals
 
 # Up to this many independent units (rows, or groups) are resampled one by one. More are dealt at random into this many
 # blocks, which are independent too: the variance is the same, and its square root is estimated to about 1.6%.
@@ -100,8 +100,8 @@ def _survey_part(models: list[Model], part: Part) -> Survey:
         watched = [y - prediction for prediction in watched]
     else:
         codes = y.astype(np.intp)
-        class_rows = np.bincount(codes, minlength=classes).astype(np.float64)
-        class_weights = class_rows if weight is None else np.bincount(codes, weight, classes)
+        class_rows = slot_totals(codes, classes, None, None)
+        class_weights = class_rows if weight is None else slot_totals(codes, classes, weight, None)
     extremes = [np.ones(1) if weight is None else weight, y, *watched]
     return Survey(
         part.size,

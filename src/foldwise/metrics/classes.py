@@ -47,7 +47,7 @@ def _find(label: object, names: list[str]) -> str:
     """A label by any spelling, with True and False standing for 1 and 0 as they do in Python."""
     known, asked = unite(named(names), named([str(label)]))
     if str(label) not in names and asked.codes[0] in known.codes:
-        return known.names[asked.codes[0]]
+        return known.names[int(asked.codes[0])]
     return names[named(names).find(label)]
 
 

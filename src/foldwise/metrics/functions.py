@@ -3,13 +3,16 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.errors import UndefinedMetricWarning
 from foldwise.metrics.inputs import Given, checked_sample
 from foldwise.metrics.registry import METRICS
+from foldwise.metrics.settings import WEIGHT_SCALES
 from foldwise.words import say
 
 Function = TypeVar("Function")
@@ -57,7 +60,10 @@ def computed(name: str, given: Given) -> float:
     """A metric of unchecked arguments."""
     metric = METRICS[name]
     sample, _ = checked_sample(metric, given)
-    value = metric.value(sample)
+    if sample.weight is not None and not WEIGHT_SCALES[0] < (heaviest := sample.weight.max()) < WEIGHT_SCALES[1]:
+        sample = replace(sample, weight=sample.weight / heaviest)
+    with np.errstate(over="ignore", invalid="ignore"):
+        value = metric.value(sample)
     if math.isnan(value):
         message = say("metrics.is_undefined", name=name, reason=metric.reason(sample))
         warnings.warn(message, UndefinedMetricWarning, stacklevel=3)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Arrays, Floats, Ints
-from foldwise.metrics.ordering import cut, falling_keys, sort_keys
+from foldwise.metrics.ordering import cut, falling_keys, gathered, running_sums, sort_keys
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.sweep import ranked_rows
 from foldwise.threads import map_threads
@@ -35,13 +35,13 @@ def _starts(new: np.ndarray) -> Ints:
 
 def _range_aucs(rows: Arrays, weighting: str) -> GroupAucs:
     keys, by_score = sort_keys(falling_keys(rows["score"]))
-    group, by_group = sort_keys(rows["group"].take(by_score))
-    keys, order = keys.take(by_group), by_score.take(by_group)
+    group, by_group = sort_keys(gathered(rows["group"], by_score))
+    keys, order = gathered(keys, by_group), gathered(by_score, by_group)
     new_group = group[1:] != group[:-1]
     firsts, new_score = _starts(new_group), new_group | (keys[1:] != keys[:-1])
 
-    weight = rows["weight"].take(order) if "weight" in rows else None
-    pos = rows["positive"].take(order).astype(np.float64)
+    weight = gathered(rows["weight"], order) if "weight" in rows else None
+    pos = gathered(rows["positive"], order).astype(np.float64)
     pos, neg = (pos, 1.0 - pos) if weight is None else (pos * weight, (1.0 - pos) * weight)
     positives, negatives = np.add.reduceat(pos, firsts), np.add.reduceat(neg, firsts)
     passed = positives
@@ -53,14 +53,14 @@ def _range_aucs(rows: Arrays, weighting: str) -> GroupAucs:
     if not new_score.all():
         starts = _starts(new_score)
         pos, neg, ends = np.add.reduceat(pos, starts), np.add.reduceat(neg, starts), np.searchsorted(starts, firsts)
-    above = pos.cumsum()
+    above = running_sums(pos)
     above -= np.repeat(above[ends] - pos[ends], np.diff(ends, append=len(pos)))
     with np.errstate(all="ignore"):
         auc = np.clip(np.add.reduceat(neg * (above - 0.5 * pos), ends) / (passed * negatives), 0.0, 1.0)
 
     if "share" not in rows:
         return weighed_groups(group[firsts], auc, positives, negatives, weighting)
-    shares = rows["share"].take(order) * (1.0 if weight is None else weight)
+    shares = gathered(rows["share"], order) * (1.0 if weight is None else weight)
     return weighed_groups(group[firsts], auc, positives, negatives, np.add.reduceat(shares, firsts))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldwise.arrays import Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.jit import kernel
 
 # Runs up to this long are left to the closing insertion sort.
@@ -14,20 +14,51 @@ MOST_BITS = 16
 
 
 @kernel
-def locate(edges: NDArray[Any], values: NDArray[Any], slots: Ints) -> None:
-    """Count the edges at or below each value. `edges` is padded with its last one to a power of two.
+def locate(tree: NDArray[Any], most: int, values: NDArray[Any], slots: Ints) -> None:
+    """Count the edges at or below each value, up to `most`. In `tree`, node k has its children at 2k and 2k + 1.
 
-    All values of a stretch take each step of the search together, so the steps neither branch nor wait for each other.
+    Eight values go down the tree together, without a branch, so that no step waits for the one before.
     """
-    for start in range(0, len(values), 1024):
-        stretch, found = values[start : start + 1024], slots[start : start + 1024]
-        for i in range(len(stretch)):
-            found[i] = 0
-        step = len(edges) >> 1
-        while step:
-            for i in range(len(stretch)):
-                found[i] += step * (edges[np.uint64(found[i] + step - 1)] <= stretch[i])
-            step >>= 1
+    leaves, root, whole = np.uint64(len(tree)), np.uint64(1), len(values) - len(values) % 8
+    for i in range(0, whole, 8):
+        v, found = values[i : i + 8], slots[i : i + 8]
+        a = b = c = d = e = f = g = h = root
+        while a < leaves:
+            a, b = a + a + np.uint64(tree[a] <= v[0]), b + b + np.uint64(tree[b] <= v[1])
+            c, d = c + c + np.uint64(tree[c] <= v[2]), d + d + np.uint64(tree[d] <= v[3])
+            e, f = e + e + np.uint64(tree[e] <= v[4]), f + f + np.uint64(tree[f] <= v[5])
+            g, h = g + g + np.uint64(tree[g] <= v[6]), h + h + np.uint64(tree[h] <= v[7])
+        found[0], found[1], found[2], found[3], found[4], found[5], found[6], found[7] = a, b, c, d, e, f, g, h
+    for i in range(whole, len(values)):
+        a = root
+        while a < leaves:
+            a = a + a + np.uint64(tree[a] <= values[i])
+        slots[i] = a
+    for i in range(len(slots)):
+        slots[i] = min(slots[i] - len(tree), most)
+
+
+@kernel
+def count(slots: Ints, sizes: Ints) -> None:
+    """Add each slot's rows to `sizes`."""
+    for i in range(len(slots)):
+        sizes[np.uint64(slots[i])] += 1
+
+
+@kernel
+def accumulate(values: Floats, sums: Floats) -> None:
+    """Running sums."""
+    running = 0.0
+    for i in range(len(values)):
+        running += values[i]
+        sums[i] = running
+
+
+@kernel
+def gather(values: NDArray[Any], rows: Ints, out: NDArray[Any]) -> None:
+    """The values at `rows`, which are known to exist."""
+    for i in range(len(rows)):
+        out[i] = values[np.uint64(rows[i])]
 
 
 @kernel
@@ -82,11 +113,13 @@ def _finish(keys: Ints, order: Ints) -> None:
 
 @kernel
 def sort_keys(keys: Ints, order: Ints, spare: Ints, ends: Ints, pending: Ints) -> None:
-    """Sort `keys` stably and carry `order` along.
+    """Sort `keys` stably, and leave the row of each in `order`.
 
     A crowded bucket is spread again over its own span, which loses at least five bits each time: clusters and outliers
     cost a few more passes, and never quadratic time.
     """
+    for i in range(len(keys)):
+        order[i] = i
     pending[0, 0], pending[0, 1], waiting = 0, len(keys), 1
     while waiting:
         waiting -= 1

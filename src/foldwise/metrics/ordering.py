@@ -42,21 +42,28 @@ def _frozen(values: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
+def _raw(values: NDArray[Any]) -> NDArray[Any]:
+    """The values as bits, so that one kernel moves all types of a size."""
+    return values.view(f"u{values.itemsize}")
+
+
 def falling_keys(scores: Floats) -> Ints:
     """Integers that rise as the scores fall, and are equal where they are (also for 0.0 and -0.0)."""
     bits = (0.0 - scores).view(np.int64)
-    bits ^= (bits >> 63) & np.iinfo(np.int64).max
+    flips = bits >> 63
+    flips &= np.iinfo(np.int64).max
+    bits ^= flips
     return bits
 
 
 def sort_keys(keys: Ints) -> tuple[Ints, Ints]:
-    """The keys in rising order, and the row of each. Equal keys keep their order."""
+    """The keys in rising order, and the row of each. Equal keys keep their order. `keys` may be overwritten."""
     rows = len(keys)
     kernels = _kernels(rows)
     if kernels is None or rows == 0:
         order = np.argsort(keys, kind="stable")
         return keys[order], order
-    keys, order = keys.astype(np.int64), np.arange(rows)
+    order = np.empty(rows, np.int64)
     ends = np.empty(min(4 * rows, 1 << kernels.MOST_BITS) + 1, np.int32)
     pending = np.empty((rows // kernels.SHORT_RUN + 1, 2), np.int64)
     kernels.sort_keys(keys, order, np.empty((2, rows), np.int64), ends, pending)
@@ -68,11 +75,30 @@ def locate(edges: NDArray[Any], values: NDArray[Any]) -> Ints:
     kernels = _kernels(len(values))
     if kernels is None or len(edges) == 0:
         return np.searchsorted(edges, values, side="right").astype(np.int32)
-    padded = np.full(1 << len(edges).bit_length(), edges[-1], values.dtype)
-    padded[: len(edges)] = edges
+    depth = len(edges).bit_length()
+    padded = np.concatenate([edges[:1], edges, np.repeat(edges[-1], (1 << depth) - len(edges) - 1)])
+    levels = [padded[step :: 2 * step] for step in 1 << np.arange(depth)[::-1]]
     slots = np.empty(len(values), np.int32)
-    kernels.locate(padded, _frozen(values), slots)
-    return np.minimum(slots, len(edges), out=slots)
+    kernels.locate(np.concatenate([edges[:1], *levels]), len(edges), _frozen(values), slots)
+    return slots
+
+
+def gathered(values: NDArray[Any], rows: Ints) -> NDArray[Any]:
+    """`values[rows]`."""
+    if (kernels := _kernels(len(rows))) is None:
+        return values.take(rows)
+    out = np.empty(len(rows), values.dtype)
+    kernels.gather(_raw(_frozen(values)), rows, _raw(out))
+    return out
+
+
+def running_sums(values: Floats) -> Floats:
+    """The cumulative sums along the last axis."""
+    if values.ndim > 1 or (kernels := _kernels(len(values))) is None:
+        return values.cumsum(axis=-1)
+    sums = np.empty(len(values))
+    kernels.accumulate(_frozen(values), sums)
+    return sums
 
 
 def sampled_rows(rows: int, ranges: int) -> Ints:
@@ -90,22 +116,22 @@ def range_edges(sampled: NDArray[Any], ranges: int) -> NDArray[Any]:
 
 def deal(columns: Arrays, slots: list[Ints], count: int) -> list[Arrays]:
     """The rows of each of `count` slots, in their order. `slots` holds the rows' slots, a chunk at a time."""
-    sizes = np.array(map_threads(lambda chunk: np.bincount(chunk, minlength=count), slots))
-    bounds = np.concatenate([[0], sizes.sum(axis=0).cumsum()])
-    rows = int(bounds[-1])
+    rows = sum(map(len, slots))
     if kernels := _kernels(rows):
-        dealt = {name: np.empty(rows, values.dtype) for name, values in columns.items()}
+        sizes = np.zeros((len(slots), count), np.int64)
+        map_threads(lambda at: kernels.count(slots[at], sizes[at]), range(len(slots)))
+        bounds = np.append(0, sizes.sum(axis=0).cumsum())
         starts, stretches = bounds[:-1] + sizes.cumsum(axis=0) - sizes, chunks(rows)
+        dealt = {name: np.empty(rows, values.dtype) for name, values in columns.items()}
 
         def scatter(at: int) -> None:
             for name, values in columns.items():
-                raw = f"u{values.itemsize}"
-                source = _frozen(values[stretches[at]]).view(raw)
-                kernels.scatter(slots[at], starts[at].copy(), source, dealt[name].view(raw))
+                kernels.scatter(slots[at], starts[at].copy(), _raw(_frozen(values[stretches[at]])), _raw(dealt[name]))
 
         map_threads(scatter, range(len(slots)))
     else:
-        order = np.argsort(np.concatenate(slots), kind="stable")
+        of_row = np.concatenate(slots)
+        order, bounds = np.argsort(of_row, kind="stable"), np.append(0, np.bincount(of_row, minlength=count).cumsum())
         dealt = {name: values[order] for name, values in columns.items()}
     return [{name: values[start:end] for name, values in dealt.items()} for start, end in pairwise(bounds)]
 

@@ -38,7 +38,8 @@ class Marks:
     def reaching(self, sweep: Sweep) -> Ints:
         """The point that reaches each of the depths."""
         wanted = self.depths * (1 - NUDGE) * (sweep.positives + sweep.negatives)
-        return np.minimum(np.searchsorted(sweep.depth, wanted), len(sweep.thresholds) - 1)
+        points: Ints = np.searchsorted(sweep.depth[:-1], wanted)
+        return points
 
     def outline(self, sweep: Sweep) -> Sweep:
         """The marked points of a sweep."""

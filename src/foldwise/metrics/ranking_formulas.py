@@ -20,7 +20,8 @@ def _quotient(top: Floats, bottom: Floats) -> Floats:
 
 def gaps(sweep: Sweep) -> Floats:
     """|TPR - FPR| at each threshold, times both classes' weights, so that whole counts stay exact."""
-    return np.abs(sweep.tp * sweep.negatives[..., None] - sweep.fp * sweep.positives[..., None])
+    gap: Floats = sweep.tp * sweep.negatives[..., None] - sweep.fp * sweep.positives[..., None]
+    return np.abs(gap)
 
 
 def positives_within(sweep: Sweep, depth: Any) -> Floats:

@@ -11,6 +11,8 @@ from foldwise.words import say
 MOST_BINS = 1000
 MOST_CLASSES = 1000
 MOST_BETA = 1e6
+# With the heaviest weight outside these, products of sums of weights would overflow or vanish.
+WEIGHT_SCALES = (1e-100, 1e100)
 
 _RULES: dict[str, tuple[type, Callable[[float], bool]]] = {
     "threshold": (float, lambda number: True),

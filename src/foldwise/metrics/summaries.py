@@ -5,8 +5,8 @@ last axes only, so the same one serves a whole sample, a stack of resamples, and
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class Summary:
     """Sums over rows."""
 
     sums: Floats
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, sums=self.sums + other.sums)
 
 
 Summariser = Callable[[Sample, Blocks | None], Summary]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from foldwise.arrays import Arrays, Floats, Ints
-from foldwise.metrics.ordering import cut, falling_keys, sort_keys
+from foldwise.metrics.ordering import cut, falling_keys, gathered, running_sums, sort_keys
 from foldwise.metrics.sample import Sample
 from foldwise.threads import map_threads
 
@@ -46,7 +46,7 @@ class Sweep:
 
     @classmethod
     def of_weights(cls, thresholds: Floats, pos: Floats, neg: Floats, span: Span | None = None) -> "Sweep":
-        tp, fp = pos.cumsum(axis=-1), neg.cumsum(axis=-1)
+        tp, fp = running_sums(pos), running_sums(neg)
         if span is None:
             return cls(thresholds, pos, neg, tp, fp, tp[..., -1], fp[..., -1])
         tp += span.positives_above
@@ -84,17 +84,17 @@ def class_weights(ranked: Arrays) -> tuple[float, float]:
 def sweep_of(ranked: Arrays, span: Span | None = None) -> tuple[Sweep, Ints]:
     """The sweep of rows that hold whole ties, and the order in which it met them."""
     keys, order = sort_keys(falling_keys(ranked["score"]))
-    pos = ranked["positive"].take(order).astype(np.float64)
+    pos = gathered(ranked["positive"], order).astype(np.float64)
     neg = 1.0 - pos
     if "weight" in ranked:
-        weight = ranked["weight"].take(order)
+        weight = gathered(ranked["weight"], order)
         pos *= weight
         neg *= weight
     new, firsts = keys[1:] != keys[:-1], order
     if not new.all():
         starts = np.flatnonzero(np.concatenate([[True], new]))
         pos, neg, firsts = np.add.reduceat(pos, starts), np.add.reduceat(neg, starts), order[starts]
-    return Sweep.of_weights(ranked["score"].take(firsts), pos, neg, span), order
+    return Sweep.of_weights(gathered(ranked["score"], firsts), pos, neg, span), order
 
 
 def map_ranges(work: Callable[[Arrays, Span | None], Answer], ranked: Arrays, span: Span | None = None) -> list[Answer]:

@@ -1,0 +1,133 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from foldwise.inference import adjusted, compare, estimate
+from foldwise.inference.intervals import newcombe, t_quantile
+from foldwise.metrics.registry import METRICS
+from foldwise.metrics.sample import Sample
+from foldwise.results.common import Comparison
+
+Z = stats.norm.ppf(0.975)
+
+
+def models(rows=300, seed=0):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(rows) < 0.3) * 1.0
+    shared = y + rng.normal(size=rows) - 0.7
+    return [Sample("binary", y, stats.norm.cdf(shared + s * rng.normal(size=rows)).round(2)) for s in (0.3, 1.0)]
+
+
+def pairwise(sample):
+    """DeLong's kernel for every positive against every negative."""
+    return (np.sign(np.subtract.outer(sample.prediction[sample.y == 1], sample.prediction[sample.y == 0])) + 1) / 2
+
+
+def delong_error(kernel):
+    return math.hypot(stats.sem(kernel.mean(axis=0)), stats.sem(kernel.mean(axis=1)))
+
+
+def test_auc_has_delongs_error_and_a_logit_interval():
+    sample = models()[0]
+    auc, se = pairwise(sample).mean(), delong_error(pairwise(sample))
+    ends = 1 / (1 + (1 - auc) / auc * np.exp(np.array([Z, -Z]) * se / (auc * (1 - auc))))
+    found, gini = estimate(METRICS["auc"], sample), estimate(METRICS["gini"], sample)
+    assert (found.se, found.low, found.high, found.method) == (pytest.approx(se), *map(pytest.approx, ends), "delong")
+    assert (gini.low, gini.high) == pytest.approx(2 * ends - 1)
+    assert estimate(METRICS["auc"], replace(sample, weight=np.full(len(sample), 0.3))).se == pytest.approx(se)
+
+
+def test_delongs_paired_test():
+    a, b = models()
+    kernel = pairwise(a) - pairwise(b)
+    found = compare(METRICS["auc"], "a", a, "b", b)
+    assert found.p_value == pytest.approx(2 * stats.norm.sf(abs(kernel.mean()) / delong_error(kernel)))
+    assert found.high == pytest.approx(kernel.mean() + Z * delong_error(kernel))
+
+
+def test_shares_have_wilsons_interval():
+    sample = models()[0]
+    given = sample.prediction >= 0.5
+    expected = stats.binomtest(int(sample.y[given].sum()), int(given.sum())).proportion_ci(method="wilson")
+    found = estimate(METRICS["precision"], sample)
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
+
+
+def test_ks_has_newcombes_interval():
+    # 56/70 - 48/80, the worked example of Newcombe (1998), Statistics in Medicine 17.
+    assert newcombe(56 / 70, 70, 48 / 80, 80, Z) == pytest.approx((0.0524, 0.3339), abs=5e-5)
+    y, score = np.repeat([1.0, 1.0, 0.0, 0.0], [56, 14, 48, 32]), np.repeat([0.8, 0.2, 0.8, 0.2], [56, 14, 48, 32])
+    for turned in (score, 1 - score):
+        found = estimate(METRICS["ks"], Sample("binary", y, turned))
+        assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=5e-5)
+
+
+def test_mcnemars_exact_test():
+    a, b = models()
+    right_a, right_b = ((sample.prediction >= 0.5) == sample.y for sample in (a, b))
+    expected = stats.binomtest(int((right_a & ~right_b).sum()), int((right_a != right_b).sum())).pvalue
+    found = compare(METRICS["accuracy"], "a", a, "b", b)
+    assert (found.p_value, found.method) == (pytest.approx(expected), "mcnemar")
+
+
+@pytest.mark.parametrize(("rows", "tolerance"), [(500, 1e-9), (50_000, 0.05)])
+def test_the_error_of_a_mean_is_the_usual_one_even_for_sorted_rows(rows, tolerance):
+    errors = np.sort(np.random.default_rng(0).exponential(size=rows))
+    found = estimate(METRICS["mae"], Sample("regression", errors, np.zeros(rows)))
+    assert found.se == pytest.approx(stats.sem(errors), rel=tolerance)
+
+
+def test_the_paired_bootstrap_is_near_the_paired_t_test():
+    a, b = models()
+    gaps = (a.prediction - a.y) ** 2 - (b.prediction - b.y) ** 2
+    found = compare(METRICS["brier"], "a", a, "b", b)
+    assert found.difference == pytest.approx(gaps.mean())
+    assert found.high - found.difference == pytest.approx(Z * stats.sem(gaps), rel=0.07)
+
+
+@pytest.mark.parametrize("name", ["auc", "ks", "accuracy", "f1", "log_loss", "average_precision", "bep"])
+def test_copies_within_a_group_add_no_certainty(name):
+    sample = models()[0]
+    copies = replace(sample, group=np.arange(len(sample))).take(np.repeat(np.arange(len(sample)), 9))
+    once, copied = estimate(METRICS[name], sample), estimate(METRICS[name], copies)
+    assert copied.high - copied.low == pytest.approx(once.high - once.low, rel=0.1)
+
+
+def test_a_perfect_score_on_few_rows_is_not_certain():
+    sample = Sample("binary", np.repeat([0.0, 1.0], 5), np.linspace(0.05, 0.95, 10))
+    for name in ("auc", "f1", "mcc", "average_precision", "ks"):
+        found = estimate(METRICS[name], sample)
+        assert found.value == found.high == 1
+        assert found.low < 0.7
+
+
+def test_one_group_gives_no_interval():
+    found = estimate(METRICS["auc"], replace(models()[0], group=np.zeros(300, int)))
+    assert math.isnan(found.low)
+    assert "too few" in found.reason
+
+
+@pytest.mark.parametrize("name", ["auc", "accuracy", "ks", "log_loss"])
+def test_a_model_does_not_differ_from_itself(name):
+    sample = models()[0]
+    (found,) = adjusted([compare(METRICS[name], "a", sample, "b", sample)])
+    assert (found.difference, found.p_adjusted, found.leader) == (0, 1, None)
+
+
+def test_holm_within_each_metric_and_the_leader():
+    def pair(metric, p_value):
+        return Comparison("a", "b", metric, "models", 0.1, 0.0, 0.2, p_value, p_value, "")
+
+    found = adjusted(
+        [pair("auc", 0.04), pair("mse", 0.04), pair("auc", 0.01), pair("auc", 0.03), pair("auc", math.nan)]
+    )
+    assert [each.p_adjusted for each in found] == pytest.approx([0.06, 0.04, 0.03, 0.06, math.nan], nan_ok=True)
+    assert [each.leader for each in found] == [None, "b", "a", None, None]
+
+
+@pytest.mark.parametrize("freedom", [1, 30, 200, 2047])
+def test_t_quantiles(freedom):
+    assert t_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-5)

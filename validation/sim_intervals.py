@@ -1,0 +1,114 @@
+"""Do 95% intervals cover the truth, and are two equally good models seldom called different?
+
+The truth of each metric is its value on two million rows of the same kind. Each trial draws 400 rows and two models
+whose errors are partly shared and alike in distribution.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.special import expit, softmax
+
+from benchmarks.harness import Figure
+from foldwise.evaluation.scoring import reported_metrics
+from foldwise.inference.estimates import estimate_of
+from foldwise.inference.measuring import measure
+from foldwise.inference.paired import comparisons_of
+from foldwise.inference.rows import held_samples
+from foldwise.metrics.sample import Sample
+
+ROWS = 400
+POPULATION = 2_000_000
+TRIALS = 1500
+COVERAGE = (0.92, 0.98)
+FALSE_LEADS = 0.07
+# The share of every source of variation that the rows of a group have in common.
+WITHIN_GROUP = 0.3
+
+Noise = Callable[[], np.ndarray]
+
+
+def _binary(noise: Noise, centre: float = -1.95) -> tuple[np.ndarray, list[np.ndarray]]:
+    """20% positives and an AUC near 0.81."""
+    risk = centre + 1.6 * noise()
+    y = risk + 1.7 * noise() > 0
+    return y, [expit(risk + 0.5 * noise()) for _ in range(2)]
+
+
+def _multiclass(noise: Noise) -> tuple[np.ndarray, list[np.ndarray]]:
+    def matrix() -> np.ndarray:
+        return np.column_stack([noise() for _ in range(3)])
+
+    utility = np.array([0.8, 0.0, -0.6]) + 1.3 * matrix()
+    return (utility + 1.2 * matrix()).argmax(axis=1), [softmax(utility + 0.5 * matrix(), axis=1) for _ in range(2)]
+
+
+def _regression(noise: Noise) -> tuple[np.ndarray, list[np.ndarray]]:
+    signal = 2 * noise()
+    return signal + noise(), [signal + 0.2 + 0.6 * noise() for _ in range(2)]
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    task: str
+    make: Callable[[Noise], tuple[np.ndarray, list[np.ndarray]]]
+    group_rows: int = 1
+    weighted: bool = False
+    has_target: bool = True
+
+    def draw(self, rows: int, rng: np.random.Generator) -> list[Sample]:
+        group = np.arange(rows) // self.group_rows if self.group_rows > 1 else None
+
+        def noise() -> np.ndarray:
+            own = rng.standard_normal(rows)
+            if group is None:
+                return own
+            shared = rng.standard_normal(group[-1] + 1)[group]
+            return math.sqrt(1 - WITHIN_GROUP) * own + math.sqrt(WITHIN_GROUP) * shared
+
+        y, predictions = self.make(noise)
+        weight = rng.lognormal(0, 0.6, rows) if self.weighted else None
+        return [Sample(self.task, y.astype(float), p, weight, group, beta=2.0, n_features=3) for p in predictions]
+
+
+SETTINGS = [
+    Setting("binary, 20% positives", "binary", _binary),
+    Setting("binary, 40 groups of 10", "binary", _binary, group_rows=10),
+    Setting("binary, weighted", "binary", _binary, weighted=True),
+    Setting("three classes", "multiclass", _multiclass),
+    Setting("three classes, 40 groups of 10", "multiclass", _multiclass, group_rows=10),
+    Setting("regression", "regression", _regression),
+    Setting("regression, 40 groups of 10", "regression", _regression, group_rows=10),
+    Setting("binary, 2% positives", "binary", lambda noise: _binary(noise, -4.8), has_target=False),
+]
+
+
+def rates(setting: Setting, trials: int = TRIALS) -> dict[str, tuple[float, float]]:
+    """For each metric, among the trials in which it is defined: the coverage, and the share of false leads."""
+    rng = np.random.default_rng(0)
+    population = setting.draw(POPULATION, rng)[0]
+    metrics = reported_metrics(population)
+    truth = {metric.name: metric.value(population) for metric in metrics}
+    covered, led = defaultdict(list), defaultdict(list)
+    for trial in range(trials):
+        measurement = measure(*held_samples(list(zip("ab", setting.draw(ROWS, rng), strict=True))), metrics, trial)
+        for metric in metrics:
+            if not math.isnan((estimate := estimate_of(metric, measurement.models[0])).value):
+                covered[metric.name].append(estimate.low <= truth[metric.name] <= estimate.high)
+        for comparison in comparisons_of(metrics, measurement):
+            if not math.isnan(comparison.p_value):
+                led[comparison.metric].append(comparison.p_value < 0.05)
+    return {name: (float(np.mean(covered[name])), float(np.mean(led[name]))) for name in truth}
+
+
+def run() -> Iterator[Figure]:
+    for setting, found in zip(SETTINGS, Parallel(n_jobs=-1)(map(delayed(rates), SETTINGS)), strict=True):
+        for name, (coverage, false_leads) in found.items():
+            met = COVERAGE[0] <= coverage <= COVERAGE[1] and false_leads <= FALSE_LEADS
+            measured = f"covers {coverage:.1%}, false leads {false_leads:.1%}"
+            yield Figure(f"{setting.name}: {name}", measured, "92-98%, at most 7%", met if setting.has_target else None)
