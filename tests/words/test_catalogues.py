@@ -74,9 +74,8 @@ def test_every_key_in_the_source_has_an_entry():
     wanted = [(place, pattern_of(key)) for place, key, _ in calls()]
     wanted += [("template", re.escape(key) + (".+" if partial else "")) for key, partial in template_keys()]
     assert len(wanted) > 100
-    assert [
-        (place, pattern) for place, pattern in wanted if not any(map(re.compile(pattern).fullmatch, entries()))
-    ] == []
+    keys = "\n".join(["", *entries(), ""])
+    assert [(place, pattern) for place, pattern in wanted if not re.search(f"\n{pattern}\n", keys)] == []
 
 
 def test_every_call_gives_the_facts_that_its_entry_needs():

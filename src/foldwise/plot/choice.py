@@ -1,6 +1,7 @@
 """How the model was chosen: the split, the leaderboard, and the differences between models."""
 
 import math
+from collections import Counter
 
 from foldwise.plot.digits import count, number
 from foldwise.plot.marks import (
@@ -21,7 +22,7 @@ from foldwise.plot.marks import (
     spanning,
     tips,
 )
-from foldwise.plot.wording import heading, metric_name, model_name, sentences, short
+from foldwise.plot.wording import heading, metric_name, model_name, sentences, short, term
 from foldwise.results.common import Comparison, Result
 from foldwise.results.selection import Candidate, SelectResult
 from foldwise.words import say
@@ -99,7 +100,7 @@ def split_figures(result: Result) -> list[Figure]:
 
 def _intervals(rows: list[Row], title: str, roles: dict[str, str], scale: Row, *behind: Row) -> Row:
     """A point with its error bar on each line; the first role is drawn filled, so that it shows in grey too."""
-    y = category("name", [row["name"] for row in rows], grid=True, gridColor=PALE, domain=False)
+    y = category("label", [row["label"] for row in rows], labelLimit=340, grid=True, gridColor=PALE, domain=False)
     x, colour = measure("value", title, **{"padding": 12, **scale}), key("role", roles, list(roles.values()))
     shape = key("role", roles, ["diamond", "circle", "square"])
     return chart(
@@ -108,7 +109,7 @@ def _intervals(rows: list[Row], title: str, roles: dict[str, str], scale: Row, *
         mark("rule", {"strokeWidth": 2}, x=x | {"field": "low"}, x2="high", y=y, color=colour),
         mark(
             "point",
-            {"filled": True, "size": 90, "opacity": 1},
+            {"filled": True, "size": 110, "opacity": 1},
             x=x,
             y=y,
             color=colour,
@@ -125,8 +126,12 @@ def leaderboard_figures(result: Result) -> list[Figure]:
     chosen, tied, other = (say(f"plot.leaderboard.{role}") for role in ("chosen", "tied", "other"))
     scored = [each for each in finalists(result) if math.isfinite(each.cv)]
     drawn = [each for at, each in enumerate(scored) if at < MOST_BARS or each.name == result.chosen.name]
+    families = Counter(each.family for each in drawn)
     rows: list[Row] = [
         {
+            "label": short(term("family", each.family))
+            if families[each.family] == 1
+            else model_name(result, each.name),
             "name": model_name(result, each.name),
             "value": each.cv,
             "low": each.cv - each.se,
@@ -161,32 +166,42 @@ def comparison_groups(result: Result) -> dict[tuple[str, str], list[Comparison]]
     return groups
 
 
+def _differences_figure(result: Result, comparisons: list[Comparison]) -> Figure:
+    real, chance = say("plot.differences.real"), say("plot.differences.chance")
+    drawn = sorted(comparisons[:MOST_BARS], key=lambda each: abs(each.difference))
+    metric, pairs = metric_name(drawn[0].metric), [(model_name(result, c.a), model_name(result, c.b)) for c in drawn]
+    # Where one model stands against many, its name would only crowd out theirs.
+    one_against_many = len(drawn) > 1 and len({a for a, _ in pairs}) == 1
+    rows = [
+        {
+            "label": b if one_against_many else f"{short(a, 30)} − {short(b, 30)}",
+            "name": f"{a} − {b}",
+            "value": each.difference,
+            "low": each.low,
+            "high": each.high,
+            "role": real if each.leader else chance,
+        }
+        for each, (a, b) in zip(drawn, pairs, strict=True)
+    ]
+    facts = {"real": sum(bool(each.leader) for each in comparisons), "total": len(comparisons)}
+    summary = sentences(
+        say("plot.differences.against", name=pairs[0][0]) if one_against_many else None,
+        say("plot.differences.summary", **facts)
+        if len(drawn) > 1
+        else say("plot.differences.one_real" if drawn[0].leader else "plot.differences.one_chance"),
+        say("plot.differences.holm")
+        if len(drawn) > 1 and any(not c.leader and c.low * c.high > 0 for c in drawn)
+        else None,
+    )
+    spec = _intervals(
+        rows, say("plot.differences.axis", metric=metric), {real: BLUE, chance: GREY}, {"zero": True}, guide(x=0)
+    )
+    title = say(f"plot.differences.title_{drawn[0].question}", metric=metric)
+    return Figure("differences", title, summary, spec, drawn[0].metric, wide=True)
+
+
 def differences_figures(result: Result) -> list[Figure]:
-    figures = []
-    for (question, code), comparisons in comparison_groups(result).items():
-        drawn = [each for each in comparisons if math.isfinite(each.difference)][:MOST_BARS]
-        if not drawn:
-            continue
-        real, chance, metric = say("plot.differences.real"), say("plot.differences.chance"), metric_name(code)
-        # Where one model stands against all the others, its name would only crowd out theirs.
-        first = model_name(result, drawn[0].a) if len({each.a for each in drawn}) == 1 else None
-        rows = [
-            {
-                "name": ("" if first else f"{short(each.a, 24)} − ")
-                + short(model_name(result, each.b), 60 if first else 24),
-                "value": each.difference,
-                "low": each.low,
-                "high": each.high,
-                "role": real if each.leader else chance,
-            }
-            for each in drawn
-        ]
-        axis = say("plot.differences.axis", metric=metric)
-        summary = sentences(
-            say("plot.differences.against", name=first) if first else None,
-            say("plot.differences.summary", real=sum(bool(each.leader) for each in drawn), total=len(drawn)),
-        )
-        spec = _intervals(rows, axis, {real: BLUE, chance: GREY}, {"zero": True}, guide(x=0))
-        title = say(f"plot.differences.title_{question}", metric=metric)
-        figures.append(Figure("differences", title, summary, spec, code))
-    return figures
+    groups = [
+        [each for each in group if math.isfinite(each.difference)] for group in comparison_groups(result).values()
+    ]
+    return [_differences_figure(result, group) for group in groups if group]

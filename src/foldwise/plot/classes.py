@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.plot.digits import count, percent, setting
+from foldwise.plot.digits import count, number, percent, setting
 from foldwise.plot.marks import (
     BLUE,
     INK,
@@ -87,8 +87,8 @@ def _confusion_figure(confusion: Confusion, scores: Scores, name: str, title: st
         size = {"fontSize": 14 if len(kept) < 6 else 10}
         layers.append(mark("text", size, text={"field": "text", "type": "nominal"}, color=ink, **axes))
     summary = sentences(
-        None if np.isnan(scores.threshold) else say("plot.confusion.cutoff", threshold=setting(scores.threshold)),
         _confusion_summary(confusion, scores),
+        None if np.isnan(scores.threshold) else say("plot.confusion.cutoff", threshold=setting(scores.threshold)),
         say("plot.largest_only", shown=len(kept), total=count(len(totals))) if len(kept) < len(totals) else None,
     )
     return Figure("confusion", title, summary, chart(rows, *layers, height=max(200, 22 * len(kept))), name)
@@ -108,25 +108,24 @@ def score_distribution_figures(result: Result) -> list[Figure]:
     sides = {"negative": say("plot.score_distribution.others"), "positive": positive}
     figures = []
     for name, scores in models.items():
-        bins, rows, peaks = scores.curves["distribution"], [], {}
+        bins, rows, middles = scores.curves["distribution"], [], {}
         for field, side in sides.items():
             # Each class as shares of itself, or a rare one would be a flat line.
             shares = bins[field] / (bins[field].sum() or np.nan)
             edges = np.append(bins["low"], bins["high"][-1])
             rows += rows_of({"score": edges, "share": np.append(shares, shares[-1])}, series=side)
-            peak = bins[field].argmax()
-            span = say("plot.range", low=setting(bins["low"][peak], 3), high=setting(bins["high"][peak], 3))
-            peaks[field] = span if bins[field].any() else say("plot.undefined")
+            middle = np.interp(0.5, np.append(0, shares.cumsum()), edges) if bins[field].any() else np.nan
+            middles[field] = number(middle, 2 if 0 <= edges[0] <= edges[-1] <= 1 else 3)
         x = measure("score", say("plot.axis.score"), nice=False)
         y = measure("share", say("plot.score_distribution.axis"), "%", zero=True) | {"stack": None}
         colour, step = key("series", sides.values(), [BLUE, RED]), {"interpolate": "step-after"}
         layers = [
-            mark("area", {"opacity": 0.14, **step}, x=x, y=y, color=colour),
+            mark("area", {"fillOpacity": 0.14, **step}, x=x, y=y, color=colour),
             mark("line", step, x=x, y=y, **series([*sides.values()])),
         ]
         if bins["low"][0] <= scores.threshold <= bins["high"][-1]:
             layers.append(guide(x=scores.threshold))
-        summary = say("plot.score_distribution.summary", label=positive, **peaks)
+        summary = say("plot.score_distribution.summary", label=positive, **middles)
         title = titled(say("plot.score_distribution.title"), name, models)
         figures.append(Figure("score_distribution", title, summary, chart(rows, *layers), name))
     return figures
@@ -137,7 +136,8 @@ def calibration_figures(result: Result) -> list[Figure]:
         return []
     name, scores = featured(models, "brier", sign=-1)
     names = [*map(series_name, models)]
-    predicted, observed = say("plot.calibration.predicted"), say("plot.calibration.observed")
+    task = "multiclass" if getattr(result, "task", None) == "multiclass" else "binary"
+    predicted, observed = say(f"plot.calibration.{task}.predicted"), say(f"plot.calibration.{task}.observed")
     rows = curve_rows(models, "calibration", "predicted", "observed", "low", "high", "rows")
     # Rare events keep to a corner of the square, so the axes end where the data do.
     top = min(1.0, 1.05 * float(np.nanmax([[row[f] for f in ("predicted", "observed", "high")] for row in rows])))
@@ -156,5 +156,5 @@ def calibration_figures(result: Result) -> list[Figure]:
     curve = scores.curves["calibration"]
     widest = np.nan_to_num(np.abs(curve["observed"] - curve["predicted"])).argmax()
     facts = {field: percent(curve[field][widest]) for field in ("predicted", "observed", "low", "high")}
-    summary = about(name, models, say("plot.calibration.summary", **facts))
+    summary = about(name, models, say(f"plot.calibration.{task}.summary", **facts))
     return [Figure("calibration", say("plot.calibration.title"), summary, spec)]

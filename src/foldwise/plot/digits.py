@@ -1,6 +1,7 @@
 """Numbers as people read them: as many digits as mean something, and no more."""
 
 import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 UNDEFINED = "–"
 SMALLEST_P = 0.001
@@ -49,12 +50,32 @@ def alike(value: float, low: float, high: float) -> tuple[str, str, str]:
     >>> alike(0.84521, 0.81603, 0.87049), alike(0.84521, 0.84493, 0.84549)
     (('0.845', '0.816', '0.870'), ('0.8452', '0.8449', '0.8455'))
     """
-    size = max((abs(x) for x in (value, low, high) if math.isfinite(x)), default=0.0)
-    # A share of exactly 1 has the decimals of its neighbours.
-    place = -3 if size == 1 else _exponent(size) - 2
+    size = max((abs(x) for x in (value, (high - low) / 2) if math.isfinite(x)), default=0.0)
+    # A share of exactly 0 or 1 has the decimals of its neighbours.
+    place = -3 if size in (0, 1) else _exponent(size) - 2
     if high - low > 0:
         place = max(min(place, _exponent((high - low) / 2)), _exponent(size) - MOST_DIGITS)
     return _down_to(value, place, size), _down_to(low, place, size), _down_to(high, place, size)
+
+
+def beside(value: float, other: float) -> str:
+    """A value with the decimals that `number` gives `other`, so that the two line up.
+
+    >>> beside(0.01096, 0.41352)
+    '0.0110'
+    """
+    comparable = math.isfinite(other) and abs(value) < 1e4 * abs(other)
+    return _down_to(value, _exponent(other) - 3, other) if comparable else number(value)
+
+
+def rounded(value: float, digits: int, *, up: bool) -> str:
+    """A value rounded one way, as it could be typed.
+
+    >>> rounded(0.3708279, 4, up=False), rounded(0.3708279, 4, up=True), rounded(0.1, 4, up=True)
+    ('0.3708', '0.3709', '0.1')
+    """
+    near = Context(digits, ROUND_CEILING if up else ROUND_FLOOR).create_decimal(repr(float(value)))
+    return repr(float(near)).removesuffix(".0")
 
 
 def count(value: float) -> str:
@@ -66,18 +87,18 @@ def count(value: float) -> str:
     return setting(float(value))
 
 
-def percent(share: float) -> str:
-    """A share, which is called 0% or 100% only when it is.
+def percent(share: float, *, aligned: bool = False) -> str:
+    """A share, which is called 0% or 100% only when it is. In a column, `aligned` keeps a final ".0".
 
     >>> percent(0.2816), percent(0.5), percent(0.00002), percent(0.99999)
     ('28.2%', '50%', '<0.1%', '>99.9%')
     """
     if not math.isfinite(share):
         return UNDEFINED
-    text = f"{100 * share:z,.1f}".removesuffix(".0")
-    if text in ("0", "100") and 1e-12 < share < 1 - 1e-12:
-        return "<0.1%" if text == "0" else ">99.9%"
-    return text + "%"
+    text = f"{100 * share:z,.1f}"
+    if text in ("0.0", "100.0") and 1e-12 < share < 1 - 1e-12:
+        return "<0.1%" if text == "0.0" else ">99.9%"
+    return (text if aligned else text.removesuffix(".0")) + "%"
 
 
 def fixed(value: float, decimals: int = 4) -> str:

@@ -19,7 +19,7 @@ from foldwise.plot.marks import (
     series,
     spanning,
 )
-from foldwise.plot.wording import sentences, short
+from foldwise.plot.wording import sentences, short, term
 from foldwise.results.common import Result
 from foldwise.results.diagnosis import BiasVariance, BiasVarianceCurve
 from foldwise.results.selection import SelectResult
@@ -75,7 +75,11 @@ def terms_curve_figure(curve: BiasVarianceCurve) -> Figure:
         first=number(curve.terms[0].variance, 3),
         last=number(curve.terms[-1].variance, 3),
     )
-    return Figure("bias_variance_curve", say("plot.bias_variance_curve.title"), summary, spec)
+    name = say("plot.bias_variance_curve.title")
+    subject = short(term("family", curve.family)) if curve.family else None
+    return Figure(
+        "bias_variance_curve", say("plot.titled", title=name, subject=subject) if subject else name, summary, spec
+    )
 
 
 def bias_variance_figures(result: Result | BiasVariance | BiasVarianceCurve) -> list[Figure]:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from foldwise.errors import InputError
-from foldwise.plot.marks import THEME, Figure, Spec
+from foldwise.plot.marks import Figure, Spec
+from foldwise.plot.wording import shown
 from foldwise.results.common import Result
 from foldwise.words import LANGUAGES, language, listing, say, speaking
 
@@ -17,18 +18,20 @@ WIDTH = 440
 CHARTS_ACROSS = 2
 
 
-def _panel(figure: Figure) -> Spec:
-    return figure.spec | {"width": WIDTH, "title": str(figure.title), "description": str(figure.summary)}
-
-
 def _to_altair(figures: Sequence[Figure]) -> Chart:
+    """Without a configuration of ours, so that charts can be joined, and follow the user's own theme."""
     import altair as alt
 
-    if len(figures) == 1:
-        return alt.LayerChart.from_dict(_panel(figures[0]) | {"config": THEME})
-    apart = dict.fromkeys(("color", "fill", "stroke", "strokeDash", "shape", "yOffset"), "independent")
-    panels = {"concat": [*map(_panel, figures)], "columns": CHARTS_ACROSS, "spacing": 36}
-    return alt.ConcatChart.from_dict(panels | {"resolve": {"scale": apart}, "config": THEME})
+    panels = [
+        alt.LayerChart.from_dict(figure.spec).properties(
+            title=shown(figure.title), description=shown(figure.summary), width=WIDTH
+        )
+        for figure in figures
+    ]
+    if len(panels) == 1:
+        return panels[0]
+    apart: Spec = dict.fromkeys(("color", "fill", "strokeDash", "shape", "yOffset"), "independent")
+    return alt.concat(*panels, columns=CHARTS_ACROSS, spacing=36).resolve_scale(**apart)
 
 
 def draw(

@@ -19,6 +19,7 @@ from foldwise.plot.marks import (
     chart,
     guide,
     hover,
+    key,
     mark,
     measure,
     note,
@@ -34,6 +35,8 @@ from foldwise.results.selection import CoefficientPath, SelectResult
 from foldwise.words import say
 
 MOST_CURVES = 12
+# A line through so few points shows them, lest it pass for a measured curve.
+MOST_DOTS = 12
 
 
 def parameter_axis(parameter: str, values: Sequence[Any]) -> tuple[Spec, list[Any]]:
@@ -61,14 +64,17 @@ def _two_curves(places: Sequence[Any], train: Floats, validation: Floats, se: Fl
 def _two_curve_layers(rows: list[Row], x: Spec, metric: str) -> list[Spec]:
     """Validation with a band of one standard error, and training."""
     title, names = heading(metric_name(metric)), [say("plot.part.validation"), say("plot.part.train")]
-    y = measure("y", title, **spanning(row["y"] for row in rows))
+    # A training error near zero is no reason to flatten the validation curve.
+    scale = spanning(row["y"] for row in rows if row["series"] == names[0]) and spanning(row["y"] for row in rows)
+    y = measure("y", title, **({"nice": False} | scale | {"padding": 16}))
     if y["scale"].get("type") == "log":
         for row in rows:
             row["low"] = row["low"] if row["low"] > 0 or math.isnan(row["low"]) else row["y"]
-    band = [row for row in rows if math.isfinite(row["low"])]
+    band, few = [row for row in rows if math.isfinite(row["low"])], len(rows) <= 2 * MOST_DOTS
     return [
         mark("line", x=x, y=y, **series(names)),
         *([mark("area", {"opacity": 0.15, "color": BLUE}, rows=band, x=x, y="low", y2="high")] if band else []),
+        *([mark("circle", {"size": 24, "opacity": 1}, x=x, y="y", color=key("series", names))] if few else []),
         hover(x, "y", series=None, y=title),
     ]
 
@@ -81,11 +87,13 @@ def validation_curve_figure(curve: ValidationCurve, metric: str) -> Figure:
     for at, label in picks.items():
         point, best = [{"x": places[at], "y": float(curve.cv[at]), "text": label}], at == curve.best
         look = {"size": 70, "opacity": 1, "stroke": INK, "fill": INK if best else "white", "strokeWidth": 1.5}
-        side = {"align": "right" if at > len(places) / 2 else "left", "dy": -12 if best else 14}
+        crowded = not best and curve.best - at < len(places) / 4
+        side = {"align": "right" if at >= 0.85 * (len(places) - 1) else "left", "dy": -24 if crowded else -12}
         layers.append(mark("point", look, rows=point, x=x, y="y"))
         layers.append(mark("text", side, rows=point, x=x, y="y", text={"field": "text", "type": "nominal"}))
     parameter = short(curve.parameter, 40)
-    held = ", ".join(f"{short(name, 40)} = {short(setting(value), 40)}" for name, value in curve.fixed.items())
+    fixed = {} if curve.family in ("ridge", "lasso") else curve.fixed  # Their names give their l1_ratio.
+    held = ", ".join(f"{short(name, 40)} = {short(setting(value), 40)}" for name, value in fixed.items())
     summary = sentences(
         say(
             "plot.validation_curve.summary",
@@ -101,7 +109,7 @@ def validation_curve_figure(curve: ValidationCurve, metric: str) -> Figure:
         else None,
         say("plot.validation_curve.held", settings=held) if held else None,
     )
-    title = say("plot.titled", title=say("plot.validation_curve.title"), subject=short(term("family", curve.family)))
+    title = say("plot.validation_curve.title", family=short(term("family", curve.family)), parameter=parameter)
     return Figure("validation_curve", title, summary, chart(rows, *layers), curve.family)
 
 
@@ -173,7 +181,7 @@ def learning_curve_figure(curve: LearningCurve) -> Figure:
     if (forecast := curve.forecast) and math.isfinite(forecast.value):
         ahead = [{"x": forecast.rows, "y": forecast.value, "low": forecast.low, "high": forecast.high}]
         if layers[0]["encoding"]["y"]["scale"].get("type") == "log" and forecast.low <= 0:
-            layers[0]["encoding"]["y"]["scale"] = {"zero": False}
+            ahead[0]["low"] = forecast.value
         layers += [
             guide(x=curve.rows[-1], y=curve.validation[-1], x2=forecast.rows, y2=forecast.value),
             mark("rule", {"color": BLUE, "strokeWidth": 2}, rows=ahead, x="x", y="low", y2="high"),

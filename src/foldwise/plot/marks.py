@@ -29,37 +29,6 @@ DIGITS = 7
 # Values that span more than this factor get a logarithmic axis.
 LOG_SPAN = 50
 
-THEME: Spec = {
-    "font": "-apple-system, 'Segoe UI', Roboto, Arial, 'PingFang SC', 'Microsoft YaHei', "
-    "'Noto Sans CJK SC', sans-serif",
-    "view": {"stroke": None},
-    "axis": {
-        "labelFontSize": 11,
-        "labelColor": "#4a5565",
-        "titleFontSize": 12,
-        "titleFontWeight": 500,
-        "titleColor": INK,
-        "titleLimit": 300,
-        "titlePadding": 8,
-        "gridColor": "#eef0f3",
-        "domainColor": "#c3c9d2",
-        "tickColor": "#c3c9d2",
-    },
-    "axisQuantitative": {"tickCount": 5, "labelSeparation": 6},
-    "axisDiscrete": {"ticks": False, "labelPadding": 6, "labelFontSize": 12, "labelLimit": 260},
-    "legend": {
-        "orient": "top",
-        "labelFontSize": 12,
-        "labelLimit": 200,
-        "columns": 3,
-        "columnPadding": 14,
-        "offset": 10,
-    },
-    "title": {"anchor": "start", "fontSize": 14, "color": INK, "limit": 520},
-    "line": {"strokeWidth": 2, "strokeJoin": "round"},
-    "text": {"fontSize": 11, "color": INK},
-}
-
 
 @dataclass(frozen=True)
 class Figure:
@@ -117,11 +86,11 @@ def chart(rows: Sequence[Row], *layers: Spec, height: int = HEIGHT) -> Spec:
 def measure(field: str, title: str | None, form: str | None = None, **scale: Any) -> Spec:
     """A numeric axis, which starts at zero only if asked. `form` is a d3 format."""
     axis: Spec = {"title": title and shown(title)}
-    if form:
-        axis["format"] = form
-    elif scale.get("type") == "log":
-        axis["format"] = "~g"
-    return {"field": field, "type": "quantitative", "axis": axis, "scale": {"zero": False, **scale}}
+    if scale.get("type") == "log":
+        axis |= {"format": ",~g", "values": scale.pop("ticks"), "labelOverlap": True}
+    else:
+        scale = {"zero": False, **scale}
+    return {"field": field, "type": "quantitative", "axis": axis | ({"format": form} if form else {}), "scale": scale}
 
 
 def share(field: str, title: str) -> Spec:
@@ -132,8 +101,14 @@ def share(field: str, title: str) -> Spec:
 def spanning(values: Iterable[float]) -> Spec:
     """A scale on which one huge value does not flatten the others."""
     finite = [value for value in values if math.isfinite(value)]
-    wide = finite and min(finite) > 0 and max(finite) > LOG_SPAN * min(finite)
-    return {"type": "log", "nice": False, "padding": 8} if wide else {}
+    if not finite or min(finite) <= 0 or max(finite) <= LOG_SPAN * min(finite):
+        return {}
+    powers = range(math.ceil(math.log10(min(finite))), math.floor(math.log10(max(finite))) + 1)
+    multiples = (1, 3) if len(powers) < 3 else (1,)
+    ticks = [
+        multiple * 10.0**power for power in [powers[0] - 1, *powers[:: len(powers) // 8 + 1]] for multiple in multiples
+    ]
+    return {"type": "log", "nice": False, "padding": 8, "ticks": ticks}
 
 
 def _domain(names: Iterable[str]) -> list[str]:
@@ -157,7 +132,11 @@ def key(field: str, names: Iterable[str], looks: Sequence[Any] = COLOURS, *, leg
 def series(names: Sequence[str]) -> Spec:
     """The channels that tell the lines of the field `series` apart."""
     colour = key("series", names)
-    colour["legend"] = colour["legend"] and colour["legend"] | {"symbolType": "stroke", "symbolSize": 400}
+    colour["legend"] = colour["legend"] and colour["legend"] | {
+        "symbolType": "stroke",
+        "symbolSize": 400,
+        "symbolOpacity": 1,
+    }
     return {"color": colour, "strokeDash": key("series", names, DASHES)}
 
 

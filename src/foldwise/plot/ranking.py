@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foldwise.plot.digits import count, number, percent, setting
+from foldwise.plot.digits import count, number, percent
 from foldwise.plot.marks import (
     COLOURS,
     DASHES,
@@ -28,6 +28,7 @@ from foldwise.plot.scored import (
     about,
     charted_models,
     curve_rows,
+    cutoff_text,
     featured,
     positive_of,
     series_name,
@@ -81,7 +82,12 @@ def pr_figures(result: Result) -> list[Figure]:
         guide(x=0, y=0, x2=1, y2=1),
         _lines(models, share("recall", recall), share("precision", precision), clip=False),
         mark("circle", {"size": 70, "opacity": 1, "color": INK}, rows=points, x="bep", y="bep"),
-        note(say("plot.pr.bep", bep=number(bep, 3)), bep, bep, align="right", baseline="top", dx=-14, dy=-2),
+        note(
+            say("plot.pr.bep", bep=number(bep, 3)),
+            bep,
+            bep,
+            **({"align": "right", "dx": -8, "dy": 30} if bep > 0.75 else {"dx": 28, "dy": 4}),
+        ),
         hover(
             "recall", "precision", series=None, threshold=say("plot.axis.threshold"), recall=recall, precision=precision
         ),
@@ -116,7 +122,7 @@ def ks_figures(result: Result) -> list[Figure]:
     summary = say(
         "plot.ks.summary",
         ks=estimate_text(scores.metrics["ks"]),
-        threshold=setting(scores.ks_threshold),
+        threshold=cutoff_text(result, scores, scores.ks_threshold),
         depth=percent(gap["depth"]),
         band=term("ks_band", str(scores.ks_band)),
     )

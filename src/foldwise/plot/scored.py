@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from foldwise.arrays import Floats
+from foldwise.plot.digits import number, rounded
 from foldwise.plot.marks import MOST_SERIES, Row, rows_of
 from foldwise.plot.wording import short
 from foldwise.results.common import Result
@@ -15,6 +16,7 @@ from foldwise.words import say
 
 # For all the models of one chart together.
 MOST_POINTS = 1200
+CUTOFF_DIGITS = 6
 
 Curve = Mapping[str, Floats]
 
@@ -95,3 +97,17 @@ def series_name(name: str) -> str:
 def positive_of(result: Result) -> str:
     """The positive class's label."""
     return short(getattr(result, "positive", None), 60)
+
+
+def cutoff_text(result: Result, scores: Scores, threshold: float) -> str:
+    """A cut-off that can be copied into `--threshold`: rounding never moves it past the rows that score exactly it."""
+    if not math.isfinite(threshold):
+        return number(threshold)
+    digits, up = CUTOFF_DIGITS, bool(result.run.options.get("lower_is_positive"))
+    if bins := scores.curves.get("distribution"):
+        low, high = bins["low"][0], bins["high"][-1]
+        up ^= bool(threshold < low if up else threshold > high)  # It takes no row, and must not begin to.
+        digits += (
+            int(math.log10(max(abs(low), abs(high), high - low) / (high - low))) if 0 < high - low < math.inf else 0
+        )
+    return rounded(threshold, digits, up=up)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from foldwise.plot.digits import count, fixed, percent
+from foldwise.plot.digits import count, fixed, p_clause, percent
 from foldwise.plot.marks import (
     BLUE,
     MOST_SERIES,
@@ -29,6 +29,7 @@ from foldwise.results.stability import DriftResult, Stability, StabilityBin
 from foldwise.words import say
 
 BAND_EDGES = (0.1, 0.2)
+NOISE_LEVEL = 0.05
 BAND_COLOURS = {"stable": BLUE, "shifted": ORANGE, "unstable": RED}
 MOST_COLUMNS = 25
 # Every column that is not stable gets a chart of its bins, within these bounds.
@@ -45,6 +46,17 @@ def most_moved(columns: Mapping[str, Stability]) -> list[str]:
 def bin_name(piece: StabilityBin) -> str:
     """A bin as its reader knows it."""
     return say("plot.psi_by_bin.missing") if piece.kind == "missing" else series_name(piece.label)
+
+
+def may_be_noise(stability: Stability) -> bool:
+    """Whether a band other than `stable` could come from the small samples alone."""
+    return stability.band != "stable" and stability.p_value >= NOISE_LEVEL
+
+
+def band_text(stability: Stability) -> str:
+    """A PSI's band, with a warning if noise could explain it."""
+    band = term("band", str(stability.band))
+    return say("plot.psi_by_bin.noise", band=band, p=p_clause(stability.p_value)) if may_be_noise(stability) else band
 
 
 def _band_edges(axis: str) -> list[Spec]:
@@ -77,9 +89,7 @@ def psi_by_column_figures(result: Result) -> list[Figure]:
         mark("text", {"align": "left", "dx": 5}, x=x, y=y, text={"field": "text", "type": "nominal"}),
         height=(ROW_HEIGHT - 2) * len(rows) + 8,
     )
-    summary = say(
-        "plot.psi_by_column.summary", name=short(names[0]), psi=fixed(first.psi), band=term("band", str(first.band))
-    )
+    summary = say("plot.psi_by_column.summary", name=short(names[0]), psi=fixed(first.psi), band=band_text(first))
     summary_and_limit = sentences(summary, _largest_only(len(drawn), len(names)))
     return [Figure("psi_by_column", say("plot.psi_by_column.title"), summary_and_limit, spec, wide=True)]
 
@@ -104,7 +114,7 @@ def bins_figure(name: str, stability: Stability, sides: tuple[str, str]) -> Figu
     )
     moved = stability.bins[largest[0]]
     summary = sentences(
-        say("plot.psi_by_bin.verdict", psi=fixed(stability.psi), band=term("band", str(stability.band))),
+        say("plot.psi_by_bin.verdict", psi=fixed(stability.psi), band=band_text(stability)),
         say(
             "plot.psi_by_bin.summary",
             bin=bin_name(moved),

@@ -1,13 +1,13 @@
 """The answers in plain sentences, for the terminal and the page alike."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from foldwise.plot.choice import comparison_groups
-from foldwise.plot.digits import alike, count, fixed, number, p_clause, percent, setting
+from foldwise.plot.choice import comparison_groups, ranked
+from foldwise.plot.digits import alike, beside, count, fixed, number, p_clause, percent, setting
 from foldwise.plot.scored import featured, value_of
-from foldwise.plot.shifts import most_moved
+from foldwise.plot.shifts import band_text, most_moved
 from foldwise.plot.wording import estimate_text, metric_name, sentences, short, term
 from foldwise.report.blocks import Remark, Remarks
 from foldwise.results.common import Comparison, Requirement, Result
@@ -33,23 +33,43 @@ def context(result: SelectResult | EvaluateResult | DriftResult) -> str:
     else:
         tested = "select" if result.rows.test else "select_untested"
         rows = say(f"report.context.{tested}", task=task, train=count(result.rows.train), test=count(result.rows.test))
-    return sentences(
-        rows, None if result.positive is None else say("report.context.positive", label=short(result.positive))
-    )
+    if result.positive is None:
+        return rows
+    why = [each.message for each in result.findings if each.code == "positive_class" and each.status == "passed"]
+    return sentences(rows, *(why or [say("report.context.positive", label=short(result.positive))]))
+
+
+def blend(result: SelectResult) -> str | None:
+    """What a chosen blend is made of, by family."""
+    if result.chosen.family != "blend":
+        return None
+    families = {each.name: each.family for each in result.candidates}
+    shares: dict[str, float] = defaultdict(float)
+    for name, weight in result.chosen.params.get("weights", {}).items():
+        shares[short(term("family", families.get(name, name)))] += weight
+    parts = [
+        say("report.choice.part", name=name, share=f"{shares[name]:.0%}")
+        for name in sorted(shares, key=lambda name: -shares[name])
+    ]
+    return say("report.choice.blend", parts=say("report.and").join(parts)) if parts else None
 
 
 def choice(result: SelectResult) -> str:
     """What was chosen, and by which rule."""
-    facts = {
-        "name": short(result.chosen.name),
-        "metric": metric_name(result.metric),
-        "count": count(len(result.candidates)),
-    }
-    if len(result.candidates) == 1:
-        return say("report.choice.only", **facts)
-    if result.chosen.name == result.best.name:
-        return say("report.choice.best", **facts)
-    return say("report.choice.simplest", best=short(result.best.name), **facts)
+    rule = "only" if len(result.candidates) == 1 else "best" if result.chosen.name == result.best.name else "simplest"
+    top = ranked(result)[0]
+    if rule == "best" and top.cv != result.best.cv:
+        rule = (
+            "blend_refused" if top.family == "blend" else "blend_preferred" if result.best.family == "blend" else rule
+        )
+    sentence = say(
+        f"report.choice.{rule}",
+        name=short(result.chosen.name),
+        best=short(result.best.name),
+        metric=metric_name(result.metric),
+        count=count(len(result.candidates)),
+    )
+    return sentences(sentence, blend(result))
 
 
 def headline_source(result: SelectResult) -> str:
@@ -70,11 +90,20 @@ def headline(result: SelectResult) -> str:
     return say("report.headline.full", **facts)
 
 
+def optimism(result: SelectResult) -> str | None:
+    """The warning that goes with a corrected headline."""
+    return say("report.headline.optimistic") if result.estimate.method == "bbc" else None
+
+
 def verdict(result: SelectResult) -> str:
     """What the verdict means."""
     code, reference = result.diagnosis.verdict, result.diagnosis.reference
     if code == "just_right":
-        return say(f"report.verdict.just_right_{reference.source}", baseline=setting(reference.value))
+        return say(
+            f"report.verdict.just_right_{reference.source}",
+            baseline=setting(reference.value),
+            tolerance=number(result.diagnosis.tolerance, 2),
+        )
     return say(f"report.verdict.{code or 'none'}")
 
 
@@ -117,7 +146,7 @@ def lead(result: Result, comparison: Comparison) -> str:
     evidence = p_clause(comparison.p_adjusted)
     if not math.isnan(comparison.low):
         evidence = say("report.lead.evidence", low=low, high=high, p=evidence)
-    return say(f"report.lead.{direction}", a=a, b=b, metric=metric, gap=gap, evidence=evidence)
+    return say(f"report.lead.{direction}", a=a, b=b, metric=metric, gap=gap, evidence=evidence).strip()
 
 
 def leading_metric(result: EvaluateResult) -> str:
@@ -141,12 +170,21 @@ def standing(result: EvaluateResult) -> str:
     return say(key, name=short(name), metric=metric_name(metric), estimate=estimate, count=len(result.models))
 
 
+def _lowered(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
+
+
 def leads(result: SelectResult | EvaluateResult) -> list[str]:
     """The comparisons that matter most: against the trivial predictor and the champion, or of the front runner."""
     groups = comparison_groups(result)
     if isinstance(result, SelectResult):
-        over_folds = [each for each in groups.get(("algorithms", result.metric), []) if result.trivial.name == each.b]
-        return [lead(result, each) for each in groups.get(("models", result.metric), over_folds)]
+        on_test = [each for each in result.comparisons if each.question == "models"]
+        against = {each.b: each for each in reversed(on_test)} | {c.b: c for c in on_test if c.metric == result.metric}
+        over_folds = [each for each in groups.get(("algorithms", result.metric), []) if each.b == result.trivial.name]
+        return [
+            say(f"report.lead.where.{each.question}", sentence=_lowered(lead(result, each)))
+            for each in (*over_folds, *against.values())
+        ]
     pairs = groups.get(("models", leading_metric(result)), next(iter(groups.values()), []))
     if len(pairs) > MOST_LEADS:
         pairs = [each for each in pairs if front_runner(result) in (each.a, each.b)]
@@ -156,7 +194,7 @@ def leads(result: SelectResult | EvaluateResult) -> list[str]:
 def rivals(result: SelectResult) -> str | None:
     """Which other families the folds cannot tell from the choice."""
     pairs = comparison_groups(result).get(("algorithms", result.metric), [])
-    others = [each for each in pairs if result.trivial.name not in (each.a, each.b)]
+    others = sorted((c for c in pairs if result.trivial.name not in (c.a, c.b)), key=lambda each: abs(each.difference))
     if not others:
         return None
     ahead = [each.leader for each in others if each.leader not in (None, result.chosen.name)]
@@ -188,7 +226,7 @@ def drift(result: DriftResult) -> str:
     )
     return say(
         f"report.drift.{case}",
-        band=term("band", band),
+        band=band_text(result.columns[name]),
         name=short(name),
         psi=fixed(result.columns[name].psi),
         unstable=count(bands["unstable"]),
@@ -221,13 +259,10 @@ def requirements(conditions: Sequence[Requirement]) -> str | None:
 def checks(result: Result) -> str:
     """How many checks found something."""
     statuses = Counter(each.status for each in result.findings)
-    return sentences(
-        say("report.distrust.some", count=count(statuses["flagged"]))
-        if statuses["flagged"]
-        else say("report.distrust.none"),
-        say("report.distrust.broke", count=count(statuses["error"])) if statuses["error"] else None,
-        say("report.distrust.passed", count=count(statuses["passed"])) if statuses["passed"] else None,
-    )
+    facts = {"count": count(statuses["flagged"]), "total": count(statuses["flagged"] + statuses["passed"])}
+    case = "some" if statuses["flagged"] else "none"
+    broke = say("report.distrust.broke", count=count(statuses["error"])) if statuses["error"] else None
+    return sentences(say(f"report.distrust.{case}", **facts), broke)
 
 
 def distrust(result: Result, most: int, overflow: str = "report.more_in_json") -> Remarks:
@@ -260,12 +295,8 @@ def gaps(result: SelectResult) -> str | None:
         return None
     return say(
         "report.gaps.summary",
-        metric=metric_name(result.metric),
-        train=number(chosen.train),
-        cv=number(chosen.cv),
         reference=number(reference.value),
         source=say(f"report.gaps.source.{reference.source}"),
-        bias=number(chosen.bias_gap, 3),
-        variance=number(chosen.variance_gap, 3),
-        tolerance=number(result.diagnosis.tolerance, 3),
+        bias=beside(chosen.bias_gap, chosen.cv),
+        variance=beside(chosen.variance_gap, chosen.cv),
     )

@@ -41,9 +41,9 @@ class Remarks:
 
 @dataclass(frozen=True)
 class Figures:
-    """Charts that share a grid."""
+    """Charts that share a grid, perhaps with a narrow table."""
 
-    figures: Sequence[Figure]
+    figures: Sequence[Figure | Table]
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _contents(block: Block | None) -> object:
     return block
 
 
-def figures(*kinds: Iterable[Figure]) -> Figures:
+def figures(*kinds: Iterable[Figure | Table]) -> Figures:
     """Figures of several kinds in one grid."""
     return Figures([figure for kind in kinds for figure in kind])
 

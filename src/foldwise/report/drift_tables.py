@@ -44,9 +44,9 @@ def bins_table(name: str, stability: Stability) -> Table:
         [
             bin_name(piece),
             count(piece.reference_count),
-            percent(piece.reference_share),
+            percent(piece.reference_share, aligned=True),
             count(piece.current_count),
-            percent(piece.current_share),
+            percent(piece.current_share, aligned=True),
             fixed(piece.psi),
         ]
         for piece in stability.bins[:MOST_BINS]

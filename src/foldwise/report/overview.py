@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import PureWindowsPath
 
 from foldwise.plot.digits import alike, count, fixed
-from foldwise.plot.shifts import most_moved
+from foldwise.plot.shifts import may_be_noise, most_moved
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
 from foldwise.report import answers
 from foldwise.report.blocks import Card, Overview, Remark, Remarks, Tone
@@ -71,16 +71,12 @@ def _gate(requirements: list[Requirement]) -> list[Card]:
 
 def select_overview(result: SelectResult) -> Overview:
     verdict, metric = result.diagnosis.verdict, heading(metric_name(result.metric))
-    rule = "best" if result.chosen.name == result.best.name else "simplest"
+    rule = "only" if len(result.candidates) == 1 else "best" if result.chosen.name == result.best.name else "simplest"
     cards = [
         Card(
             say("report.card.chosen"),
             short(result.chosen.name, LONGEST_TITLE),
-            say(
-                f"report.card.{rule}",
-                family=heading(short(term("family", result.chosen.family))),
-                count=count(len(result.candidates)),
-            ),
+            sentences(say(f"report.card.{rule}", count=count(len(result.candidates))), answers.blend(result)),
         ),
         _estimate_card(
             say(f"report.card.headline_{result.better}", metric=metric),
@@ -141,7 +137,12 @@ def drift_overview(result: DriftResult) -> Overview:
         Card(say("report.card.largest_psi"), fixed(worst.psi), say("report.card.psi_scale")),
     ]
     reference, current = _file(result, "reference"), _file(result, "current")
-    advice = [Remark(say(f"report.drift.advice.{worst.band}"))] if worst.band else []
+    real = next(
+        (each.band for each in map(result.columns.__getitem__, most_moved(result.columns)) if not may_be_noise(each)),
+        None,
+    )
+    case = real if real in ("shifted", "unstable") or worst.band == "stable" else "noise"
+    advice = [Remark(say(f"report.drift.advice.{case}"))] if worst.band else []
     return Overview(
         say("report.kind.drift"),
         say("report.title.drift", reference=reference, current=current)

@@ -6,7 +6,6 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from foldwise.plot.marks import THEME
 from foldwise.plot.wording import shown
 from foldwise.report import overview, questions
 from foldwise.report.bundle import vega_script
@@ -55,7 +54,6 @@ def page_of(result: Result) -> str:
         overview=first_screen,
         sections=sections,
         method=method_section(result),
-        theme=THEME,
         style=_asset("page.css"),
         scripts=[_asset("slider.js"), Markup(vega_script()), _asset("charts.js")],
     )

@@ -5,7 +5,7 @@ import math
 from foldwise.plot import choice, classes, error_terms, failures, fit, ranking, regression, shifts
 from foldwise.plot.digits import count, fixed, number, setting
 from foldwise.plot.marks import MOST_SERIES
-from foldwise.plot.scored import scored_models
+from foldwise.plot.scored import cutoff_text, scored_models
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
 from foldwise.report import answers, drift_tables, score_tables, study_tables
 from foldwise.report.blocks import Block, Remark, Remarks, Section, Table, figures, folded, present
@@ -24,34 +24,37 @@ def _section(anchor: str, answer: str, *blocks: Block | None) -> Section:
     return Section(anchor, say(f"report.question.{anchor}"), answer, present(*blocks))
 
 
-def _quality(result: SelectResult | EvaluateResult, title: str, first: str) -> list[Block]:
-    """The key metrics, the figures of the task, and then every metric."""
+def _key_metrics(result: SelectResult | EvaluateResult, title: str, first: str) -> Table:
+    return score_tables.metrics_table(title, scored_models(result), [first, *score_tables.KEY_METRICS[result.task]])
+
+
+def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: list[Table]) -> list[Block]:
+    """The figures of the task, beside any table of `key_metrics`, and then every metric."""
     models = scored_models(result)
     charted = list(models)[:MOST_SERIES]
-    by_class = result.task == "multiclass"
+    shared = figures(
+        key_metrics,
+        ranking.roc_figures(result),
+        ranking.pr_figures(result),
+        ranking.ks_figures(result),
+        ranking.gain_figures(result),
+        ranking.capture_figures(result),
+        ranking.lift_figures(result),
+        classes.calibration_figures(result),
+        ranking.auc_by_group_figures(result),
+        regression.fitted_curve_figures(result),
+        regression.predicted_actual_figures(result),
+        regression.residuals_figures(result),
+        regression.residual_distribution_figures(result),
+    )
+    one_each = figures(classes.score_distribution_figures(result), classes.confusion_figures(result))
     return present(
-        score_tables.metrics_table(title, models, [first, *score_tables.KEY_METRICS[result.task]]),
-        folded(say("report.folded.metrics"), score_tables.metrics_table(title, models)),
         say("report.first_models", shown=MOST_SERIES, total=len(models)) if len(models) > MOST_SERIES else None,
-        figures(
-            ranking.roc_figures(result),
-            ranking.pr_figures(result),
-            ranking.ks_figures(result),
-            classes.calibration_figures(result),
-            ranking.gain_figures(result),
-            ranking.capture_figures(result),
-            ranking.lift_figures(result),
-            ranking.auc_by_group_figures(result),
-            classes.score_distribution_figures(result),
-            classes.confusion_figures(result),
-            regression.fitted_curve_figures(result),
-            regression.predicted_actual_figures(result),
-            regression.residuals_figures(result),
-            regression.residual_distribution_figures(result),
-        ),
-        *(score_tables.class_table(name, models) for name in charted if by_class),
+        *([shared, one_each] if len(models) > 1 else [figures(shared.figures, one_each.figures)]),
+        *(score_tables.class_table(name, models) for name in charted if result.task == "multiclass"),
         *(score_tables.gains_table(name, models) for name in charted[:1]),
         folded(say("report.folded.gains"), *(score_tables.gains_table(name, models) for name in charted[1:])),
+        folded(say("report.folded.metrics"), score_tables.metrics_table(title, models)),
     )
 
 
@@ -97,7 +100,7 @@ def _weak_spots(result: SelectResult) -> str | None:
 def _stability(result: SelectResult) -> str | None:
     if not result.stability or not result.stability.band:
         return None
-    return say("report.stability", psi=fixed(result.stability.psi), band=term("band", result.stability.band))
+    return say("report.stability", psi=fixed(result.stability.psi), band=shifts.band_text(result.stability))
 
 
 def select_sections(result: SelectResult) -> list[Section]:
@@ -117,9 +120,8 @@ def select_sections(result: SelectResult) -> list[Section]:
         _section(
             "quality",
             answers.headline(result),
-            say("report.headline.optimistic") if result.estimate.method == "bbc" else None,
-            say("report.headline.flattered") if result.validation and not result.test else None,
-            *_quality(result, scores_title, result.metric),
+            sentences(answers.optimism(result), None if result.test else say("report.headline.flattered")),
+            *_quality(result, scores_title, [_key_metrics(result, scores_title, result.metric)]),
         ),
         _section(
             "lead",
@@ -129,7 +131,7 @@ def select_sections(result: SelectResult) -> list[Section]:
         _section(
             "fit",
             sentences(verdict, answers.verdict(result), answers.more_data(result)),
-            answers.gaps(result),
+            study_tables.gaps_table(result),
             Remarks(say("report.notes"), [Remark(note) for note in result.diagnosis.notes]),
             figures(
                 fit.learning_curve_figures(result),
@@ -145,7 +147,7 @@ def select_sections(result: SelectResult) -> list[Section]:
             sentences(answers.cutoff(result), _weak_spots(result), _stability(result)),
             slider_of(result),
             say("report.cutoff.tuned_here") if slider_of(result) and result.test else None,
-            score_tables.cutoffs_table(scored_models(result), result.positive),
+            score_tables.cutoffs_table(result),
             figures(failures.segments_figures(result)),
             study_tables.segments_table(result),
             study_tables.confused_table(result),
@@ -160,20 +162,25 @@ def _best_cutoff(result: EvaluateResult) -> str | None:
     name = answers.front_runner(result)
     cutoffs = result.models[name].cutoffs
     code = next((code for code in ("cost", "ks") if code in cutoffs and not math.isnan(cutoffs[code].threshold)), None)
-    return code and say(f"report.cutoff.best_{code}", name=short(name), value=setting(cutoffs[code].threshold))
+    return code and say(
+        f"report.cutoff.best_{code}",
+        name=short(name),
+        value=cutoff_text(result, result.models[name], cutoffs[code].threshold),
+    )
 
 
 def evaluate_sections(result: EvaluateResult) -> list[Section]:
     metric, several = answers.leading_metric(result), len(result.models) > 1
     levels = say("report.levels.some", count=count(len(result.by))) if result.by else say("report.levels.none")
+    key_metrics = _key_metrics(result, say("report.table.metrics"), metric)
     front_runner = say("report.standing.pick", name=short(answers.front_runner(result)), metric=metric_name(metric))
     return [
-        _section("choice", front_runner if several else say("report.standing.alone")),
+        _section("choice", front_runner, key_metrics) if several else _section("choice", say("report.standing.alone")),
         _section(
             "quality",
             sentences(answers.standing(result), answers.requirements(result.requirements)),
             score_tables.requirements_table(result.requirements),
-            *_quality(result, say("report.table.metrics"), metric),
+            *_quality(result, key_metrics.title, [] if several else [key_metrics]),
         ),
         _section("lead", sentences(*answers.leads(result)) or say("report.lead.none"), *_comparisons(result, metric)),
         _section("fit", say("report.verdict.needs_training")),
@@ -182,7 +189,7 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
             "use" if result.task == "binary" else "failures",
             sentences(_best_cutoff(result), levels),
             slider_of(result),
-            score_tables.cutoffs_table(result.models, result.positive),
+            score_tables.cutoffs_table(result),
             score_tables.levels_table(result),
         ),
     ]

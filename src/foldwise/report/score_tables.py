@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from foldwise.plot.digits import alike, count, number, p_value, percent, setting
-from foldwise.plot.scored import titled
-from foldwise.plot.wording import LONGEST_FULL_NAME, estimate_text, heading, metric_name, model_name, short
+from foldwise.plot.digits import alike, beside, count, number, p_value, percent, setting
+from foldwise.plot.scored import cutoff_text, scored_models, titled
+from foldwise.plot.wording import LONGEST_FULL_NAME, estimate_text, heading, metric_name, model_name, short, term
 from foldwise.report.blocks import Table
 from foldwise.results.common import Comparison, Requirement, Result
 from foldwise.results.scores import Confusion, EvaluateResult, Scores
+from foldwise.results.selection import SelectResult
 from foldwise.words import say
 
 KEY_METRICS = {
@@ -18,7 +19,7 @@ KEY_METRICS = {
 }
 MOST_ROWS = 500
 MOST_PASSED_REQUIREMENTS = 12
-# Enough for a cut-off to be copied into --threshold, and for a value just short of a requirement to look so.
+# Enough for a value just short of a requirement to look so.
 EXACT_DIGITS = 6
 
 
@@ -78,16 +79,18 @@ def outcomes(confusion: Confusion, positive: str | None) -> dict[str, float] | N
     return {"tp": counts[yes][yes], "fp": counts[no][yes], "fn": counts[yes][no], "tn": counts[no][no]}
 
 
-def cutoffs_table(models: Mapping[str, Scores], positive: str | None) -> Table:
+def cutoffs_table(result: SelectResult | EvaluateResult) -> Table:
     """The cut-off in use, and those that are best by each criterion on these same rows."""
-    rows = []
+    models, rows = scored_models(result), []
     for name, scores in models.items():
         choices = [("used", scores.threshold, math.nan, scores.confusion)]
         choices += [(code, each.threshold, each.value, each.confusion) for code, each in scores.cutoffs.items()]
         for code, threshold, value, confusion in choices:
-            if confusion and not math.isnan(threshold) and (counts := outcomes(confusion, positive)):
+            if confusion and not math.isnan(threshold) and (counts := outcomes(confusion, result.positive)):
                 criterion = say(f"report.criterion.{code}", value=setting(value))
-                rows.append([short(name), criterion, setting(threshold, EXACT_DIGITS), *map(count, counts.values())])
+                rows.append(
+                    [short(name), criterion, cutoff_text(result, scores, threshold), *map(count, counts.values())]
+                )
     first = 0 if len(models) > 1 else 1
     header = [*columns("model", "criterion", "cutoff"), "TP", "FP", "FN", "TN"]
     return Table(say("report.table.cutoffs"), header[first:], "llrrrrr"[first:], [row[first:] for row in rows])
@@ -95,13 +98,14 @@ def cutoffs_table(models: Mapping[str, Scores], positive: str | None) -> Table:
 
 def gains_table(name: str, models: Mapping[str, Scores]) -> Table:
     bands = models[name].gains
+    size = max((abs(score) for band in bands for score in (band.score_low, band.score_high)), default=0.0)
     rows = [
         [
             percent(band.depth),
-            say("plot.range", low=number(band.score_low, 3), high=number(band.score_high, 3)),
+            say("plot.range", low=beside(band.score_low, size), high=beside(band.score_high, size)),
             count(band.rows),
             count(band.positives),
-            *map(percent, (band.rate, band.gain, band.capture)),
+            *(percent(share, aligned=True) for share in (band.rate, band.gain, band.capture)),
             number(band.lift, 3),
         ]
         for band in bands[:MOST_ROWS]
@@ -123,7 +127,7 @@ def comparisons_table(result: Result, title: str, comparisons: Sequence[Comparis
                 value if math.isnan(each.low) else say("plot.with_interval", value=value, low=low, high=high),
                 p_value(each.p_adjusted),
                 model_name(result, each.leader) if each.leader else say("report.table.neither"),
-                each.method,
+                term("method", each.method),
             ]
         )
     header = columns("metric", "first", "second", "difference", "p_adjusted", "leader", "method")

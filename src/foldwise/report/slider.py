@@ -3,11 +3,10 @@
 import math
 from typing import Any
 
-from foldwise.plot.digits import setting
-from foldwise.plot.scored import charted_models, positive_of, thinned
+from foldwise.plot.scored import charted_models, cutoff_text, positive_of, thinned
 from foldwise.plot.wording import short
 from foldwise.report.blocks import Slider
-from foldwise.report.score_tables import EXACT_DIGITS, outcomes
+from foldwise.report.score_tables import outcomes
 from foldwise.results.scores import EvaluateResult, Scores
 from foldwise.results.selection import SelectResult
 from foldwise.words import say
@@ -16,7 +15,7 @@ MOST_STOPS = 600
 OUTCOMES = ("tp", "fp", "fn", "tn")
 
 
-def _track(name: str, scores: Scores, positive: str | None) -> dict[str, Any]:
+def _track(result: SelectResult | EvaluateResult, name: str, scores: Scores) -> dict[str, Any]:
     """One model's stops in rising order, with the cut-off in use and the best ones among them."""
     curve = thinned(scores.curves["thresholds"], MOST_STOPS)
     stops = {
@@ -28,14 +27,14 @@ def _track(name: str, scores: Scores, positive: str | None) -> dict[str, Any]:
     named |= {code: (each.threshold, each.confusion) for code, each in scores.cutoffs.items()}
     marks = {}
     for code, (threshold, confusion) in named.items():
-        if confusion and math.isfinite(threshold) and (counts_there := outcomes(confusion, positive)):
+        if confusion and math.isfinite(threshold) and (counts_there := outcomes(confusion, result.positive)):
             stops[threshold] = [counts_there[outcome] for outcome in OUTCOMES]
             marks[say(f"report.slider.jump.{code}")] = threshold
     thresholds = sorted(stops)
     return {
         "name": short(name, 80),
         "thresholds": thresholds,
-        "labels": [setting(threshold, EXACT_DIGITS) for threshold in thresholds],
+        "labels": [cutoff_text(result, scores, threshold) for threshold in thresholds],
         "counts": [stops[threshold] for threshold in thresholds],
         "marks": [[label, thresholds.index(threshold)] for label, threshold in marks.items()],
     }
@@ -43,7 +42,7 @@ def _track(name: str, scores: Scores, positive: str | None) -> dict[str, Any]:
 
 def slider_of(result: SelectResult | EvaluateResult) -> Slider | None:
     """The slider of a binary task's scores."""
-    tracks = [_track(name, scores, result.positive) for name, scores in charted_models(result, "thresholds").items()]
+    tracks = [_track(result, name, scores) for name, scores in charted_models(result, "thresholds").items()]
     if not (tracks := [track for track in tracks if track["thresholds"]]):
         return None
     side = "below" if result.run.options.get("lower_is_positive") else "above"

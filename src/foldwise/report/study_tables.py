@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from foldwise.plot.digits import count, number, p_value, percent
+from foldwise.plot.digits import beside, count, number, p_value, percent
 from foldwise.plot.wording import LONGEST_FULL_NAME, heading, metric_name, model_name, short, term
 from foldwise.report.blocks import Table
 from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
@@ -29,10 +29,8 @@ def candidates_table(result: SelectResult, title: str, candidates: Sequence[Cand
     rows = [
         [
             model_name(result, each.name),
-            number(each.cv),
-            number(each.se, 2),
-            number(each.train),
-            *([number(each.bias_gap, 2), number(each.variance_gap, 2)] if gaps else []),
+            *(beside(value, result.chosen.cv) for value in (each.cv, each.se, each.train)),
+            *([beside(gap, result.chosen.cv) for gap in (each.bias_gap, each.variance_gap)] if gaps else []),
             term("verdict", each.verdict) if each.verdict and each is not result.trivial else "",
             _standing(result, each),
         ]
@@ -50,6 +48,25 @@ def candidates_table(result: SelectResult, title: str, candidates: Sequence[Cand
         rows,
         [at for at, each in enumerate(listed) if each.name == result.chosen.name],
         notes[:10] + cut_short(len(candidates), MOST_ROWS),
+    )
+
+
+def gaps_table(result: SelectResult) -> Table:
+    """The numbers behind the verdict."""
+    chosen, reference = result.chosen, result.diagnosis.reference
+    values = (reference.value, chosen.train, chosen.cv, chosen.bias_gap, chosen.variance_gap)
+    note = say(
+        "report.gaps.note",
+        source=say(f"report.gaps.source.{reference.source}"),
+        tolerance=beside(result.diagnosis.tolerance, chosen.cv),
+    )
+    header = columns("reference", "train", "cv", "bias_gap", "variance_gap")
+    return Table(
+        say("report.gaps.title", metric=metric_name(result.metric)),
+        header,
+        "r" * 5,
+        [[beside(value, chosen.cv) for value in values]],
+        notes=[note],
     )
 
 
@@ -92,8 +109,8 @@ def segments_table(result: SelectResult) -> Table:
             count(each.rows),
             number(each.loss, 3),
             number(each.other_loss, 3),
-            percent(each.error_share),
-            percent(each.excess_share),
+            percent(each.error_share, aligned=True),
+            percent(each.excess_share, aligned=True),
             p_value(each.p_value),
         ]
         for each in result.diagnosis.slices
@@ -104,7 +121,7 @@ def segments_table(result: SelectResult) -> Table:
 
 def confused_table(result: SelectResult) -> Table:
     rows = [
-        [short(each.actual), short(each.predicted), count(each.rows), percent(each.error_share)]
+        [short(each.actual), short(each.predicted), count(each.rows), percent(each.error_share, aligned=True)]
         for each in result.diagnosis.confused
     ]
     return Table(say("report.table.confused"), columns("actual", "predicted", "rows", "error_share"), "llrr", rows)

@@ -1,6 +1,7 @@
 """A result as text: a short verdict and a table. Users' text is never read as markup, and no number is ever cut."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -21,6 +22,7 @@ from foldwise.words import say
 
 MOST_FINDINGS = 12
 MOST_CLASSES = 30
+CLASS_AVERAGES = ("macro_", "micro_", "weighted_")
 # A wider cell pushes its own row to the right, and leaves the others alone.
 WIDEST = 64
 INDENT = 2
@@ -32,8 +34,10 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
     opening = [
         answers.choice(result),
         answers.headline(result),
+        answers.optimism(result),
         *answers.leads(result),
         sentences(say("terminal.verdict", verdict=verdict), answers.verdict(result), answers.more_data(result)),
+        answers.gaps(result),
         answers.nested_choice(result),
         answers.cutoff(result),
     ]
@@ -56,11 +60,14 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
         if scores.ks_band and name == answers.front_runner(result)
     ]
     opening = [answers.standing(result), *bands, *answers.leads(result), answers.requirements(result.requirements)]
+    measured = [code for each in models.values() for code in each.metrics]
+    averages = {code for code in measured if code.startswith(CLASS_AVERAGES) and result.task == "binary"}
+    scores = score_tables.metrics_table(say("report.table.metrics"), models, [c for c in measured if c not in averages])
     return opening, present(
         answers.distrust(result, MOST_FINDINGS),
-        score_tables.metrics_table(say("report.table.metrics"), models),
+        replace(scores, notes=[*scores.notes, *([say("terminal.averages")] if averages else [])]),
         *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task == "multiclass"),
-        score_tables.cutoffs_table(models, result.positive),
+        score_tables.cutoffs_table(result),
         score_tables.levels_table(result, None),
         score_tables.requirements_table(result.requirements, None),
     )
