@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.linear.active_set import NewtonSteps
 from foldwise.linear.likelihood import Likelihood
+from foldwise.linear.penalty import Penalty
 
 # With more coefficients the classes' Hessians are kept apart. Steps are then rougher, but far cheaper. Many classes
 # make the whole Hessian dearer and matter less to each other; a fit that has stalled gets it at almost any price.
@@ -57,20 +58,21 @@ class Curvature:
 class Stepper:
     """Proximal Newton steps by one curvature under one penalty. Columns that are not `usable` stay at 0."""
 
-    def __init__(self, curvature: Curvature, point: Floats, l1: Floats, l2: Floats, usable: Bools) -> None:
-        self.curvature = curvature
+    def __init__(self, curvature: Curvature, point: Floats, penalty: Penalty, usable: Bools) -> None:
+        self._penalty = penalty
         self._parts = []
         for places, square in zip(curvature.places, curvature.squares, strict=True):
             kept = usable[places % len(usable)]
             if not kept.all():
                 places, square = places[kept], np.ascontiguousarray(square[kept][:, kept])
             columns = places % len(usable)
-            support = np.flatnonzero((point.take(places) != 0) | (l1[columns] == 0))
-            self._parts.append((places, columns, NewtonSteps(square, l2[columns], support)))
+            support = np.flatnonzero((point.take(places) != 0) | (penalty.l1[columns] == 0))
+            self._parts.append((places, penalty.l1[columns], NewtonSteps(square, penalty.l2[columns], support)))
 
-    def step(self, point: Floats, slope: Floats, l1: Floats) -> tuple[Floats, Floats]:
-        """The next point, and the change of slope expected there. `slope` includes the ridge's part."""
+    def step(self, point: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+        """The next point, and the change of slope expected there, the ridge's part included."""
+        slope = gradient + self._penalty.l2 * point
         target, change = point.flatten(), np.zeros(point.size)
-        for places, columns, steps in self._parts:
-            target[places], change[places] = steps.step(point.take(places), slope.take(places), l1[columns])
+        for places, l1, steps in self._parts:
+            target[places], change[places] = steps.step(point.take(places), slope.take(places), l1)
         return target.reshape(point.shape), change.reshape(point.shape)

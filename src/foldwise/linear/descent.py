@@ -14,6 +14,7 @@ from foldwise.errors import InputError
 from foldwise.linear.absolute import absolute_path
 from foldwise.linear.design import Design
 from foldwise.linear.likelihood import Likelihood
+from foldwise.linear.penalty import Penalty
 from foldwise.linear.problem import Loss, Problem, Solutions
 from foldwise.threads import one_blas_thread
 from foldwise.words import say
@@ -42,12 +43,11 @@ class Objective:
     loss: Callable[[Floats], tuple[float, Floats]]
     start: Floats
     curvature: float
-    l1: Floats
-    l2: Floats
+    penalty: Penalty
 
     @classmethod
     def of(cls, problem: Problem, loss: Loss, matrix: Floats, weight: Floats) -> "Objective":
-        y, penalised = problem.y, np.arange(matrix.shape[1]) > 0
+        y, penalised = problem.y, np.append(0.0, np.ones(matrix.shape[1] - 1))
         start = np.zeros((problem.n_classes if problem.n_classes > 2 else 1, matrix.shape[1]))
         curvature = float(np.linalg.norm(matrix * np.sqrt(weight)[:, None], 2) ** 2)
         if loss == "log":
@@ -70,27 +70,21 @@ class Objective:
             slope = weight * (error if loss == "squared" else np.sign(error))
             return float(slope @ error) / (2 if loss == "squared" else 1), (slope @ matrix)[None]
 
-        return cls(value_and_gradient, start, curvature, problem.l1[0] * penalised, problem.l2[0] * penalised)
+        return cls(value_and_gradient, start, curvature, Penalty.of(problem.alphas[0], problem.l1_ratio, penalised))
 
     @property
     def safe_rate(self) -> float:
         """At this rate, a smooth cost falls with every step."""
-        return 1 / (self.curvature + float(self.l2.max()))
+        return 1 / (self.curvature + float(self.penalty.l2.max()))
 
     def cost(self, point: Floats) -> tuple[float, Floats]:
         """The cost with its penalty, and the gradient without."""
         loss, gradient = self.loss(point)
-        size = np.abs(point)
-        return loss + float(np.vdot(size, self.l1 + self.l2 / 2 * size)), gradient
+        return loss + self.penalty.value(point), gradient
 
     def step(self, point: Floats, gradient: Floats, rate: float) -> Floats:
-        moved = (1 - rate * self.l2) * point - rate * gradient
-        return np.asarray(np.sign(moved) * np.maximum(np.abs(moved) - rate * self.l1, 0))
-
-    def unbalanced(self, point: Floats, gradient: Floats) -> Floats:
-        """By how much each coefficient misses its optimality condition."""
-        slope = np.abs(gradient + self.l2 * point + self.l1 * np.sign(point))
-        return np.asarray(slope - self.l1 * (point == 0))
+        moved = (1 - rate * self.penalty.l2) * point - rate * gradient
+        return np.asarray(np.sign(moved) * np.maximum(np.abs(moved) - rate * self.penalty.l1, 0))
 
 
 def descend(
@@ -126,7 +120,7 @@ class _Walk:
         gradient = self._record(point)
         # Slopes are judged on standardised columns and target, so that small units cannot pass for convergence.
         limit = tol * size * (np.sqrt(2 * self.costs[0]) if loss == "squared" else 1)
-        while not (self.objective.unbalanced(point, gradient) <= limit).all():
+        while not (self.objective.penalty.imbalance(point, gradient) <= limit).all():
             if len(self.costs) > self.most_steps:
                 recent = np.array(self.costs[-WINDOW:])
                 if (np.diff(recent) > RISE * self.costs[0]).any():

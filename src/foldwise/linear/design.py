@@ -108,7 +108,8 @@ class Design:
         else:
             factor = np.empty((0, len(unit)))
             for piece in chain(*row_pieces(rows, len(unit))):
-                factor = np.linalg.qr(np.concatenate([factor, root[piece] * self.matrix[piece, 1:]]), mode="r")
+                stacked = np.concatenate([factor, root[piece] * self.matrix[piece, 1:]])
+                factor = np.asarray(np.linalg.qr(stacked, mode="r"))
         directions, lengths, _ = np.linalg.svd((factor * unit).T, full_matrices=False)
         rounding = np.finfo(float).eps * np.abs(self.mean / self.spread).max()
         kept = lengths > lengths[0] * (RANK_TOLERANCES[0] if penalised else np.clip(rounding, *RANK_TOLERANCES))

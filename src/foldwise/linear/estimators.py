@@ -68,7 +68,7 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
     def _solve(self, problem: Problem) -> Solutions:
         self.n_iter_ = 1
         for stale in ("cost_history_", "learning_rate_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if self.solver == "gd":
             descent = descend(problem, self.loss, self.learning_rate, self.max_iter, self.tol)
             self.cost_history_, self.learning_rate_, self.n_iter_ = descent.costs, descent.rate, len(descent.costs) - 1

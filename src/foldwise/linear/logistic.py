@@ -18,7 +18,9 @@ from foldwise.linear.problem import Problem, Solutions
 from foldwise.threads import one_blas_thread
 
 # Bounds on the last Newton step, roughly in log-odds. That step is still taken, so the error is smaller again.
-PATH_TOLERANCE = 3e-6
+# Few rows get the tighter one: there a validation row can lie far outside its fold, which magnifies the error.
+PATH_TOLERANCE, FEW_ROWS_TOLERANCE = 3e-6, 7e-7
+FEW_ROWS = 20_000
 SINGLE_FIT_TOLERANCE = 1e-9
 WARM_UP_TOLERANCE = 1e-2
 WARM_UP_FACTOR = 4.0
@@ -73,7 +75,8 @@ class _Path:
     def __init__(self, problem: Problem, training: Sequence[Ints]) -> None:
         self._problem, self._training, self._classes = problem, training, problem.y.astype(np.int32)
         shape = len(training), len(problem.alphas)
-        self._tolerance = SINGLE_FIT_TOLERANCE if shape == (1, 1) else PATH_TOLERANCE
+        on_path = FEW_ROWS_TOLERANCE if len(problem.y) < FEW_ROWS else PATH_TOLERANCE
+        self._tolerance = SINGLE_FIT_TOLERANCE if shape == (1, 1) else on_path
         self.coefficients = np.zeros((*shape, problem.n_classes, problem.X.shape[1]))
         self.intercepts = np.full((*shape, problem.n_classes), ABSENT_SCORE)
         self.converged, self.separable = np.ones(shape, dtype=bool), np.zeros(len(training), dtype=bool)

@@ -7,13 +7,14 @@ where it needs the loss and the gradient, so that its caller can serve all folds
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from foldwise.arrays import Bools, Floats
 from foldwise.linear.curvature import Curvature, Stepper
+from foldwise.linear.extrapolation import continued, mixed
 from foldwise.linear.likelihood import Likelihood
+from foldwise.linear.penalty import Penalty
 
 MOST_STEPS = 500
 STALLED_STEPS = 100
@@ -28,7 +29,6 @@ TINY = 1e-300
 # The final step is assumed to make this much less progress than the one before, and no more than is hoped for.
 CAUTION = 10.0
 HOPED_PROGRESS = 1e-2
-FURTHEST_PREDICTION = 3.0  # Times the spacing of the alphas that it is made from.
 REMEMBERED_STEPS = 20
 # A good Hessian cuts the expected gain by this factor with each step. Whatever a step falls short of that is charged to
 # the Hessian, which is renewed when the charges would have paid for a new one.
@@ -73,13 +73,13 @@ class Fit:
     def solve(self, alpha: float, tolerance: float, shared: list[Curvature]) -> Search:
         """Move `point` to the optimum for `alpha`. `shared` holds the newest Hessian of any fold."""
         self._alpha, self._shared, self._may_borrow = alpha, shared, True
-        self._l1, self._l2 = alpha * self._l1_ratio * self._scale, alpha * (1 - self._l1_ratio) * self._scale**2
+        self._penalty = Penalty.of(alpha, self._l1_ratio, self._scale)
         self._stepper: Stepper | None = None
         self._history: list[tuple[Floats, Floats, Floats]] = []
         self.converged = False
         guess = self._predicted(alpha)
         here = Visit(guess, *(yield guess))
-        if not self._cost(here) <= self._loss + self._penalty(self.point) + tolerance:
+        if not self._cost(here) <= self._loss + self._penalty.value(self.point) + tolerance:
             here = Visit(self.point, *(yield self.point))
         yield from self._descend(here, tolerance)
         self._solved = [*self._solved[-2:], (alpha, np.array([self.point, self._gradient]))] if self.converged else []
@@ -91,8 +91,8 @@ class Fit:
                 self._stalled, self._debt, self._may_borrow = True, np.inf, False
             self.point, self._loss = here.point, here.loss
             stepper = self._current_stepper(here)
-            target, change = stepper.step(here.point, here.gradient + self._l2 * here.point, self._l1)
-            step, target = target - here.point, self._centred(target)
+            target, change = stepper.step(here.point, here.gradient)
+            step, target = target - here.point, self._penalty.centred(target)
             # The squared Newton decrement: twice the expected fall of the cost.
             gain = max(float(np.vdot(step, change)), TINY)
             length = np.abs(target - here.point).max() / (1 + np.abs(here.point).max())
@@ -105,7 +105,8 @@ class Fit:
             if self._alpha == 0:
                 done = self._watch_for_separation(here, step, gain, done)
             if done:
-                self.point, self._gradient, self.converged = target, here.gradient + change - self._l2 * step, True
+                self.point, self.converged = target, True
+                self._gradient = here.gradient + change - self._penalty.l2 * step
             elif count >= PLATEAU_STEPS and self._imbalance(here) < min(GRADIENT_ROUNDING, PLATEAU * self._alpha):
                 self._gradient, self.converged = here.gradient, True
             if self.converged or self.separable:
@@ -136,7 +137,7 @@ class Fit:
     ) -> Generator[Floats, tuple[float, Floats], Visit | None]:
         ceiling = self._cost(here) * (1 + ROUNDING) + np.finfo(float).eps
         if len(self._history) > 1 and share == 1:
-            trial = self._accelerated()
+            trial = self._penalty.within_signs(mixed(self._history), target)
             there = Visit(trial, *(yield trial))
             if self._cost(there) <= ceiling:
                 return there
@@ -153,7 +154,7 @@ class Fit:
 
     def _current_stepper(self, here: Visit) -> Stepper:
         pressure = np.abs(here.gradient).max(axis=0)
-        needed = self._usable & (here.point.any(axis=0) | (pressure >= self._l1))
+        needed = self._usable & (here.point.any(axis=0) | (pressure >= self._penalty.l1))
         curvature = self._curvature
         if (
             curvature is None
@@ -164,7 +165,7 @@ class Fit:
             curvature = self._curvature = self._new_curvature(here, needed, pressure)
             self._debt, self._stepper, self._history = 0, None, []
         if self._stepper is None:
-            self._stepper = Stepper(curvature, here.point, self._l1, self._l2, self._usable)
+            self._stepper = Stepper(curvature, here.point, self._penalty, self._usable)
         return self._stepper
 
     def _new_curvature(self, here: Visit, needed: Bools, pressure: Floats) -> Curvature:
@@ -173,9 +174,9 @@ class Fit:
             newer = self._curvature is None or other.alpha < self._curvature.alpha
             if newer and other.alpha <= OLDEST_BORROWED * self._alpha and not (needed & ~other.covered).any():
                 return other
-        covered = self._usable & (here.point.any(axis=0) | (self._l1 == 0))
+        covered = self._usable & (here.point.any(axis=0) | (self._penalty.l1 == 0))
         waiting = np.flatnonzero(self._usable & ~covered)
-        nearest = waiting[np.argsort(-pressure[waiting] / self._l1[waiting], kind="stable")]
+        nearest = waiting[np.argsort(-pressure[waiting] / self._penalty.l1[waiting], kind="stable")]
         covered[nearest[: SPARE_COLUMNS + np.count_nonzero(covered) // 2]] = True
         self._exact_at = here
         self._shared[:] = [
@@ -183,66 +184,18 @@ class Fit:
         ]
         return self._shared[0]
 
-    def _penalty(self, point: Floats) -> float:
-        size = np.abs(point)
-        return float(np.vdot(size, self._l1 + self._l2 / 2 * size))
-
     def _imbalance(self, visit: Visit) -> float:
-        """By how much the optimality conditions are missed."""
-        point = visit.point
-        slope = np.abs(visit.gradient + self._l2 * point + self._l1 * np.sign(point)) - self._l1 * (point == 0)
-        return float(slope.max(where=self._usable, initial=0))
+        return float(self._penalty.imbalance(visit.point, visit.gradient).max(where=self._usable, initial=0))
 
     def _cost(self, visit: Visit) -> float:
-        return visit.loss + self._penalty(visit.point)
-
-    def _accelerated(self) -> Floats:
-        """Anderson's mixture of the recent targets: the one with the shortest next step, were the loss quadratic."""
-        targets, steps, changes = np.array(self._history).reshape(len(self._history), 3, -1).swapaxes(0, 1)
-        changes = changes[:-1] - changes[-1]
-        products = changes @ (steps[:-1] - steps[-1]).T
-        products.flat[:: len(products) + 1] *= 1 + np.sqrt(ROUNDING)
-        products.flat[:: len(products) + 1] += TINY
-        mixture = np.linalg.solve(products, changes @ steps[-1])
-        target = self._history[-1][0]
-        return self._within_signs(target - (mixture @ (targets[:-1] - targets[-1])).reshape(target.shape), target)
+        return visit.loss + self._penalty.value(visit.point)
 
     def _predicted(self, alpha: float) -> Floats:
-        """The last solutions, continued as a parabola in log alpha.
-
-        Their gradients continue with them, and pay for a step that finds which coefficients enter and leave.
-        """
-        if len(self._solved) < 2 or alpha == 0 or self._curvature is None:
+        """The path so far, continued. So are its gradients, which pay for a step that finds what enters and leaves."""
+        ahead = continued(self._solved, alpha)
+        if ahead is None or self._curvature is None:
             return self.point
-        at = [math.log(known / alpha) for known, _ in self._solved]
-        gaps = [earlier - later for earlier, later in pairwise(at)]
-        if not 0 < at[-1] <= FURTHEST_PREDICTION * min(gaps):
-            return self.point
-        point, gradient = sum(
-            math.prod(other / (other - own) for other in at if other != own) * solution
-            for own, (_, solution) in zip(at, self._solved, strict=True)
-        )
         if self._l1_ratio == 0:
-            return np.asarray(point)
-        self._stepper = Stepper(self._curvature, self.point, self._l1, self._l2, self._usable)
-        return self._centred(self._stepper.step(point, gradient + self._l2 * point, self._l1)[0])
-
-    def _within_signs(self, point: Floats, model: Floats) -> Floats:
-        return np.where((point * model > 0) | (self._l1 == 0), point, 0)
-
-    def _centred(self, point: Floats) -> Floats:
-        """Adding a number to a column for all classes changes no probability: add the one with the least penalty."""
-        count = len(point)
-        if count == 1:
-            return point
-        shift = point.sum(axis=0) / count
-        penalised = np.flatnonzero((self._l1 > 0) & point.any(axis=0))
-        if len(penalised):
-            # The minimum of sum(l1 |w - c| + l2 (w - c)² / 2) is the median of the w and the minima between them.
-            balance = (count - 2 * np.arange(count + 1))[:, None] / count
-            if self._l1_ratio < 1:
-                between = shift[penalised] + balance * (self._l1[penalised] / self._l2[penalised])
-            else:
-                between = np.repeat(np.sign(balance) * np.finfo(float).max, len(penalised), axis=1)
-            shift[penalised] = np.sort(np.concatenate([point[:, penalised], between]), axis=0)[count]
-        return point - shift
+            return np.asarray(ahead[0])
+        self._stepper = Stepper(self._curvature, self.point, self._penalty, self._usable)
+        return self._penalty.centred(self._stepper.step(ahead[0], ahead[1])[0])
