@@ -23,7 +23,7 @@ from foldwise.metrics.sample import Sample
 
 ROWS = 400
 POPULATION = 2_000_000
-TRIALS = 1500
+TRIALS = 2000
 COVERAGE = (0.92, 0.98)
 FALSE_LEADS = 0.07
 # The share of every source of variation that the rows of a group have in common.
@@ -32,9 +32,9 @@ WITHIN_GROUP = 0.3
 Noise = Callable[[], np.ndarray]
 
 
-def _binary(noise: Noise, centre: float = -1.95) -> tuple[np.ndarray, list[np.ndarray]]:
-    """20% positives and an AUC near 0.81."""
-    risk = centre + 1.6 * noise()
+def _binary(noise: Noise, centre: float = -1.95, signal: float = 1.6) -> tuple[np.ndarray, list[np.ndarray]]:
+    """20% positives and an AUC near 0.82, by default."""
+    risk = centre + signal * noise()
     y = risk + 1.7 * noise() > 0
     return y, [expit(risk + 0.5 * noise()) for _ in range(2)]
 
@@ -85,6 +85,7 @@ SETTINGS = [
     Setting("regression", "regression", _regression),
     Setting("regression, 40 groups of 10", "regression", _regression, group_rows=10),
     Setting("binary, 2% positives", "binary", lambda noise: _binary(noise, -4.8), has_target=False),
+    Setting("binary, a weak score", "binary", lambda noise: _binary(noise, -1.55, 0.65), has_target=False),
 ]
 
 
@@ -95,7 +96,7 @@ def rates(setting: Setting, trials: int = TRIALS) -> dict[str, tuple[float, floa
     metrics = reported_metrics(population)
     truth = {metric.name: metric.value(population) for metric in metrics}
     covered, led = defaultdict(list), defaultdict(list)
-    for trial in range(trials):
+    for trial in range(trials if setting.has_target else trials // 2):
         measurement = measure(*held_samples(list(zip("ab", setting.draw(ROWS, rng), strict=True))), metrics, trial)
         for metric in metrics:
             if not math.isnan((estimate := estimate_of(metric, measurement.models[0])).value):

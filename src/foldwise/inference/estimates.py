@@ -7,10 +7,10 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.inference import intervals
-from foldwise.inference.intervals import NORMAL_QUANTILE, Interval, jackknife_error, t_quantile, wilson
+from foldwise.inference.intervals import NORMAL_QUANTILE, Interval, freedom_of, jackknife_error, t_quantile, wilson
 from foldwise.inference.measuring import Measured
 from foldwise.inference.ranking import Ranking
-from foldwise.inference.resamples import ByBlock, Cells, bootstrapped
+from foldwise.inference.resamples import ByBlock, Cells
 from foldwise.inference.survey import Survey
 from foldwise.metrics.registry import Metric
 from foldwise.results.common import Estimate
@@ -83,9 +83,9 @@ def tally_estimate(metric: Metric, tally: ByBlock, survey: Survey) -> Estimate:
         return bounded.by_count(count, math.sqrt(value * (1 - value) / count))
     if survey.grouped and blocks < 2:
         return _no_interval(value)
-    se = jackknife_error(tally.changes(metric, tally.left_out))
-    if bounded.varies(se):
-        return bounded.by_error(se, t_quantile(blocks - 1), "jackknife")
+    changes = tally.changes(metric, tally.left_out)
+    if bounded.varies(se := jackknife_error(changes)):
+        return bounded.by_error(se, t_quantile(freedom_of(changes)), "jackknife")
     if metric.interval == "wilson":
         return bounded.by_count(_effective_count(metric.formula(tally.blocks).bottom), se)
     return bounded.by_count(_fewest(survey, blocks), se)
@@ -104,7 +104,7 @@ def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate
     with np.errstate(all="ignore"):
         logs = np.log1p(changes / (value - perfect))
     logs = logs if np.isfinite(logs).all() else changes / (value - perfect)
-    factor = math.exp(min(t_quantile(intervals.freedom_of(logs)) * jackknife_error(logs), 100.0))
+    factor = math.exp(min(t_quantile(freedom_of(logs)) * jackknife_error(logs), 100.0))
     low, high = sorted(perfect + (value - perfect) * scale for scale in (factor, 1 / factor))
     return Estimate(value, min(max(low, least), value), max(min(high, most), value), se, "jackknife")
 
@@ -151,13 +151,10 @@ def _ranking_estimate(metric: Metric, value: float, measured: Measured) -> Estim
     if metric.interval == "delong" and survey.plain and len(measured.rankings) == 1:
         se = bounded.width * _delong_error(measured.rankings[0], bounded.share, survey)
         quantile, method = NORMAL_QUANTILE, "delong"
-    elif metric.interval == "bootstrap":
-        changes = summary.changes(metric, bootstrapped([summary], measured.seed)[0])
-        se = float(np.nanstd(changes)) * math.sqrt(units / (units - 1))
-        quantile, method = t_quantile(units - 1), "bootstrap"
     else:
-        se = jackknife_error(summary.changes(metric, summary.left_out))
-        quantile, method = t_quantile(min(units, measured.blocks) - 1), "jackknife"
+        changes = summary.changes(metric, summary.left_out)
+        se, method = jackknife_error(changes), "jackknife"
+        quantile = t_quantile(min(freedom_of(changes), units - 1))
     if not bounded.varies(se):
         return bounded.by_count(min(_fewest(survey, measured.blocks), units if survey.grouped else math.inf), se)
     return (bounded.by_logit if metric.interval == "delong" else bounded.by_error)(se, quantile, method)

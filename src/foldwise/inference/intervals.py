@@ -58,6 +58,8 @@ def jackknife_error(left_out: Floats) -> float:
 
 def freedom_of(left_out: Floats) -> float:
     """Satterthwaite's degrees of freedom: fewer than the blocks where a few of them hold most of the variance."""
+    most = max(len(left_out) - 1.0, 1.0)
     squares = (left_out - left_out.mean()) ** 2
-    shares = squares / (squares.sum() or 1.0)
-    return min(len(left_out) - 1.0, 3 / (float((shares**2).sum()) or 1.0 / len(left_out)))
+    if not 0 < squares.sum() < math.inf:
+        return most
+    return min(3 / float(((squares / squares.sum()) ** 2).sum()), most)

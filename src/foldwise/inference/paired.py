@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.inference.estimates import NO_SPREAD, delong_variance
-from foldwise.inference.intervals import ALPHA, NORMAL_QUANTILE, t_quantile
+from foldwise.inference.intervals import ALPHA, NORMAL_QUANTILE, freedom_of, t_quantile
 from foldwise.inference.measuring import Measured, Measurement
 from foldwise.inference.resamples import bootstrapped
 from foldwise.metrics.registry import Metric, find_metric
@@ -63,11 +63,15 @@ def _textbook_test(metric: Metric, difference: float, sums: Floats, measured: Me
     return None
 
 
-def _bootstrap_test(difference: float, changes: Floats, units: int) -> _Test:
+def _bootstrap_test(metric: Metric, difference: float, changes: Floats, first: Measured, second: Measured) -> _Test:
+    """A t test with the bootstrap's standard error, which unlike a count of replicates can give a small p-value."""
+    units = min(first.groups.used, first.blocks) if first.groups and metric.source == "groups" else first.blocks
     defined = changes[np.isfinite(changes)]
     enough = units > 1 and len(defined) >= LEAST_DEFINED * len(changes)
     se = float(defined.std(ddof=1)) * math.sqrt(units / (units - 1)) if enough else math.nan
-    return _by_error(difference, se, units - 1, units, "paired_bootstrap")
+    a, b = (model.summaries[metric.source] for model in (first, second))
+    freedom = min(freedom_of(a.changes(metric, a.left_out) - b.changes(metric, b.left_out)), units - 1)
+    return _by_error(difference, se, freedom, units, "paired_bootstrap")
 
 
 def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Iterator[Comparison]:
@@ -93,8 +97,7 @@ def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Itera
             elif (a, b) in measurement.pairs:
                 test = _textbook_test(metric, difference, measurement.pairs[a, b], first)
             if test is None:
-                used = first.groups.used if first.groups and metric.source == "groups" else first.blocks
-                test = _bootstrap_test(difference, changes(metric, a) - changes(metric, b), min(used, first.blocks))
+                test = _bootstrap_test(metric, difference, changes(metric, a) - changes(metric, b), first, models[b])
             low, high = np.clip([test.low, test.high], least - most, most - least).tolist()
             names = (first.model.name, models[b].model.name, metric.name)
             yield Comparison(*names, "models", difference, low, high, test.p_value, test.p_value, test.method)

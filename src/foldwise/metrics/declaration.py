@@ -47,7 +47,7 @@ class Metric:
     sided: bool = False
     merge: Callable[[list[Any]], Any] = sum
     # How independent, unweighted rows get their interval, and their paired test.
-    interval: Literal["wilson", "delong", "newcombe", "jackknife", "bootstrap"] = "jackknife"
+    interval: Literal["wilson", "delong", "newcombe", "jackknife"] = "jackknife"
     test: Literal["delong", "mcnemar", "bootstrap"] = "bootstrap"
     # The catalogue's entry for why the formula can be 0/0.
     undefined: str = "one_class"

@@ -61,7 +61,7 @@ def average_precision(sweep: Sweep) -> Ratio:
     return Ratio((sweep.pos * _quotient(sweep.tp, sweep.depth)).sum(axis=-1), sweep.positives)
 
 
-@of_sweep(interval="bootstrap", sided=True, undefined="no_positives")
+@of_sweep(sided=True, undefined="no_positives")
 def bep(sweep: Sweep) -> Ratio:
     """The break-even point: precision at the depth that takes as many rows as there are positives."""
     return Ratio(positives_within(sweep, sweep.positives[..., None]).sum(axis=-1), sweep.positives)
