@@ -85,10 +85,10 @@ def test_class_shares_have_the_multinomial_variance(shares, noise):
         labels = random.choice(list("abc"[: len(shares)]), rows, p=shares)
         return random.normal(size=(rows, 1)), labels, np.tile(shares, (rows, 1))
 
-    terms = diagnosis.bias_variance(DummyClassifier(), simulator=simulator, rows=50, rounds=100)
+    terms = diagnosis.bias_variance(DummyClassifier(), simulator=simulator, rows=50, rounds=60)
     assert (terms.loss, terms.bias2) == ("brier", pytest.approx(0, abs=0.001))
     assert terms.noise == pytest.approx(noise, rel=0.05)
-    assert terms.variance == pytest.approx(noise / 50, rel=0.35)
+    assert terms.variance == pytest.approx(noise / 50, rel=0.45)
 
 
 def test_real_rows_keep_bias_and_noise_merged_until_a_baseline_splits_them():

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 import foldwise as fw
-from foldwise.diagnosis import overall
+from foldwise.diagnosis import budget, overall
 from foldwise.study import running
 
 ROWS = 240
@@ -48,7 +48,8 @@ def codes(study):
         ("multiclass", {"metric": "auc", "cv": "holdout", "weight": WEIGHT}),
     ],
 )
-def test_every_part_is_given_for_every_task_metric_and_scheme(task, options):
+def test_every_part_is_given_for_every_task_metric_and_scheme(task, options, monkeypatch):
+    monkeypatch.setattr(budget, "LEAST_SECONDS", 100.0)
     study = select(task, **options)
     found, curve = study.diagnosis, study.diagnosis.learning_curve
     assert [f.message for f in study.findings if f.status == "error"] == []
@@ -63,6 +64,13 @@ def test_every_part_is_given_for_every_task_metric_and_scheme(task, options):
     chosen = found.bias_variance_curve.values.index(study.chosen.params["alpha"])
     assert found.bias_variance_curve.terms[chosen].variance == pytest.approx(found.bias_variance.variance, rel=0.01)
     json.dumps(study.to_dict(), allow_nan=False)
+
+
+def test_short_of_time_it_samples_and_says_so(monkeypatch):
+    monkeypatch.setattr(budget, "LEAST_SECONDS", 0.0)
+    study = select()
+    assert study.diagnosis.learning_curve.validation[-1] == pytest.approx(study.chosen.cv)
+    assert any("1 of 5 folds" in note for note in study.diagnosis.notes)
 
 
 def test_underfitting_is_not_met_with_more_rows():
@@ -108,6 +116,11 @@ def test_the_most_confused_pair_comes_first():
     pair, wrong = study.diagnosis.confused[0], (1 - study.chosen.cv) * ROWS
     assert (pair.actual, pair.predicted, pair.error_share) == ("twin", "main", pytest.approx(pair.rows / wrong))
     assert "separate_classes" in codes(study)
+
+
+def test_rounding_in_an_exact_fit_is_not_error():
+    found = fw.select(X, 1e6 * X.sum(axis=1), models=["linear"], test_size=0).diagnosis
+    assert (found.slices, found.worst_rows, found.more_data, found.learning_curve.forecast) == ([], [], "no", None)
 
 
 def test_without_diagnosis_verdicts_remain():

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise.diagnosis.learning import error_of
 from foldwise.diagnosis.row_losses import RowLosses
+from foldwise.diagnosis.wording import worded
 from foldwise.findings import Finding
 from foldwise.metrics.registry import Metric
 from foldwise.results.diagnosis import Diagnosis, Step
@@ -31,7 +32,8 @@ def next_steps(
         return steps + list(_from_findings(findings, ("baseline_unusable",)))
     remedies = [*_from_verdict(diagnosis, chosen, metric), *_from_curve(diagnosis, metric), *_from_errors(diagnosis)]
     steps += sorted(remedies, key=lambda step: -np.nan_to_num(step.evidence.get("could_remove", 0.0)))
-    steps += _from_findings(findings, CHORES)
+    # A family that lost is not worth a step for having stopped early.
+    steps += _from_findings([f for f in findings if f.code != "not_converged" or f.subject == chosen.family], CHORES)
     if losses is not None and losses.loss.any():
         count = min(ROWS_TO_READ, math.ceil(SHARE_TO_READ * len(losses.loss)), int(np.count_nonzero(losses.loss)))
         share = float(losses.shares[np.argsort(-losses.loss, kind="stable")[:count]].sum())
@@ -42,7 +44,7 @@ def next_steps(
 
 
 def _step(code: str, **evidence: Any) -> Step:
-    return Step(code, say(f"diagnosis.step.{code}", **evidence), evidence)
+    return Step(code, worded(f"step.{code}", evidence), evidence)
 
 
 def _from_findings(findings: Sequence[Finding], codes: Sequence[str]) -> Iterator[Step]:
@@ -71,7 +73,7 @@ def _from_verdict(diagnosis: Diagnosis, chosen: Candidate, metric: Metric) -> It
 def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:
     curve = diagnosis.learning_curve
     # More rows do not cure bias, whatever little the curve may still promise.
-    if curve is None or curve.forecast is None or diagnosis.verdict == "underfit" or not diagnosis.worst_rows:
+    if curve is None or curve.forecast is None or diagnosis.verdict == "underfit":
         return
     ahead = curve.forecast
     facts = {"metric": metric.name, "rows": ahead.rows, "now": float(curve.validation[-1]), "forecast": ahead.value}

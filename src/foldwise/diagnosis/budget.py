@@ -1,11 +1,12 @@
 """How much diagnosis does, so that it takes no longer than the selection. Plans rest on formulas, never the clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 # Even the cheapest selection may spend so long, which buys a small table its whole diagnosis.
 LEAST_SECONDS = 0.6
-LEARNING_PART, COMPLEXITY_PART, SEGMENTS_PART = 0.5, 0.15, 0.2
+# Parts of the allowance. The learning curve also gets what the segments do not need.
+LEARNING_PART, COMPLEXITY_PART, SEGMENTS_PART = 0.6, 0.15, 0.2
 
 SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
 MOST_FOLDS = 10
@@ -15,7 +16,7 @@ LARGE_SUBSET_ROWS = 2_000
 LEAST_SHARE = 1 / 32
 
 # One search with all its shuffles, and the next that finds nothing.
-SECONDS_A_CELL = 1e-6
+SECONDS_A_CELL = 1.2e-6
 LEAST_SEARCHED_ROWS, MOST_SEARCHED_ROWS = 3_000, 50_000
 LEAST_SEARCHED_COLUMNS, MOST_SEARCHED_COLUMNS = 50, 500
 
@@ -35,10 +36,7 @@ def plan_learning(budget: float, folds: int, rows: int, fit_seconds: Callable[[i
     """The fullest plan that fits: first a size is given up, then folds, then the larger sizes. Else the cheapest."""
     plans = [Plan(count, SHARES[:sizes]) for count in range(folds, ENOUGH_FOLDS - 1, -1) for sizes in (4, 3)]
     plans += [Plan(count, SHARES[:sizes]) for count in range(min(folds, 2), 0, -1) for sizes in (4, 3, 2)]
-    top = SHARES[1]
-    while top >= LEAST_SHARE and top * rows >= LARGE_SUBSET_ROWS:
-        plans.append(Plan(1, (top, top / 2, top / 4)))
-        top /= 2
+    plans += [Plan(1, (top, top / 2, top / 4)) for top in _halvings(SHARES[0], rows)]
     if refit_all:
         plans = [Plan(plan.folds, (1.0, *plan.shares)) for plan in plans]
     cheapest = min(plans, key=lambda plan: plan.seconds(rows, fit_seconds))
@@ -46,10 +44,21 @@ def plan_learning(budget: float, folds: int, rows: int, fit_seconds: Callable[[i
 
 
 def plan_complexity(budget: float, most: Plan, rows: int, fit_seconds: Callable[[int], float]) -> Plan | None:
-    """The largest size of `most` in as many of its folds as fit; None if not even one does."""
+    """The largest size of `most` in as many of its folds as fit, or a smaller size in one; None if nothing fits."""
     share = next(share for share in most.shares if share < 1)
-    plans = (Plan(count, (share,)) for count in range(most.folds, 0, -1))
+    plans = [Plan(count, (share,)) for count in range(most.folds, 0, -1)]
+    plans += [Plan(1, (smaller,)) for smaller in _halvings(share, rows)]
     return next((plan for plan in plans if plan.seconds(rows, fit_seconds) <= budget), None)
+
+
+def learning_seconds(allowance: float, cells: int) -> float:
+    """The learning curve's part of the allowance, for a table of so many cells."""
+    return LEARNING_PART * allowance + max(0.0, SEGMENTS_PART * allowance - SECONDS_A_CELL * cells)
+
+
+def _halvings(share: float, rows: int) -> Iterator[float]:
+    while (share := share / 2) >= LEAST_SHARE and share * rows >= LARGE_SUBSET_ROWS:
+        yield share
 
 
 def plan_segments(budget: float, rows: int, columns: int) -> tuple[int, int]:

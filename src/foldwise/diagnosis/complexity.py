@@ -15,8 +15,8 @@ from foldwise.results.selection import Candidate
 def lines_through(entries: Sequence[Entry], metric: Metric) -> list[tuple[str, list[Entry]]]:
     """For each family and each parameter that varies in it, the entries along that parameter, simplest first.
 
-    The other parameters stay at the family's best. Where that leaves one point, as when each degree has alphas of its
-    own, each value is shown at its best.
+    The other parameters stay at the family's best. Where that leaves the family's first parameter one point, as when
+    each size of tree has a learning rate of its own, each of its values is shown at its best.
     """
     families: dict[str, list[Entry]] = {}
     for entry in entries:
@@ -25,10 +25,10 @@ def lines_through(entries: Sequence[Entry], metric: Metric) -> list[tuple[str, l
     lines = []
     for members in families.values():
         ranked = sorted(members, key=lambda e: (metric.as_loss(e.candidate.cv), e.complexity))
-        for parameter in ranked[0].candidate.params:
+        for place, parameter in enumerate(ranked[0].candidate.params):
             having = [entry for entry in ranked if parameter in entry.candidate.params]
             line = [e for e in having if _others(e.candidate, parameter) == _others(ranked[0].candidate, parameter)]
-            if len(line) < 2:
+            if len(line) < 2 and place == 0:
                 line = list({repr(e.candidate.params[parameter]): e for e in reversed(having)}.values())
             if len(line) >= 2:
                 on_line = {id(entry) for entry in line}

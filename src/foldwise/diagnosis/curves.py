@@ -12,6 +12,7 @@ from foldwise.diagnosis.decomposition import merged_terms, noise_from, with_nois
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.learning import Size, curve_of, halves_of, sizes_of
 from foldwise.diagnosis.refits import OneModel, SomeSettings, Trial, trials_of, wide_folds
+from foldwise.diagnosis.wording import worded
 from foldwise.families.grid import Grid
 from foldwise.resampling.tasks import Failure, Runner, Task
 from foldwise.results.diagnosis import BiasVariance, BiasVarianceCurve, LearningCurve
@@ -57,11 +58,13 @@ class Refitter:
         known = evidence.entries[evidence.chosen].candidate if self._folds is evidence.folds else None
         if known:
             points.insert(0, self._stored(trials))
-        curve = curve_of(data, evidence.scorer, trials, points, known) if points and points[0].share == 1 else None
+        share = sum(len(t.validation) for t in trials) / self._folds.bounds[self._folds.count] if known else 1.0
+        whole = bool(points) and points[0].share == 1
+        curve = curve_of(data, evidence.scorer, trials, points, known, share) if whole else None
         twice = [size for size in answered if size and len(size.subsets[0]) == 2]
         terms = self._split(merged_terms(data, trials, twice[0]), noted=True)[0] if twice else None
         if curve is None and all(answered):
-            self.notes.append(say("diagnosis.note.undefined_curve", metric=evidence.scorer.name))
+            self.notes.append(worded("note.undefined_curve", {"metric": evidence.scorer.name}))
         return curve, terms
 
     def complexity(self, budget: float) -> BiasVarianceCurve | None:
@@ -82,6 +85,9 @@ class Refitter:
         trials = trials_of(data, self._folds, plan.folds, seed)
         if (halves := halves_of(data, trials, plan.shares[0], seed)) is None:
             return None
+        if plan.folds < self._plan.folds or plan.shares[0] < 1 / 2:
+            facts = {"parameter": parameter, "used": plan.folds, "folds": self._folds.count, "rows": round(halves.rows)}
+            self.notes.append(worded("note.sampled_range", facts))
         threaded = all(grid.all_folds_at_once for grid, _ in predict.members)
         tasks = halves.tasks("complexity", trials, predict, None, seconds, threaded)
         if (halves := self._answered([halves], [tasks], "complexity")[0]) is None:
@@ -162,7 +168,7 @@ class Refitter:
                 key = "merged" if self.baseline is None else "merged_in_other_metric"
             else:
                 key = "noise_is_baseline" if noise <= terms[0].bias2_plus_noise else "baseline_above_noise"
-            self.notes.append(say(f"diagnosis.note.{key}", rows=terms[0].rows, metric=metric))
+            self.notes.append(worded(f"note.{key}", {"rows": terms[0].rows, "metric": metric}))
         return terms if noise is None else [with_noise(term, noise) for term in terms]
 
     def _note_sampling(self, trials: Sequence[Trial], largest: Size) -> None:

@@ -31,6 +31,7 @@ NEXT_MISFIT = 0.25
 # One training set's luck, as a share of the gain.
 TRAINING_LUCK = 0.5
 DRAWS = 4_000
+LEAST_FREEDOM = 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def outlook(rows: Floats, errors: Floats, weights: Floats, se: float, gap: float
     older, make the error rise.
     """
     random = np.random.default_rng(0)
-    freedom = max(len(errors) - 1, 2)
+    freedom = max(len(errors) - 1, LEAST_FREEDOM)
     steps, step_se = _steps(errors[:, ::-1][:, : len(MISFITS) + 1], weights)
     halvings = np.log2(rows[-1] / rows[::-1][: len(steps) + 1])
     variance = step_se**2 + (MISFITS[: len(steps)] * np.maximum.accumulate(np.abs(steps))) ** 2 + 1e-12

@@ -6,11 +6,11 @@ from functools import partial
 
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.signal import Contest, signal_finding
+from foldwise.diagnosis.wording import worded
 from foldwise.findings import Finding, guarded
 from foldwise.metrics.registry import Metric
 from foldwise.results.diagnosis import Reference, Verdict
 from foldwise.results.selection import Candidate
-from foldwise.words import say
 
 # The tolerance, as shares of the gain from the trivial predictor to the reference, and in standard errors.
 LEAST_TOLERANCE = 0.05
@@ -89,9 +89,9 @@ def _reference(
         return Reference(best.cv, "best"), []
     facts = {"baseline": baseline, "trivial": trivial.cv, "metric": metric.name}
     if metric.as_loss(baseline) >= metric.as_loss(trivial.cv):
-        finding = Finding("baseline_unusable", "flagged", None, say("diagnosis.baseline_unusable", **facts), facts)
+        finding = Finding("baseline_unusable", "flagged", None, worded("baseline_unusable", facts), facts)
         return Reference(best.cv, "best"), [finding]
-    finding = Finding("baseline_unusable", "passed", None, say("diagnosis.baseline_used", **facts), facts)
+    finding = Finding("baseline_unusable", "passed", None, worded("baseline_used", facts), facts)
     return Reference(baseline, "user"), [finding]
 
 

@@ -20,7 +20,7 @@ from foldwise.families.scorer import Scorer
 from foldwise.families.trivial import constant_for
 from foldwise.metrics.registry import Metric
 from foldwise.resampling.tasks import Task
-from foldwise.results.diagnosis import Forecast, LearningCurve, MoreData
+from foldwise.results.diagnosis import Forecast, LearningCurve
 from foldwise.results.selection import Candidate
 
 LEAST_TRAINING_ROWS = 5
@@ -94,11 +94,16 @@ def halves_of(data: Dataset, trials: Sequence[Trial], share: float, seed: int) -
 
 
 def curve_of(
-    data: Dataset, scorer: Scorer, trials: Sequence[Trial], sizes: Sequence[Size], known: Candidate | None
+    data: Dataset,
+    scorer: Scorer,
+    trials: Sequence[Trial],
+    sizes: Sequence[Size],
+    known: Candidate | None,
+    scored_share: float,
 ) -> LearningCurve | None:
     """The curve through answered `sizes`, of which the first is all the rows; None if fewer than two have a score.
 
-    Where the trials are only some of the folds, the curve is scaled to end at the `known` score over all of them.
+    The trials hold `scored_share` of the validation rows. The curve is scaled to end at the `known` score on all.
     """
     metric = scorer.metric
     scores, weights = _block_scores(data, scorer, trials, sizes)
@@ -113,21 +118,22 @@ def curve_of(
     if known is not None and (today := np.average(errors[:, -1], weights=weights)) > 0:
         errors = errors * (error_of(metric, known.cv) / today)
     mean = np.average(errors, axis=0, weights=weights)
-    spread = np.average((errors - mean) ** 2, axis=0, weights=weights)
-    se = np.sqrt(spread / (len(errors) - 1)) if len(errors) > 1 else np.full(len(kept), np.nan)
-    if known is not None:
+    se = _standard_errors(errors, weights)
+    if known is not None and mean[-1] > 0:
+        # The level is known from all the folds; only each point's ratio to the last comes from the trials.
+        ratio = mean / mean[-1]
+        se = np.hypot(known.se * ratio, _standard_errors(errors - ratio * errors[:, -1:], weights))
         se[-1] = known.se
     validation = _score_of(metric, mean)
-    more_data: MoreData = "no"
-    ratios = np.ones(3)
-    if mean[-1] > NEGLIGIBLE * _trivial_error(data, scorer, trials[0].validation):
-        gap = 1 - float(error_of(metric, train[-1])) / mean[-1]
-        noise = se[-1] / mean[-1] if np.isfinite(se[-1]) else 1.0
-        ahead = outlook(rows, errors, weights, noise, gap, can_rise=data.time is not None)
-        ratios, more_data = np.array([ahead.ratio, ahead.low, ahead.high]), ahead.more_data
-    value, *ends = _score_of(metric, ratios * mean[-1]).tolist()
-    forecast = Forecast(2 * int(rows[-1]), value, min(ends), max(ends), 1 - float(ratios[0]))
-    return LearningCurve(metric.name, rows, train, validation, se, forecast, more_data)
+    if mean[-1] <= NEGLIGIBLE * _trivial_error(data, scorer, trials[0].validation):
+        return LearningCurve(metric.name, rows, train, validation, se, None, "no")
+    gap = 1 - float(error_of(metric, train[-1])) / mean[-1]
+    # Two or three folds can agree by luck, which their blocks seldom do.
+    noise = np.fmax(se[-1], _standard_errors(errors, weights)[-1] * math.sqrt(scored_share)) / mean[-1]
+    ahead = outlook(rows, errors, weights, np.nan_to_num(noise, nan=1.0), gap, can_rise=data.time is not None)
+    value, *ends = _score_of(metric, np.array([ahead.ratio, ahead.low, ahead.high]) * mean[-1]).tolist()
+    forecast = Forecast(2 * int(rows[-1]), value, min(ends), max(ends), 1 - ahead.ratio)
+    return LearningCurve(metric.name, rows, train, validation, se, forecast, ahead.more_data)
 
 
 def error_of(metric: Metric, score: Floats | float) -> Floats:
@@ -160,6 +166,11 @@ def _blocks(data: Dataset, rows: Ints, wanted: int) -> list[Ints]:
         unit = np.argsort(np.argsort(data.y[rows], kind="stable"))
     count = max(1, min(wanted, len(rows) // LEAST_BLOCK_ROWS, int(unit.max()) + 1))
     return [np.flatnonzero(unit % count == block) for block in range(count)]
+
+
+def _standard_errors(values: Floats, weights: Floats) -> Floats:
+    spread = np.average((values - np.average(values, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
+    return np.asarray(np.sqrt(spread / (len(values) - 1 or np.nan)))
 
 
 def _defined_mean(values: Floats) -> float:

@@ -73,7 +73,7 @@ def _with_curves(
         curves = [curve_along(parameter, [e.candidate for e in line], metric) for parameter, line in lines]
         diagnosis = replace(diagnosis, validation_curves=curves)
     baseline = diagnosis.reference.value if diagnosis.reference.source == "user" else None
-    refitter = Refitter(evidence, runner, deadline, budget.LEARNING_PART * seconds, baseline)
+    refitter = Refitter(evidence, runner, deadline, budget.learning_seconds(seconds, evidence.data.X.size), baseline)
     with _attempt("learning", broken):
         curve, terms = refitter.learning()
         more_data = curve.more_data if curve else "unclear"

@@ -10,6 +10,7 @@ from scipy import special
 from foldwise.arrays import Floats, Ints
 from foldwise.data.dataset import Dataset
 from foldwise.diagnosis.row_losses import mean_by_row, outcomes, row_losses, squared_distance, units_of
+from foldwise.diagnosis.wording import worded
 from foldwise.families.scorer import Scorer
 from foldwise.findings import Finding
 from foldwise.words import say
@@ -120,6 +121,5 @@ def signal_finding(signal: Signal, best: str, metric: str) -> Finding:
     """The `no_signal` finding, flagged or passed."""
     facts = {"p_value": signal.p_value, "loss": signal.loss, "units": signal.units, "candidates": signal.candidates}
     key = "signal" if signal.found else "no_signal" if signal.p_value > SIGNAL_LEVEL else "no_gain_in_metric"
-    loss = say(f"diagnosis.loss.{signal.loss}")
-    message = say(f"diagnosis.{key}", best=best, p=signal.p_value, count=signal.candidates, loss=loss, metric=metric)
+    message = worded(key, facts | {"best": best, "loss": say(f"diagnosis.loss.{signal.loss}"), "metric": metric})
     return Finding("no_signal", "passed" if signal.found else "flagged", best, message, facts)

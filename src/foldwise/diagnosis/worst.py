@@ -14,6 +14,8 @@ SAVED_ROWS = 1_000
 SHOWN_ROWS = 20
 SHOWN_FEATURES = 30
 SHOWN_PAIRS = 5
+# If no error exceeds this share of the target's size, they are all rounding, and no row or segment is weak.
+EXACT_FIT = 1e-12
 # A user's column with one of these names is renamed in the sheet, so that the tags can always be found again.
 OWN_COLUMNS = ("line", "tag", "actual", "predicted", "probability_of_actual", "loss", "error_share")
 
@@ -32,7 +34,10 @@ class Errors:
         if evidence.data.task == "binary":
             scorer = replace(scorer, threshold=evidence.threshold)
         prediction = evidence.out_of_fold(evidence.chosen)
-        return cls(row_losses(scorer, evidence.data, rows, prediction), mean_by_row(rows, prediction), scorer.threshold)
+        losses, y = row_losses(scorer, evidence.data, rows, prediction), evidence.data.y[rows]
+        if evidence.data.task == "regression" and np.abs(prediction - y).max() <= EXACT_FIT * np.abs(y).max():
+            losses = replace(losses, loss=np.zeros_like(losses.loss))
+        return cls(losses, mean_by_row(rows, prediction), scorer.threshold)
 
 
 def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
@@ -67,7 +72,7 @@ def empty_frame() -> pl.DataFrame:
 
 def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
     """The head of `worst_frame`, for the result."""
-    renamed = _sheet_names(evidence.table.frame.columns)
+    renamed = _sheet_names(evidence.table.take([0]).frame.columns)
     features = [f.name for f in evidence.data.schema.features[:SHOWN_FEATURES] if f.name in renamed]
     return [
         WorstRow(
