@@ -279,3 +279,39 @@ def test_damaged_arrays_are_refused(family, field):
         replace(model.design, **{field: getattr(model.design, field)[:-1]})
     with pytest.raises(ValueError, match="match"):
         replace(model, weights=model.weights[:-1])
+
+
+def test_splines_find_a_curve_among_more_columns_than_rows():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (600, 40))
+    truth = X[:, 0] ** 2 + X[:, 1]
+    train = numeric(X[:100], truth[:100] + rng.normal(0, 0.3, 100))
+    model = grid_of("spline", train, alpha=(1,)).fit(train, 0)
+    assert np.mean((model.predict(X[100:]) - truth[100:]) ** 2) < 0.1 * truth.var()  # No straight line gets under 0.5.
+
+
+def test_splines_on_very_many_columns_are_left_out_or_refused():
+    data = numeric(np.zeros((10, 2500)), np.arange(10.0))
+    assert linear_grids("spline", data, kfold(10, 2, 0), Wishes("squared")) == []
+    with pytest.raises(InputError, match="7,500 columns"):
+        grid_of("spline", data)
+
+
+def test_a_long_table_keeps_fewer_levels(monkeypatch):
+    monkeypatch.setattr(linear_columns, "MOST_CELLS", 20 * ROWS)
+    schema = Schema((Feature("shop", "category", tuple(f"s{code}" for code in range(40))),))
+    data = Dataset(np.arange(ROWS)[:, None] % 40.0, np.arange(ROWS) % 7.0, schema)
+    assert len(grid_of("linear", data).fit(data, 0).weights) == 16
+
+
+def test_each_degree_and_alpha_is_one_candidate():
+    wishes = Wishes("squared", degree=(2, 1), alpha=(0, 1, 0.1), named=True)
+    grids = linear_grids("polynomial", mixed(), FOLDS["holdout"], wishes)
+    pairs = [(s.params["degree"], s.params["alpha"]) for grid in grids for s in grid.settings]
+    assert sorted(pairs) == [(degree, alpha) for degree in (1, 2) for alpha in (0, 0.1, 1)]
+
+
+def test_a_column_too_large_to_square_fails_with_its_cause():
+    data = numeric(np.arange(10.0) * 1e200, np.arange(10.0))
+    with pytest.raises(InputError, match="other units"):
+        grid_of("lasso", data).fit(data, 0)

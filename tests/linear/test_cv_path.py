@@ -140,7 +140,7 @@ def test_separable_classes_are_warned_of():
         ({"cv": [([], [1])]}, "no training row"),
         ({"cv": "loo", "group": WEIGHT}, "group"),
         ({"X": X[:, 0]}, "reshape"),
-        ({"X": np.where(X == X[7, 2], np.nan, X)}, r"\[7, 2\]"),
+        ({"X": np.where(X[7, 2] == X, np.nan, X)}, r"\[7, 2\]"),
         ({"X": [["a"]] * 90}, "must hold numbers"),
         ({"y": Y[:-1]}, "90 rows"),
         ({"y": np.ones(90), "loss": "log"}, "single class"),

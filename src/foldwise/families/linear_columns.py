@@ -10,6 +10,9 @@ from foldwise.model.linear import Columns
 
 # Only a category's most frequent levels get an indicator. The rest count as one, together with unseen levels.
 MOST_LEVELS = 64
+# On a long table the cap is halved, down to the least, until all indicators together hold no more cells than this.
+LEAST_LEVELS = 8
+MOST_CELLS = 2 * 10**8
 
 
 def learn_columns(data: Dataset) -> Columns:
@@ -22,7 +25,8 @@ def learn_columns(data: Dataset) -> Columns:
         weight = None if data.weight is None else data.weight[present]
         means[column] = exact_mean(data.X[present, column], weight) if present.any() else 0.0
     categories = np.flatnonzero(~numeric)
-    levels = [_kept_levels(data.X[:, j], data.schema.features[j].levels) for j in categories]
+    cap = _level_cap(data)
+    levels = [_kept_levels(data.X[:, j], data.schema.features[j].levels, cap) for j in categories]
     return Columns(
         numbers=np.flatnonzero(numeric),
         fills=means[numeric],
@@ -38,13 +42,13 @@ def is_numeric(data: Dataset) -> Bools:
 
 
 def plain_width(data: Dataset) -> int:
-    """About how many columns the plain design has, from the schema alone."""
-    return sum(min(len(feature.levels), MOST_LEVELS) or 1 for feature in data.schema.features)
+    """About how many columns the plain design has, without reading a row."""
+    return int(np.clip(_level_counts(data), 1, _level_cap(data)).sum())
 
 
 def caps_levels(data: Dataset) -> bool:
     """Whether the levels that are kept may differ from fold to fold."""
-    return any(len(feature.levels) > MOST_LEVELS for feature in data.schema.features)
+    return bool(_level_counts(data).max() > _level_cap(data))
 
 
 def gaps_of(design: Columns) -> Gaps:
@@ -54,11 +58,22 @@ def gaps_of(design: Columns) -> Gaps:
     return Gaps(np.flatnonzero(filled), indicators, design.fills[filled])
 
 
-def _kept_levels(codes: Floats, names: tuple[str, ...]) -> Ints:
+def _level_counts(data: Dataset) -> Ints:
+    return np.array([len(feature.levels) for feature in data.schema.features])
+
+
+def _level_cap(data: Dataset) -> int:
+    cap, counts = MOST_LEVELS, _level_counts(data)
+    while cap > LEAST_LEVELS and len(data) * np.minimum(counts, cap).sum() > MOST_CELLS:
+        cap //= 2
+    return cap
+
+
+def _kept_levels(codes: Floats, names: tuple[str, ...], cap: int) -> Ints:
     counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=len(names))
     if len(names) == 2:
         counts[0] = 0
     present = np.flatnonzero(counts)
-    if len(present) <= MOST_LEVELS:
+    if len(present) <= cap:
         return present
-    return np.sort(present[np.lexsort((np.array(names)[present], -counts[present]))[:MOST_LEVELS]])
+    return np.sort(present[np.lexsort((np.array(names)[present], -counts[present]))[:cap]])

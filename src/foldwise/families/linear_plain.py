@@ -27,7 +27,7 @@ FOLDS_AT_ONCE = 256
 ROW_SECONDS = 5e-8
 PATH_LINES = 12
 # A path's picture scales by the SDs of at most so many evenly spaced rows.
-PATH_ROWS = 100_000
+PATH_ROWS = 50_000
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,14 @@ import numpy as np
 
 from foldwise.arrays import Arrays, Floats, Ints
 from foldwise.data.dataset import Dataset
+from foldwise.errors import InputError
 from foldwise.families.grid import BLEND_TRAIN_FOLDS
 from foldwise.families.scorer import Scorer
 from foldwise.linear.problem import Solutions
 from foldwise.model.linear import Columns, Linear, chunks, probabilities
 from foldwise.model.predictor import Part
 from foldwise.splits.folds import Folds
+from foldwise.words import say
 
 # A grid keeps its out-of-fold predictions while they are fewer than this; otherwise it keeps coefficients.
 MOST_KEPT = 2**20
@@ -29,6 +31,10 @@ class FoldFit:
     design: Columns
     solutions: Solutions
     classifies: bool
+
+    def __post_init__(self) -> None:
+        if np.isnan(self.solutions.intercepts).all():
+            raise InputError(say("linear.out_of_range"))
 
     def __len__(self) -> int:
         return len(self.solutions.intercepts[0])

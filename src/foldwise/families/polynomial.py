@@ -15,7 +15,7 @@ from foldwise.families.linear_columns import is_numeric, learn_columns, plain_wi
 from foldwise.families.linear_grid import LinearGrid, falling, given_edges, spelt
 from foldwise.families.linear_scores import FoldFit
 from foldwise.linear.leave_one_out import closed_form
-from foldwise.linear.problem import Loss, Problem, Scaling, shares
+from foldwise.linear.problem import Loss, Problem, centre, shares
 from foldwise.model.linear import Columns
 from foldwise.model.polynomial import Monomials, Orthogonal, take_away
 from foldwise.splits.folds import Folds
@@ -145,6 +145,11 @@ def _children(factors: list[int], parents: range, columns: int) -> list[tuple[in
     return [(parent, factor) for parent in parents for factor in range(factors[parent - 1] if parent else 0, columns)]
 
 
+def _units(values: Floats) -> Floats:
+    """For each column, a power of two that keeps its high powers in range, and divides exactly."""
+    return np.asarray(np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1]))
+
+
 def _monomials(data: Dataset, degree: int) -> Monomials:
     plain = learn_columns(data)
     products: list[tuple[int, int]] = []
@@ -153,16 +158,15 @@ def _monomials(data: Dataset, degree: int) -> Monomials:
         products += _children([factor for _, factor in products], newest, len(plain.numbers))
         newest = range(newest.stop, len(products) + 1)
     parents, factors = np.array(products, dtype=np.int64).reshape(-1, 2).T.copy()
-    # Standardising undoes these units, which only keep high powers in range. A power of two divides exactly.
-    units = np.ldexp(1.0, np.frexp(np.abs(plain.filled(data.X)).max(axis=0))[1])
+    units = _units(plain.filled(data.X))  # Standardising undoes them.
     return Monomials(**vars(plain), centres=np.zeros(len(units)), units=units, parents=parents, factors=factors)
 
 
 def _orthogonal(data: Dataset, degree: int) -> Orthogonal:
     plain, share = learn_columns(data), shares(data.weight, len(data))
-    scaling, none = Scaling.of(plain.filled(data.X), data.weight), np.empty(0, dtype=np.int64)
-    units = 1 / np.where(scaling.factor > 0, scaling.factor, 1)
-    frame = Monomials(**vars(plain), centres=scaling.mean, units=units, parents=none, factors=none)
+    deviations, none = plain.filled(data.X), np.empty(0, dtype=np.int64)
+    centres = centre(deviations, share)
+    frame = Monomials(**vars(plain), centres=centres, units=_units(deviations), parents=none, factors=none)
     variables = frame.variables(data.X)
 
     most = min(_terms(len(variables), degree), len(data) - 1)

@@ -31,7 +31,7 @@ def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
     largest, spread = 0.0, np.ones(1)
     if problem.l1_ratio > 0 or not problem.standardize:
         gradient, variance = _column_sums(problem.X, slopes, share)
-        if (varies := variance > 0).any():
+        if (varies := np.isfinite(variance) & (variance > 0)).any():
             spread = spread if problem.standardize else variance[varies]
             largest = np.max(gradient[varies] / (np.sqrt(variance[varies]) if problem.standardize else 1))
     slight_l2 = RIDGE_BOTTOM * curvature * float(np.median(spread))
@@ -72,6 +72,7 @@ def _column_sums(X: Floats, slopes: Floats, share: Floats) -> tuple[Floats, Floa
             sums[-1] += share[rows] @ np.square(deviation, out=deviation)
         return sums
 
-    with one_blas_thread():
+    # Columns too large to square are the solvers' to report.
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         sums = np.sum(map_threads(total, range(0, len(X), TASK_ROWS)), axis=0)
-    return np.abs(sums[:-2]).max(axis=0), sums[-1] - sums[-2] ** 2
+        return np.abs(sums[:-2]).max(axis=0), sums[-1] - sums[-2] ** 2

@@ -11,6 +11,8 @@ from foldwise.linear.active_set import NewtonSteps
 
 # The optimality conditions hold to this share of the largest slope at w = 0.
 TOLERANCE = 1e-11
+# And to this share of the penalty, so that a very slight one is not lost in the tolerance.
+PENALTY_SHARE = 1e-3
 # What rounding alone leaves in a slope, as a share of the terms that are added up in it.
 ROUNDING = 1e-14
 MOST_STEPS = 50
@@ -38,7 +40,7 @@ def quadratic_path(gram: Floats, linear: Floats, l1: Floats, l2: Floats, start: 
             w = steps.step(w, slope + squared * w, absolute)[0]
             slope = gram @ w - linear
             breach = np.abs(slope + squared * w + absolute * np.sign(w)) - absolute * (w == 0)
-            if breach.max(initial=0) <= allowed + ROUNDING * np.abs(w).sum():
+            if (breach - np.minimum(allowed, PENALTY_SHARE * absolute)).max(initial=0) <= ROUNDING * np.abs(w).sum():
                 converged[place] = True
                 break
         path[place] = w * unit

@@ -161,5 +161,5 @@ def _raised(powers: Powers, factor: int) -> Powers:
 
 
 def _spelt(powers: Powers, columns: list[str]) -> str:
-    pairs = zip(columns, powers, strict=True)
+    pairs = zip((f"({name})" if "*" in name or "^" in name else name for name in columns), powers, strict=True)
     return "*".join(name if power == 1 else f"{name}^{power}" for name, power in pairs if power)
