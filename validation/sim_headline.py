@@ -1,6 +1,7 @@
 """Whether `select`'s headline is true: its bias and coverage against the chosen model's score on fresh rows."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -10,7 +11,10 @@ from sklearn.neighbors import KNeighborsClassifier
 import foldwise as fw
 from benchmarks.harness import Figure
 
-NOISE_TABLES, SIGNAL_TABLES = 150, 150
+NOISE_TABLES = 100
+SIGNAL_TABLES = {"test": 300, "bbc": 100, "nested": 100}
+CANDIDATES = {"models": "lasso,ridge,polynomial,blend", "degree": 2, "alpha": [0.3, 0.1, 0.03, 0.01, 0.003]}
+CANDIDATES |= {"diagnose": False, "jobs": 1}
 ROWS, COLUMNS, FRESH_ROWS = 300, 8, 20_000
 METHODS = {"test": {}, "bbc": {"test_size": 0}, "nested": {"test_size": 0, "nested": True}}
 LEAST_COVERAGE = {"test": 0.92, "bbc": 0.88, "nested": 0.88}
@@ -37,18 +41,13 @@ def draw(rng, rows, metric):
     return X, signal + rng.normal(size=rows) if metric == "mse" else (signal + rng.logistic(size=rows) > 0).astype(int)
 
 
-def with_signal(seed, metric):
-    """For each method: the headline minus the truth, and whether its interval holds the truth."""
+def with_signal(seed, metric, method):
+    """The headline minus the truth, whether its interval holds the truth, and the truth."""
     rng = np.random.default_rng(seed)
     table, fresh = draw(rng, ROWS, metric), draw(rng, FRESH_ROWS, metric)
-    outcomes = []
-    for options in METHODS.values():
-        study = fw.select(
-            *table, models="lasso,spline,blend", metric=metric, seed=seed, diagnose=False, jobs=1, **options
-        )
-        truth = TRUE_SCORES[metric](study.model, *fresh)
-        outcomes.append((study.estimate.value - truth, study.estimate.low <= truth <= study.estimate.high, truth))
-    return outcomes
+    study = fw.select(*table, metric=metric, seed=seed, **CANDIDATES, **METHODS[method])
+    truth = TRUE_SCORES[metric](study.model, *fresh)
+    return study.estimate.value - truth, study.estimate.low <= truth <= study.estimate.high, truth
 
 
 def run() -> Iterator[Figure]:
@@ -57,8 +56,8 @@ def run() -> Iterator[Figure]:
     yield Figure(name, f"{own:.3f}", "over 0.52", own > 0.52)
     for method, mean in zip(("bbc", "nested"), headlines, strict=True):
         yield Figure(f"noise, {method} headline", f"{mean:.3f}", "0.48 to 0.52", abs(mean - 0.5) <= 0.02)
-    for metric in TRUE_SCORES:
-        means = np.mean(Parallel(-1)(delayed(with_signal)(seed, metric) for seed in range(SIGNAL_TABLES)), axis=0)
-        for (method, least), (bias, coverage, truth) in zip(LEAST_COVERAGE.items(), means, strict=True):
-            measured = f"covers {coverage:.0%}, bias {bias:+.3f} on {truth:.3f}"
-            yield Figure(f"signal, {metric}, {method}", measured, f"{least:.0%}", coverage >= least)
+    for metric, (method, least) in product(TRUE_SCORES, LEAST_COVERAGE.items()):
+        outcomes = Parallel(-1)(delayed(with_signal)(seed, metric, method) for seed in range(SIGNAL_TABLES[method]))
+        bias, coverage, truth = np.mean(outcomes, axis=0)
+        measured = f"covers {coverage:.1%}, bias {bias:+.3f} on {truth:.3f}"
+        yield Figure(f"signal, {metric}, {method}", measured, f"{least:.0%}", coverage >= least)

@@ -75,7 +75,7 @@ def test_racing_drops_only_clear_losers_and_never_under_one_se(monkeypatch):
     monkeypatch.setattr(racing, "WORTH_RACING_SECONDS", 0)
     X, y = noisy_copies(1000, [1, 1.01, 3])
     models = {"ours": "ridge", "search": fw.Search(Reads(), {"column": [0, 1, 2]})}
-    study = fw.select(X[:, :2].repeat([1, 2], axis=1) + [0, 0, 9], y, models={"search": models["search"]}, **ALONE)
+    study = fw.select(X, y, models={"search": models["search"]}, **ALONE)
     assert [c.status for c in study.candidates] == ["ok", "ok", "dropped"]
     assert (
         study.to_dict()["candidates"][2] | {"cv": None, "se": None, "verdict": None} == study.to_dict()["candidates"][2]

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -68,6 +68,10 @@ class Grid(ABC):
     @abstractmethod
     def seconds(self, rows: int, data: Dataset) -> float:
         """A rough cost of fitting every setting to so many rows. It is a formula, so that plans never vary."""
+
+    def only(self, setting: int) -> Self:
+        """The grid of one setting."""
+        return replace(self, settings=(self.settings[setting],))
 
     def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
         """The same rough cost, of all the folds."""

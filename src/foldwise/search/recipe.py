@@ -23,4 +23,4 @@ class Recipe:
         return fitted[0] if len(fitted) == 1 else Blend(tuple(fitted), np.array(self.weights))
 
     def seconds(self, data: Dataset) -> float:
-        return sum(grid.seconds(len(data), data) for grid, _ in self.members)
+        return sum(grid.only(setting).seconds(len(data), data) for grid, setting in self.members)
