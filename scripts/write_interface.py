@@ -30,8 +30,8 @@ def _names(name: str, thing: Any) -> Iterator[str]:
     elif inspect.isfunction(thing):
         yield from _arguments(name, thing)
     elif inspect.isclass(thing) and not issubclass(thing, BaseException):
-        # Users are handed outcomes, and never build one.
-        if not thing.__module__.startswith("foldwise.api"):
+        # Users are handed outcomes and results, and never build one.
+        if not thing.__module__.startswith(("foldwise.api", "foldwise.results")):
             yield from _arguments(name, thing)
         yield from (f"{name}.{field.name}" for field in (fields(thing) if is_dataclass(thing) else ()))
         for owner in (owner for owner in thing.__mro__ if owner.__module__.startswith("foldwise")):

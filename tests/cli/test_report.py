@@ -22,6 +22,6 @@ def test_the_report_needs_the_result_alone(command, run, folder):
     assert (folder / "page.html").read_bytes() == (run / "report.html").read_bytes()
 
 
-@pytest.mark.parametrize("out", ["loans.csv", "run/result.json", "run"])
+@pytest.mark.parametrize("out", ["loans.csv", "run/result.json", "run", "report.pdf"])
 def test_the_report_takes_the_place_of_nothing_but_a_page(command, run, out):
     assert f'"{out}"' in command(f"report run --out {out}").refusal

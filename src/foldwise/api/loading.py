@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from foldwise.api.outcomes import Drift, Evaluation
 from foldwise.api.studies import Study
@@ -18,7 +17,7 @@ from foldwise.words import say
 TABLES = ("data", "test", "reference", "current")
 
 
-def load(path: Location, *, trust: str | Sequence[str] = (), lang: str | None = None) -> Any:
+def load(path: Location, *, trust: str | Sequence[str] = (), lang: str | None = None) -> Study | Evaluation | Drift:
     """Open a saved run, as the `Study`, `Evaluation` or `Drift` that it was. Nothing in the run is executed.
 
     A study's model is opened when it is first used. If it is a user's own estimator, `trust` must name each type

@@ -66,7 +66,7 @@ class Outcome(Generic[Held]):
         file = expanded(path)
         with in_language(lang or self._lang):
             self._spare(file)
-            if file.suffix.lower() not in PAGE_SUFFIXES and file.is_file():
+            if file.suffix.lower() not in PAGE_SUFFIXES and (file.suffix or file.is_file()):
                 raise InputError(say("store.not_a_page", path=file))
             with replacing(file) as scratch:
                 scratch.write_bytes(self._page().encode(errors="replace"))

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from foldwise.errors import InputError
 from foldwise.store.files import Location
@@ -60,6 +60,6 @@ def verb(
         call.__name__ = call.__qualname__ = work.__name__
         call.__module__ = work.__module__
         call.__dict__["__signature__"] = signature
-        return call
+        return cast(Callable[Arguments, Answer], call)
 
     return decorate

@@ -75,7 +75,7 @@ def _report(terminal: Terminal, run: str, out: str | None = None) -> int:
     from foldwise.store.layout import REPORT
 
     outcome = load(run)
-    page = outcome.report(outcome.path / REPORT if out is None else out)
+    page = outcome.report(Path(outcome.path or run, REPORT) if out is None else out)
     _print_result(terminal, outcome)
     terminal.note(say("cli.reported", path=page))
     return DONE
