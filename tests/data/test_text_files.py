@@ -84,6 +84,12 @@ def test_total_can_be_a_level(read):
     assert len(read("damage,cost\nNone,0\nPartial,40\nTotal,900\n")) == 3
 
 
+@pytest.mark.parametrize("top", ["y,p\n", "y,p\n\n", "Report, March\n\ny,p\n", "Report\ny,p\n"])
+def test_the_header_of_a_table_of_words(read, top):
+    table = read(top + "cat,dog\ndog,dog\n" * 2)
+    assert (table.names, len(table)) == (["y", "p"], 4)
+
+
 def test_years_can_be_names(read):
     assert read("country,2019,2020\nPeru,1.5,2\nChad,3,4\n").names == ["country", "2019", "2020"]
 

@@ -65,6 +65,8 @@ def _find_header(rows: Sequence[Row]) -> int:
     used = {j for row in body for j, cell in enumerate(row) if cell}
     wide = [i for i in present if _is_wide(rows[i], used)] or present
     numeric = {j for j in used if 2 * sum(j < len(row) and is_figure(row[j]) for row in body[-9:]) > len(body[-9:])}
+    if not numeric:
+        return _header_among_words(rows, wide)
 
     def is_record(row: Row) -> bool:
         return 2 * sum(j < len(row) and is_figure(row[j]) for j in numeric) > len(numeric)
@@ -81,6 +83,19 @@ def _find_header(rows: Sequence[Row]) -> int:
         return min(len(names) + (not rows[i][0]), len(used)), not rows[i][0].startswith("#"), gaps_above, -i
 
     return max(above, key=merit)
+
+
+def _header_among_words(rows: Sequence[Row], wide: Sequence[int]) -> int:
+    """With no numbers to go by, the first wide row is the header, unless it is a title above a blank line."""
+    first = wide[0]
+    if len(wide) < 3 or any(rows[wide[1] - 1]):
+        return first
+    second, below = rows[wide[1]], [rows[i] for i in wide[2:]]
+    columns = [[row[j] for row in below if j < len(row)] for j in range(len(second))]
+    # Below a header the labels repeat, but never its names.
+    has_labels = any(2 * len(set(column)) <= len(column) for column in columns)
+    are_names = has_labels and not any(name in column for name, column in zip(second, columns, strict=True))
+    return wide[1] if are_names or len(rows[first]) < len(second) else first
 
 
 def _figures(row: Row) -> list[int]:

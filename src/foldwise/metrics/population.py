@@ -126,8 +126,8 @@ def index_terms(reference: Floats, current: Floats, rows: tuple[float, float]) -
 def psi(
     reference: Any,
     current: Any,
-    *,
     bins: int | None = None,
+    *,
     edges: Any = None,
     categorical: bool = False,
     reference_weight: Any = None,
