@@ -200,6 +200,8 @@ def test_a_sound_model_raises_no_flag(table):
         ({"pred": "new"}, "--score"),
         ({"pred": "y", "threshold": 0.3}, "--threshold"),
         ({"pred": "new", "target": "old", "positive": 1}, "--positive"),
+        ({"proba": "new"}, "--score"),
+        ({"target": "month", "proba": {"9": "new", "10": "old"}}, 'named after "11"'),
         ({"proba": {"0": "new", "1": "old"}}, "sum to 1"),
     ],
 )

@@ -17,6 +17,8 @@ from foldwise.words import listing, say
 # With fewer rows in a class, or fewer groups or rows in all, the intervals can cover too seldom.
 FEWEST_IN_CLASS = 20
 FEWEST_UNITS = 20
+# With this many rows of each class, chance gives a perfectly wrong order at most one time in twenty.
+FEWEST_REVERSED = 3
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,7 @@ Check = Callable[[Judged], Iterator[Finding]]
 def _reversed_score(judged: Judged) -> Iterator[Finding]:
     auc = judged.scores.metrics.get("auc")
     if auc is not None and not math.isnan(auc.value):
-        # A perfectly wrong order is reversed even where the rows are too few for an interval to say so.
-        clearly = auc.high < 0.5 or auc.value == 0
+        clearly = auc.high < 0.5 or (auc.value == 0 and judged.measured.survey.class_rows.min() >= FEWEST_REVERSED)
         settings = judged.measured.model.settings
         key = "reversed_lower" if settings.lower_is_positive else "reversed_score"
         key = "reversed_classes" if settings.task == "multiclass" else key

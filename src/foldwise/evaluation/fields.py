@@ -56,10 +56,14 @@ class Fields:
         limit = MOST_CLASSES if options.role == "proba" else MOST_MODELS
         if not 0 < len(self.predictions) <= limit:
             raise InputError(say("evaluate.column_count", role=options.role, count=len(self.predictions), limit=limit))
+        if options.role == "proba" and len(self.predictions) == 1:
+            raise InputError(say("evaluate.one_proba"))
         self.all = [*self.shared.values(), *self.predictions]
         self._whole: Table | None = None
 
     def _field(self, name: str, given: Any) -> Field:
+        if isinstance(given, int | np.integer) and self._options.data is not None:
+            given = str(given)
         if not isinstance(given, str):
             return Field(name, read_table({name: as_series(name, given)}).with_na(self._options.reading.na))
         if self._options.data is None:
@@ -69,7 +73,7 @@ class Fields:
     def _predictions(self, role: str, given: Any) -> list[Field]:
         listed = isinstance(given, list | tuple)
         # Without a table, or with repeats, a list of words is the predicted labels themselves.
-        words = listed and all(isinstance(item, str) for item in given)
+        words = listed and all(isinstance(item, str | int if role == "proba" else str) for item in given)
         if isinstance(given, str) or (words and self._options.data is not None and len(set(given)) == len(given)):
             return [self._field(name, name) for name in names(given)]
         if isinstance(given, Mapping):

@@ -15,7 +15,7 @@ from foldwise.evaluation.options import EvaluateOptions
 from foldwise.evaluation.vocabulary import Vocabulary, group_keys
 from foldwise.findings import Finding
 from foldwise.inference.survey import scrambled
-from foldwise.metrics.classes import check_probabilities
+from foldwise.metrics.classes import improbable_row
 from foldwise.metrics.settings import MOST_CLASSES
 from foldwise.words import listing, say
 
@@ -67,6 +67,7 @@ class Intake:
         self.missing: Counter[str] = Counter()
         self.improbable: set[str] = set()
         self.target_values: set[float] | None = set()
+        self.bad_row: InputError | None = None
         self.noticed: list[Finding] = []
 
     def arrays(self, budget: int | None) -> Iterator[Arrays]:
@@ -81,8 +82,9 @@ class Intake:
 
     def _read(self, batch: Batch) -> Arrays:
         arrays: Arrays = {a: Table.numbers(*batch[f]) for a, f in self.judged.items() if a not in self.vocabularies}
-        if self.options.role == "proba":
-            check_probabilities([arrays[array] for array in self.predictions], batch[self.judged["p0"]][0].place)
+        if self.options.role == "proba" and self.bad_row is None:
+            columns = [arrays[array] for array in self.predictions]
+            self.bad_row = improbable_row(columns, batch[self.judged["p0"]][0].place)
         complete = ~self._incomplete(batch, arrays)
         self.dropped += int(np.count_nonzero(~complete))
         batch, arrays = _only(complete, batch, arrays)

@@ -66,7 +66,9 @@ def _classes(intake: Intake, labels: dict[str, Labels]) -> tuple[Classes, dict[s
         return Classes(), models
     if options.role == "proba":
         columns = len(models) if fields.by_position else list(models)
-        labels["y"], class_of = probability_classes(columns, labels["y"])
+        labels["y"], class_of = probability_classes(columns, labels["y"], options.positive)
+        if intake.bad_row:
+            raise intake.bad_row
         models = {"proba": tuple(f"p{at}" for at in np.argsort(class_of))}
     elif options.role == "pred":
         for array, field in intake.predictions.items():

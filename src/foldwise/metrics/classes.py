@@ -81,14 +81,16 @@ def check_predicted_labels(name: str, truth: Labels, predicted: Labels) -> None:
     )
     foreign = [truth.names[code] for code in np.flatnonzero(given & ~true)]
     fractions = any(text.lstrip("-").replace(".", "", 1).isdigit() and "." in text for text in foreign)
-    if fractions or (not (true & given).any() and np.count_nonzero(true | given) > 2):
+    if fractions or (np.count_nonzero(true) > 1 and not (true & given).any()):
         labels = listing(quoted(truth.names[code]) for code in np.flatnonzero(true))
         raise InputError(say("metrics.not_labels", name=name, values=listing(map(quoted, foreign), 4), labels=labels))
 
 
-def probability_classes(columns: Sequence[str] | int, truth: Labels) -> tuple[Labels, Ints]:
+def probability_classes(columns: Sequence[str] | int, truth: Labels, positive: object) -> tuple[Labels, Ints]:
     """The truth over all classes, and each column's class: by its name or, for a count of columns, in sorted order."""
     if isinstance(columns, int):
+        if columns == 2 and len(truth.names) == 1:
+            truth = unite(truth, named(binary_classes(truth.names, positive).names))[0]
         if columns != len(truth.names):
             labels = listing(map(quoted, truth.names))
             raise InputError(say("metrics.columns_for_classes", count=columns, classes=len(truth.names), labels=labels))
@@ -107,8 +109,11 @@ def probability_classes(columns: Sequence[str] | int, truth: Labels) -> tuple[La
     return truth, given.codes
 
 
-def check_probabilities(columns: Sequence[Floats], place: Callable[[int], Text]) -> None:
-    """Refuse a row that is not a probability for each class. Rows with a missing value pass."""
+def improbable_row(columns: Sequence[Floats], place: Callable[[int], Text]) -> InputError | None:
+    """The refusal of the first row that is not a probability for each class. Rows with a missing value pass.
+
+    Raise it after the columns are matched to classes, since a class left out is the likelier cause.
+    """
     total, outside = np.zeros(len(columns[0])), np.zeros(len(columns[0]), bool)
     for column in columns:
         total += column
@@ -116,4 +121,5 @@ def check_probabilities(columns: Sequence[Floats], place: Callable[[int], Text])
     if (wrong := outside | (np.abs(total - 1) > min(ROUNDING * len(columns), MOST_ROUNDING))).any():
         row = int(wrong.argmax())
         values = listing(f"{column[row]:g}" for column in columns)
-        raise InputError(say("metrics.not_probabilities", place=place(row), values=values, total=total[row]))
+        return InputError(say("metrics.not_probabilities", place=place(row), values=values, total=total[row]))
+    return None

@@ -129,11 +129,12 @@ def _as_labels(table: Table, truth: Labels, given: Given) -> list[Labels] | None
     numeric = table.column("prediction").cells.dtype.is_numeric()
     if numeric and (table.numbers("prediction") % 1).any() and not any("." in name for name in truth.names):
         return None
+    could_be_scores = numeric and len(truth.names) <= 2
     truth, predicted = unite(truth, table.labels("prediction"))
     try:
         class_rules.check_predicted_labels("prediction", truth, predicted)
     except InputError:
-        if numeric:
+        if could_be_scores:
             return None
         raise
     return [truth, predicted]
@@ -141,17 +142,15 @@ def _as_labels(table: Table, truth: Labels, given: Given) -> list[Labels] | None
 
 def _probabilities(table: Table, predictions: list[str], truth: Labels, given: Given) -> tuple[Labels, Floats]:
     columns = [table.numbers(name) for name in predictions]
-    class_rules.check_probabilities(columns, table.place)
     names = getattr(given.prediction, "columns", None) if given.classes is None else given.classes
-    if names is None or type(names).__name__ == "RangeIndex":
-        if len(columns) == 2 and len(truth.names) == 1:
-            truth = unite(truth, class_rules.named(binary_classes(truth.names, given.positive).names))[0]
-        truth, class_of = class_rules.probability_classes(len(columns), truth)
-    else:
-        if len(names) != len(columns):
-            facts = {"count": len(columns), "classes": len(names), "labels": listing(map(quoted, names))}
-            raise InputError(say("metrics.columns_for_classes", **facts))
-        truth, class_of = class_rules.probability_classes(list(map(str, names)), truth)
+    unnamed = names is None or type(names).__name__ == "RangeIndex"
+    spelt = [] if names is None or unnamed else list(map(str, names))
+    if not unnamed and len(spelt) != len(columns):
+        facts = {"count": len(columns), "classes": len(spelt), "labels": listing(map(quoted, spelt))}
+        raise InputError(say("metrics.columns_for_classes", **facts))
+    truth, class_of = class_rules.probability_classes(spelt or len(columns), truth, given.positive)
+    if refusal := class_rules.improbable_row(columns, table.place):
+        raise refusal
     return truth, np.column_stack([columns[at] for at in np.argsort(class_of)])
 
 

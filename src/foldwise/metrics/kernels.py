@@ -17,25 +17,20 @@ MOST_BITS = 16
 def locate(tree: NDArray[Any], most: int, values: NDArray[Any], slots: Ints) -> None:
     """Count the edges at or below each value, up to `most`. In `tree`, node k has its children at 2k and 2k + 1.
 
-    Eight values go down the tree together, without a branch, so that no step waits for the one before.
+    All values of a stretch take each step down together, so the steps neither branch nor wait for each other.
     """
-    leaves, root, whole = np.uint64(len(tree)), np.uint64(1), len(values) - len(values) % 8
-    for i in range(0, whole, 8):
-        v, found = values[i : i + 8], slots[i : i + 8]
-        a = b = c = d = e = f = g = h = root
-        while a < leaves:
-            a, b = a + a + np.uint64(tree[a] <= v[0]), b + b + np.uint64(tree[b] <= v[1])
-            c, d = c + c + np.uint64(tree[c] <= v[2]), d + d + np.uint64(tree[d] <= v[3])
-            e, f = e + e + np.uint64(tree[e] <= v[4]), f + f + np.uint64(tree[f] <= v[5])
-            g, h = g + g + np.uint64(tree[g] <= v[6]), h + h + np.uint64(tree[h] <= v[7])
-        found[0], found[1], found[2], found[3], found[4], found[5], found[6], found[7] = a, b, c, d, e, f, g, h
-    for i in range(whole, len(values)):
-        a = root
-        while a < leaves:
-            a = a + a + np.uint64(tree[a] <= values[i])
-        slots[i] = a
-    for i in range(len(slots)):
-        slots[i] = min(slots[i] - len(tree), most)
+    for start in range(0, len(values), 512):
+        stretch, nodes = values[start : start + 512], slots[start : start + 512]
+        for i in range(len(stretch)):
+            nodes[i] = 1
+        width = 1
+        while width < len(tree):
+            for i in range(len(stretch)):
+                node = np.uint32(nodes[i])
+                nodes[i] = node + node + np.uint32(tree[node] <= stretch[i])
+            width *= 2
+        for i in range(len(stretch)):
+            nodes[i] = min(nodes[i] - width, most)
 
 
 @kernel
