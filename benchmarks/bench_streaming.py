@@ -28,7 +28,7 @@ GRID = 1 << 25
 # A child's peak starts at its parent's size, so the command is started from a small process, which reports on it.
 WATCHER = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(sum(used[:2]), used.ru_maxrss, file=sys.stderr)"
 )
 
 
@@ -42,8 +42,8 @@ def _write(path: Path, seed: int, counts: np.ndarray) -> None:
     pl.DataFrame({"y": y, "score": step / GRID}).write_parquet(path)
 
 
-def _evaluate(folder: str, counts: np.ndarray) -> tuple[float, float]:
-    """The seconds and the peak bytes of one run."""
+def _evaluate(folder: str, counts: np.ndarray) -> tuple[float, float, float]:
+    """The seconds, the processor's seconds and the peak bytes of one run."""
     command = ["-m", "foldwise", "evaluate", folder, "--target", "y", "--score", "score", "--memory", "1GB", "--json"]
     start = time.perf_counter()
     done = subprocess.run([sys.executable, "-c", WATCHER, sys.executable, *command], capture_output=True, check=True)
@@ -53,7 +53,8 @@ def _evaluate(folder: str, counts: np.ndarray) -> tuple[float, float]:
     auc = json.loads(done.stdout)["models"]["score"]["metrics"]["auc"]["value"]
     if not math.isclose(auc, expected, rel_tol=1e-10):
         raise AssertionError(f"AUC is {auc} streamed, and {expected} by counting")
-    return seconds, int(done.stderr.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
+    busy, peak = map(float, done.stderr.split()[-2:])
+    return seconds, busy, peak * (1 if sys.platform == "darwin" else 1024)
 
 
 def run() -> Iterator[Figure]:
@@ -62,10 +63,11 @@ def run() -> Iterator[Figure]:
         for files in range(1, max(FILES) + 1):
             _write(Path(folder, f"{files:02}.parquet"), files, counts)
             if files in FILES:
-                seconds, peak = _evaluate(folder, counts)
+                seconds, busy, peak = _evaluate(folder, counts)
                 seconds_a_file.append(seconds / files)
                 name = f"evaluate, {files * FILE_ROWS // 10**6} million rows, --memory 1GB"
-                yield Figure(name, f"{seconds:.1f} s, peak {peak / 1e9:.2f} GB", "under 1.5 GB", peak < MOST_BYTES)
+                measured = f"{seconds:.1f} s ({busy:.1f} s of processor), peak {peak / 1e9:.2f} GB"
+                yield Figure(name, measured, "under 1.5 GB", peak < MOST_BYTES)
     growth = seconds_a_file[1] / seconds_a_file[0]
     yield Figure(
         "time a row, at ten times the rows", f"{growth:.2f} x", f"at most {MOST_GROWTH} x", growth <= MOST_GROWTH

@@ -22,9 +22,10 @@ MOST_MODELS = 50
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A column's name as the user spelt it; or an array, as a table of one column of that name."""
+    """A `column` of the table, or of an `array` that is held as a table of its own. Results call it `name`."""
 
     name: str
+    column: str
     array: Table | None = None
 
 
@@ -61,14 +62,14 @@ class Fields:
         self.all = [*self.shared.values(), *self.predictions]
         self._whole: Table | None = None
 
-    def _field(self, name: str, given: Any) -> Field:
+    def _field(self, name: str, given: Any, renamed: bool = False) -> Field:
         if isinstance(given, int | np.integer) and self._options.data is not None:
             given = str(given)
         if not isinstance(given, str):
-            return Field(name, read_table({name: as_series(name, given)}).with_na(self._options.reading.na))
+            return Field(name, name, read_table({name: as_series(name, given)}).with_na(self._options.reading.na))
         if self._options.data is None:
             raise InputError(say("evaluate.no_data", name=given))
-        return Field(given)
+        return Field(name if renamed else given, given)
 
     def _predictions(self, role: str, given: Any) -> list[Field]:
         listed = isinstance(given, list | tuple)
@@ -77,7 +78,7 @@ class Fields:
         if isinstance(given, str) or (words and self._options.data is not None and len(set(given)) == len(given)):
             return [self._field(name, name) for name in names(given)]
         if isinstance(given, Mapping):
-            return [self._field(str(name), values) for name, values in given.items()]
+            return [self._field(str(name), values, renamed=True) for name, values in given.items()]
         if hasattr(given, "columns"):
             self.by_position = type(given.columns).__name__ == "RangeIndex"
             return [self._field(column.name, column) for column in read_table(given).frame]
@@ -91,7 +92,7 @@ class Fields:
         return [self._field(_own_name(given, role), given)]
 
     def _hint(self, fields: Sequence[Field]) -> list[str]:
-        wanted = [field.name for field in fields if field.array is None]
+        wanted = [field.column for field in fields if field.array is None]
         return wanted + [PROBABILITY_PREFIX + name for name in wanted if self._options.role == "proba"]
 
     def estimated_bytes(self) -> int:
@@ -100,9 +101,9 @@ class Fields:
         return arrays + (0 if self._options.data is None else estimated_bytes(self._options.data, self._hint(self.all)))
 
     def _column(self, table: Table, field: Field) -> str:
-        prefixed = PROBABILITY_PREFIX + field.name
+        prefixed = PROBABILITY_PREFIX + field.column
         of_class = self._options.role == "proba" and field in self.predictions
-        return table.resolve(prefixed if of_class and table.has(prefixed) else field.name)
+        return table.resolve(prefixed if of_class and table.has(prefixed) else field.column)
 
     def _tables(self, budget: int | None) -> Iterator[Table]:
         source = self.shared["target"].array if self._options.data is None else self._options.data
