@@ -78,10 +78,12 @@ def test_values_far_from_zero_stay_apart():
     assert sorted(row["actual"] for row in rows) == actual.tolist()
 
 
-def test_a_keyword_names_one_panel(drift):
+def test_a_keyword_names_one_panel(drift, evaluation):
     assert fw.plot.psi_by_bin(drift, column="a.b[0]").title == "PSI by bin: a.b[0]"
     with pytest.raises(fw.InputError, match=r'no "psi_by_bin" figure for "age".*a\.b\[0\]'):
         fw.plot.psi_by_bin(drift, column="age")
+    with pytest.raises(fw.InputError, match='Choose from "old", "new"'):
+        fw.plot.confusion(evaluation, model="newer")
 
 
 def test_the_parts_of_a_diagnosis_are_drawn_alone():

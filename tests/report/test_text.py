@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import foldwise as fw
 from foldwise.plot.digits import alike, number
-from foldwise.report import answers, print_result
+from foldwise.report import print_result, standings
 from foldwise.results.common import Comparison
 from foldwise.words import speaking
 from tests.report.names import HOSTILE
@@ -34,7 +34,7 @@ def test_a_selection_gives_the_answer_before_the_tables(binary):
         "Next steps",
     ]
     assert sorted(parts, key=text.index) == parts
-    assert 'The positive class is "bad"' in text
+    assert '"bad" is taken as the positive class' in text
 
 
 def test_an_evaluation_gives_each_models_auc_the_lead_and_the_failed_requirement(evaluation, predictions):
@@ -52,12 +52,12 @@ def test_an_evaluation_gives_each_models_auc_the_lead_and_the_failed_requirement
         (-0.2, "a", 'The lead of "a" over "b" is real: its MSE is lower by 0.200 (0.100 to 0.250;'),
         (0.2, "b", 'The lead of "b" over "a" is real: its MSE is lower by 0.200 (0.150 to 0.300;'),
         (-0.2, "b", 'The lead of "b" over "a" is real: its MSE is higher by 0.200 (0.100 to 0.250;'),
-        (-0.2, None, 'between "a" and "b", -0.200 (-0.250 to -0.100; p = 0.040), may be chance'),
+        (-0.2, None, 'between "a" and "b", -0.200 (-0.250 to -0.100; adjusted p = 0.040), may be chance'),
     ],
 )
 def test_a_lead_is_told_from_the_leaders_side(evaluation, difference, leader, expected):
     bounds = (difference - 0.05, difference + 0.1)
-    assert expected in answers.lead(
+    assert expected in standings.lead(
         evaluation, Comparison("a", "b", "mse", "models", difference, *bounds, 0.01, 0.04, "", leader)
     )
 

@@ -29,6 +29,7 @@ from foldwise.plot.scored import (
     positive_of,
     scored_models,
     series_name,
+    spread_out,
     titled,
     value_of,
 )
@@ -104,7 +105,7 @@ def confusion_figures(result: Result) -> list[Figure]:
 
 
 def score_distribution_figures(result: Result) -> list[Figure]:
-    models, positive = charted_models(result, "distribution"), positive_of(result)
+    models, positive = spread_out(charted_models(result, "distribution"), "distribution"), positive_of(result)
     sides = {"negative": say("plot.score_distribution.others"), "positive": positive}
     figures = []
     for name, scores in models.items():
@@ -125,7 +126,12 @@ def score_distribution_figures(result: Result) -> list[Figure]:
         ]
         if bins["low"][0] <= scores.threshold <= bins["high"][-1]:
             layers.append(guide(x=scores.threshold))
-        summary = say("plot.score_distribution.summary", label=positive, **middles)
+        both = bins["positive"].any() and bins["negative"].any()
+        summary = say(
+            "plot.score_distribution.summary" if both else "plot.score_distribution.one_class",
+            label=positive,
+            **middles,
+        )
         title = titled(say("plot.score_distribution.title"), name, models)
         figures.append(Figure("score_distribution", title, summary, chart(rows, *layers), name))
     return figures

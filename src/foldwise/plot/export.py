@@ -31,7 +31,8 @@ def _to_altair(figures: Sequence[Figure]) -> Chart:
     if len(panels) == 1:
         return panels[0]
     apart: Spec = dict.fromkeys(("color", "fill", "strokeDash", "shape", "yOffset"), "independent")
-    return alt.concat(*panels, columns=CHARTS_ACROSS, spacing=36).resolve_scale(**apart)
+    joined: alt.ConcatChart = alt.concat(*panels, columns=CHARTS_ACROSS, spacing=36).resolve_scale(**apart)
+    return joined
 
 
 def draw(

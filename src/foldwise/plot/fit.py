@@ -66,7 +66,7 @@ def _two_curve_layers(rows: list[Row], x: Spec, metric: str) -> list[Spec]:
     title, names = heading(metric_name(metric)), [say("plot.part.validation"), say("plot.part.train")]
     # A training error near zero is no reason to flatten the validation curve.
     scale = spanning(row["y"] for row in rows if row["series"] == names[0]) and spanning(row["y"] for row in rows)
-    y = measure("y", title, **({"nice": False} | scale | {"padding": 16}))
+    y = measure("y", title, None, **({"nice": False} | scale | {"padding": 16}))
     if y["scale"].get("type") == "log":
         for row in rows:
             row["low"] = row["low"] if row["low"] > 0 or math.isnan(row["low"]) else row["y"]

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.plot.digits import PLAIN_RANGE
 from foldwise.plot.wording import shown
 
 Spec = dict[str, Any]
@@ -80,6 +81,11 @@ def mark(kind: str, style: Spec | None = None, /, rows: Sequence[Row] | None = N
 
 def chart(rows: Sequence[Row], *layers: Spec, height: int = HEIGHT) -> Spec:
     """Layers over shared axes."""
+    for channel in (layer["encoding"].get(axis, {}) for layer in layers for axis in "xy"):
+        if channel.get("type") == "quantitative" and "axis" in channel:
+            size = np.nanmax([0, *(abs(row.get(channel["field"], 0)) for row in rows)])
+            if size and not PLAIN_RANGE[0] <= size < PLAIN_RANGE[1]:
+                channel["axis"].setdefault("format", "~e")
     return {"data": {"values": _compact(rows)}, "layer": list(layers), "height": height}
 
 

@@ -116,7 +116,13 @@ def ks_figures(result: Result) -> list[Figure]:
         rows,
         mark("line", color=colour, strokeDash=key("side", sides.values(), DASHES), **axes),
         mark("rule", {"color": INK, "strokeWidth": 1.5}, rows=[gap], x="depth", y="tpr", y2="fpr"),
-        note(label, gap["depth"], (gap["tpr"] + gap["fpr"]) / 2, dy=0),
+        note(
+            label,
+            gap["depth"],
+            (gap["tpr"] + gap["fpr"]) / 2,
+            dy=0,
+            **({"align": "right", "dx": -5} if gap["depth"] > 0.75 else {}),
+        ),
         hover("depth", "rate", series=None, depth=depth, rate=rate),
     )
     summary = say(

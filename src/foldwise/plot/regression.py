@@ -11,6 +11,7 @@ from foldwise.plot.scored import (
     charted_models,
     featured,
     series_name,
+    spread_out,
     thinned,
     value_of,
 )
@@ -50,8 +51,7 @@ def predicted_actual_figures(result: Result) -> list[Figure]:
     low, high = min(values), max(values)
     x, y = (measure(field, say(f"plot.axis.{field}"), nice=False, padding=8) for field in ("predicted", "actual"))
     spec = chart(rows, _scatter(models, x, y), guide(x=low, y=low, x2=high, y2=high))
-    facts = {metric: number(value_of(scores, metric), 3) for metric in ("mae", "r2")}
-    summary = about(name, models, say("plot.predicted_actual.summary", **facts))
+    summary = about(name, models, say("plot.predicted_actual.summary", mae=number(value_of(scores, "mae"), 3)))
     return [Figure("predicted_actual", say("plot.predicted_actual.title"), summary, spec)]
 
 
@@ -68,7 +68,7 @@ def residuals_figures(result: Result) -> list[Figure]:
 
 
 def residual_distribution_figures(result: Result) -> list[Figure]:
-    if not (models := charted_models(result, "residuals")):
+    if not (models := spread_out(charted_models(result, "residuals"), "residuals")):
         return []
     name, scores = featured(models, "mse", sign=-1)
     x = measure("low", say("plot.axis.residual"), nice=False)

@@ -43,6 +43,11 @@ def charted_models(result: Result, curve: str) -> dict[str, Scores]:
     return dict(having[:MOST_SERIES])
 
 
+def spread_out(models: Mapping[str, Scores], histogram: str) -> dict[str, Scores]:
+    """The models whose histogram has a width: one value alone draws nothing."""
+    return {name: s for name, s in models.items() if s.curves[histogram]["low"][0] < s.curves[histogram]["high"][-1]}
+
+
 def value_of(scores: Scores, metric: str) -> float:
     """A metric's value; NaN if it was not measured."""
     return scores.metrics[metric].value if metric in scores.metrics else math.nan

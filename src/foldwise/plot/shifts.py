@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from foldwise.errors import InputError
 from foldwise.plot.digits import count, fixed, p_clause, percent
 from foldwise.plot.marks import (
     BLUE,
@@ -26,7 +27,7 @@ from foldwise.plot.wording import heading, sentences, short, term
 from foldwise.results.common import Result
 from foldwise.results.selection import SelectResult
 from foldwise.results.stability import DriftResult, Stability, StabilityBin
-from foldwise.words import say
+from foldwise.words import listing, say
 
 BAND_EDGES = (0.1, 0.2)
 NOISE_LEVEL = 0.05
@@ -138,6 +139,8 @@ def psi_by_bin_figures(result: Result, column: str | None = None) -> list[Figure
     else:
         return []
     names = [name for name in most_moved(columns) if columns[name].band and columns[name].bins]
+    if names and column not in (None, *names):
+        raise InputError(say("plot.no_subject", name="psi_by_bin", subject=column, known=listing(map(short, names))))
     charts = sorted([*BIN_CHARTS, sum(columns[name].band != "stable" for name in names)])[1]
     return [bins_figure(name, columns[name], sides) for name in ([column] if column in names else names[:charts])]
 

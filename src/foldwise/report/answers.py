@@ -4,21 +4,16 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from foldwise.plot.choice import comparison_groups, ranked
-from foldwise.plot.digits import alike, beside, count, fixed, number, p_clause, percent, setting
-from foldwise.plot.scored import featured, value_of
+from foldwise.plot.choice import ranked
+from foldwise.plot.digits import alike, beside, count, fixed, number, percent, setting
 from foldwise.plot.shifts import band_text, most_moved
-from foldwise.plot.wording import estimate_text, metric_name, sentences, short, term
+from foldwise.plot.wording import metric_name, sentences, short, term
 from foldwise.report.blocks import Remark, Remarks
-from foldwise.results.common import Comparison, Requirement, Result
+from foldwise.results.common import Requirement
 from foldwise.results.scores import EvaluateResult
 from foldwise.results.selection import SelectResult
 from foldwise.results.stability import DriftResult
 from foldwise.words import listing, say
-
-# Of these, the first that is defined speaks for an evaluation; the sign is that of "better".
-LEADING_METRICS = {"gauc": 1, "auc": 1, "accuracy": 1, "rmse": -1, "log_loss": -1}
-MOST_LEADS = 6
 
 
 def context(result: SelectResult | EvaluateResult | DriftResult) -> str:
@@ -63,7 +58,7 @@ def choice(result: SelectResult) -> str:
             "blend_refused" if top.family == "blend" else "blend_preferred" if result.best.family == "blend" else rule
         )
     sentence = say(
-        f"report.choice.{rule}",
+        "report.choice.no_signal" if result.diagnosis.verdict == "no_signal" else f"report.choice.{rule}",
         name=short(result.chosen.name),
         best=short(result.best.name),
         metric=metric_name(result.metric),
@@ -125,87 +120,6 @@ def cutoff(result: SelectResult) -> str | None:
     )
 
 
-def _mention(result: Result, name: str) -> str:
-    if isinstance(result, SelectResult) and name == result.trivial.name:
-        return say("report.lead.trivial")
-    return say("report.quoted", name=short(name))
-
-
-def lead(result: Result, comparison: Comparison) -> str:
-    """Whether one model's lead over another is real."""
-    a, b, metric = _mention(result, comparison.a), _mention(result, comparison.b), metric_name(comparison.metric)
-    if math.isnan(comparison.difference) or math.isnan(comparison.p_adjusted):
-        return say("report.lead.untested", a=a, b=b, metric=metric)
-    difference, bounds = comparison.difference, (comparison.low, comparison.high)
-    if comparison.leader == comparison.b:
-        a, b, difference, bounds = b, a, -difference, (-bounds[1], -bounds[0])
-    direction = "chance" if not comparison.leader else "higher" if difference > 0 else "lower"
-    if direction == "lower":
-        difference, bounds = -difference, (-bounds[1], -bounds[0])
-    gap, low, high = alike(difference, *bounds)
-    evidence = p_clause(comparison.p_adjusted)
-    if not math.isnan(comparison.low):
-        evidence = say("report.lead.evidence", low=low, high=high, p=evidence)
-    return say(f"report.lead.{direction}", a=a, b=b, metric=metric, gap=gap, evidence=evidence).strip()
-
-
-def leading_metric(result: EvaluateResult) -> str:
-    """The metric that speaks for an evaluation."""
-    order = ["accuracy"] if result.task == "multiclass" else list(LEADING_METRICS)
-    defined = [code for code in order if any(not math.isnan(value_of(s, code)) for s in result.models.values())]
-    return defined[0] if defined else next(iter(next(iter(result.models.values())).metrics))
-
-
-def front_runner(result: EvaluateResult) -> str:
-    """The model with the best value of the leading metric."""
-    metric = leading_metric(result)
-    return featured(result.models, metric, LEADING_METRICS.get(metric, 1))[0]
-
-
-def standing(result: EvaluateResult) -> str:
-    """The front runner's value."""
-    metric, name = leading_metric(result), front_runner(result)
-    estimate = estimate_text(result.models[name].metrics[metric])
-    key = "report.standing.one" if len(result.models) == 1 else "report.standing.several"
-    return say(key, name=short(name), metric=metric_name(metric), estimate=estimate, count=len(result.models))
-
-
-def _lowered(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
-
-
-def leads(result: SelectResult | EvaluateResult) -> list[str]:
-    """The comparisons that matter most: against the trivial predictor and the champion, or of the front runner."""
-    groups = comparison_groups(result)
-    if isinstance(result, SelectResult):
-        on_test = [each for each in result.comparisons if each.question == "models"]
-        against = {each.b: each for each in reversed(on_test)} | {c.b: c for c in on_test if c.metric == result.metric}
-        over_folds = [each for each in groups.get(("algorithms", result.metric), []) if each.b == result.trivial.name]
-        return [
-            say(f"report.lead.where.{each.question}", sentence=_lowered(lead(result, each)))
-            for each in (*over_folds, *against.values())
-        ]
-    pairs = groups.get(("models", leading_metric(result)), next(iter(groups.values()), []))
-    if len(pairs) > MOST_LEADS:
-        pairs = [each for each in pairs if front_runner(result) in (each.a, each.b)]
-    return [lead(result, each) for each in pairs[:MOST_LEADS]]
-
-
-def rivals(result: SelectResult) -> str | None:
-    """Which other families the folds cannot tell from the choice."""
-    pairs = comparison_groups(result).get(("algorithms", result.metric), [])
-    others = sorted((c for c in pairs if result.trivial.name not in (c.a, c.b)), key=lambda each: abs(each.difference))
-    if not others:
-        return None
-    ahead = [each.leader for each in others if each.leader not in (None, result.chosen.name)]
-    tied = [each.b if each.a == result.chosen.name else each.a for each in others if not each.leader]
-    return sentences(
-        say("report.rivals.ahead", names=listing(map(short, ahead), 3)) if ahead else None,
-        say("report.rivals.tied", names=listing(map(short, tied), 3)) if tied else None,
-        None if ahead or tied else say("report.rivals.beaten"),
-    )
-
-
 def nested_choice(result: SelectResult) -> str | None:
     """How often the whole procedure makes the same choice."""
     if not (nested := result.nested):
@@ -254,32 +168,6 @@ def requirements(conditions: Sequence[Requirement]) -> str | None:
     return say(
         "report.requirements.failed" if failed else "report.requirements.held", failed=failed, total=len(conditions)
     )
-
-
-def checks(result: Result) -> str:
-    """How many checks found something."""
-    statuses = Counter(each.status for each in result.findings)
-    facts = {"count": count(statuses["flagged"]), "total": count(statuses["flagged"] + statuses["passed"])}
-    case = "some" if statuses["flagged"] else "none"
-    broke = say("report.distrust.broke", count=count(statuses["error"])) if statuses["error"] else None
-    return sentences(say(f"report.distrust.{case}", **facts), broke)
-
-
-def distrust(result: Result, most: int, overflow: str = "report.more_in_json") -> Remarks:
-    """The findings that were flagged, and the checks that broke. The sentence `overflow` counts those left out."""
-    raised = [each for each in result.findings if each.status in ("flagged", "error")]
-    # Fifty of one kind must neither fill the list nor push the only one of another kind off its end.
-    seen: Counter[str] = Counter()
-    turns = []
-    for finding in raised:
-        seen[finding.code] += 1
-        turns.append(seen[finding.code])
-    kept = sorted(sorted(range(len(raised)), key=turns.__getitem__)[:most])
-    kept = [at for at in kept if turns[at] <= most / 2]
-    items = [Remark(short(raised[at].message, 1500), raised[at].code) for at in kept]
-    if len(raised) > len(kept):
-        items.append(Remark(say(overflow, count=count(len(raised) - len(kept)))))
-    return Remarks(say("report.distrust.title"), items, "warn")
 
 
 def next_steps(result: SelectResult) -> Remarks:

@@ -1,7 +1,7 @@
 """What a report is made of, before it is laid out for a page or a terminal. A plain string is a paragraph."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from foldwise.plot.marks import Figure
@@ -104,7 +104,7 @@ class Overview:
     context: str
     cards: Sequence[Card]
     answer: str
-    lists: Sequence[Remarks] = field(default_factory=list)
+    lists: Sequence[Block]
 
 
 def present(*blocks: Block | None) -> list[Block]:

@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 from foldwise.plot.digits import alike, count, fixed
 from foldwise.plot.shifts import may_be_noise, most_moved
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
-from foldwise.report import answers
-from foldwise.report.blocks import Card, Overview, Remark, Remarks, Tone
+from foldwise.report import answers, cautions, standings
+from foldwise.report.blocks import Block, Card, Overview, Remark, Remarks, Tone, present
 from foldwise.report.score_tables import KEY_METRICS
 from foldwise.results.common import Estimate, Requirement, Result
 from foldwise.results.scores import EvaluateResult
@@ -52,9 +52,10 @@ def _estimate_card(label: str, estimate: Estimate, source: str = "") -> Card:
     return Card(label, value, say("report.comma").join(filter(None, (interval, source))))
 
 
-def _distrust(result: Result) -> Remarks:
-    remarks = answers.distrust(result, MOST_FINDINGS, "report.distrust.more_below")
-    return remarks if remarks.items else Remarks(remarks.title, [Remark(answers.checks(result))], "good")
+def _lists(result: Result, *advice: Remarks) -> list[Block]:
+    distrust = cautions.distrust(result, MOST_FINDINGS, "report.distrust.more_below")
+    clean = Remarks(distrust.title, [Remark(cautions.tally(result))], "good")
+    return present(distrust if distrust.items else clean, cautions.notices(result, MOST_FINDINGS), *advice)
 
 
 def _gate(requirements: list[Requirement]) -> list[Card]:
@@ -90,25 +91,26 @@ def select_overview(result: SelectResult) -> Overview:
             TONES.get(verdict, "plain"),
         ),
     ]
-    steps = answers.next_steps(result)
     return Overview(
         _kind(result, "select"),
         say("report.title.select", target=short(result.target, LONGEST_TITLE)),
         answers.context(result),
         cards,
-        sentences(*answers.leads(result), answers.more_data(result)),
-        [_distrust(result), *([steps] if steps.items else [])],
+        sentences(*standings.leads(result), answers.more_data(result)),
+        _lists(result, answers.next_steps(result)),
     )
 
 
 def evaluate_overview(result: EvaluateResult) -> Overview:
-    name, target = answers.front_runner(result), _given(result, "target")
+    name, target = standings.front_runner(result), _given(result, "target")
     metrics = result.models[name].metrics
-    codes = dict.fromkeys((answers.leading_metric(result), *KEY_METRICS[result.task]))
+    codes = dict.fromkeys((standings.leading_metric(result), *KEY_METRICS[result.task]))
     defined = [code for code in codes if code in metrics and not math.isnan(metrics[code].value)]
     cards = [_estimate_card(heading(metric_name(code)), metrics[code]) for code in defined[:3]]
     if len(result.models) > 1:
-        detail = say("report.card.ahead", metric=metric_name(answers.leading_metric(result)), count=len(result.models))
+        detail = say(
+            "report.card.ahead", metric=metric_name(standings.leading_metric(result)), count=len(result.models)
+        )
         cards = [Card(say("report.card.front_runner"), short(name, LONGEST_TITLE), detail), *cards[:2]]
     return Overview(
         _kind(result, "evaluate"),
@@ -117,8 +119,8 @@ def evaluate_overview(result: EvaluateResult) -> Overview:
         else say("report.title.evaluate_arrays"),
         answers.context(result),
         cards + _gate(result.requirements),
-        sentences(answers.standing(result), *answers.leads(result)[:3]),
-        [_distrust(result)],
+        sentences(standings.standing(result), *standings.leads(result)[:3]),
+        _lists(result),
     )
 
 
@@ -151,5 +153,5 @@ def drift_overview(result: DriftResult) -> Overview:
         answers.context(result),
         (cards if worst.band else []) + _gate(result.requirements),
         sentences(answers.drift(result), answers.periods(result)),
-        [_distrust(result), *([Remarks(say("report.next_steps"), advice)] if advice else [])],
+        _lists(result, Remarks(say("report.next_steps"), advice)),
     )

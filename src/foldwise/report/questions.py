@@ -7,7 +7,7 @@ from foldwise.plot.digits import count, fixed, number, setting
 from foldwise.plot.marks import MOST_SERIES
 from foldwise.plot.scored import cutoff_text, scored_models
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
-from foldwise.report import answers, drift_tables, score_tables, study_tables
+from foldwise.report import answers, cautions, drift_tables, score_tables, standings, study_tables
 from foldwise.report.blocks import Block, Remark, Remarks, Section, Table, figures, folded, present
 from foldwise.report.slider import slider_of
 from foldwise.results.common import Result
@@ -73,14 +73,8 @@ def _comparisons(result: SelectResult | EvaluateResult, metric: str) -> list[Blo
 
 
 def _distrust(result: Result) -> Section:
-    quiet = [each for each in result.findings if each.status in ("passed", "not_applicable")]
-    rows = [[each.code, term("status", each.status), short(each.message, 1000)] for each in quiet[:MOST_FINDINGS]]
-    header, notes = (
-        score_tables.columns("check", "outcome", "detail"),
-        score_tables.cut_short(len(quiet), MOST_FINDINGS),
-    )
-    others = Table(say("report.table.checks"), header, "lll", rows, notes=notes)
-    return _section("distrust", answers.checks(result), answers.distrust(result, MOST_FINDINGS), others)
+    parts = (cautions.distrust, cautions.at_levels, cautions.notices, cautions.other_checks)
+    return _section("distrust", cautions.tally(result), *(part(result, MOST_FINDINGS) for part in parts))
 
 
 def _baseline(result: SelectResult) -> str | None:
@@ -125,7 +119,7 @@ def select_sections(result: SelectResult) -> list[Section]:
         ),
         _section(
             "lead",
-            sentences(*answers.leads(result), answers.rivals(result), _baseline(result)) or say("report.lead.none"),
+            sentences(*standings.leads(result), standings.rivals(result), _baseline(result)) or say("report.lead.none"),
             *_comparisons(result, result.metric),
         ),
         _section(
@@ -152,6 +146,7 @@ def select_sections(result: SelectResult) -> list[Section]:
             study_tables.segments_table(result),
             study_tables.confused_table(result),
             figures(failures.worst_rows_figures(result), shifts.psi_by_bin_figures(result)),
+            cautions.on_psi(result),
             folded(say("report.folded.worst"), study_tables.worst_table(result)),
             answers.next_steps(result),
         ),
@@ -159,7 +154,7 @@ def select_sections(result: SelectResult) -> list[Section]:
 
 
 def _best_cutoff(result: EvaluateResult) -> str | None:
-    name = answers.front_runner(result)
+    name = standings.front_runner(result)
     cutoffs = result.models[name].cutoffs
     code = next((code for code in ("cost", "ks") if code in cutoffs and not math.isnan(cutoffs[code].threshold)), None)
     return code and say(
@@ -170,19 +165,19 @@ def _best_cutoff(result: EvaluateResult) -> str | None:
 
 
 def evaluate_sections(result: EvaluateResult) -> list[Section]:
-    metric, several = answers.leading_metric(result), len(result.models) > 1
+    metric, several = standings.leading_metric(result), len(result.models) > 1
     levels = say("report.levels.some", count=count(len(result.by))) if result.by else say("report.levels.none")
     key_metrics = _key_metrics(result, say("report.table.metrics"), metric)
-    front_runner = say("report.standing.pick", name=short(answers.front_runner(result)), metric=metric_name(metric))
+    front_runner = say("report.standing.pick", name=short(standings.front_runner(result)), metric=metric_name(metric))
     return [
         _section("choice", front_runner, key_metrics) if several else _section("choice", say("report.standing.alone")),
         _section(
             "quality",
-            sentences(answers.standing(result), answers.requirements(result.requirements)),
+            sentences(standings.standing(result), answers.requirements(result.requirements)),
             score_tables.requirements_table(result.requirements),
             *_quality(result, key_metrics.title, [] if several else [key_metrics]),
         ),
-        _section("lead", sentences(*answers.leads(result)) or say("report.lead.none"), *_comparisons(result, metric)),
+        _section("lead", sentences(*standings.leads(result)) or say("report.lead.none"), *_comparisons(result, metric)),
         _section("fit", say("report.verdict.needs_training")),
         _distrust(result),
         _section(

@@ -11,7 +11,7 @@ from rich.text import Text
 from foldwise.plot.choice import finalists
 from foldwise.plot.scored import scored_models
 from foldwise.plot.wording import sentences, shown, term
-from foldwise.report import answers, drift_tables, score_tables
+from foldwise.report import answers, cautions, drift_tables, score_tables, standings
 from foldwise.report.blocks import Block, Remarks, Table, present
 from foldwise.report.study_tables import candidates_table
 from foldwise.results.common import Result
@@ -35,7 +35,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         answers.choice(result),
         answers.headline(result),
         answers.optimism(result),
-        *answers.leads(result),
+        *standings.leads(result),
         sentences(say("terminal.verdict", verdict=verdict), answers.verdict(result), answers.more_data(result)),
         answers.gaps(result),
         answers.nested_choice(result),
@@ -43,7 +43,8 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
     ]
     key_metrics = [result.metric, *score_tables.KEY_METRICS[result.task]]
     return opening, present(
-        answers.distrust(result, MOST_FINDINGS),
+        cautions.distrust(result, MOST_FINDINGS),
+        cautions.notices(result, MOST_FINDINGS),
         score_tables.metrics_table(say("report.table.test"), scored_models(result), key_metrics)
         if result.test
         else None,
@@ -57,18 +58,20 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
     bands = [
         say("terminal.ks_band", band=term("ks_band", scores.ks_band))
         for name, scores in models.items()
-        if scores.ks_band and name == answers.front_runner(result)
+        if scores.ks_band and name == standings.front_runner(result)
     ]
-    opening = [answers.standing(result), *bands, *answers.leads(result), answers.requirements(result.requirements)]
+    opening = [standings.standing(result), *bands, *standings.leads(result), answers.requirements(result.requirements)]
     measured = [code for each in models.values() for code in each.metrics]
     averages = {code for code in measured if code.startswith(CLASS_AVERAGES) and result.task == "binary"}
     scores = score_tables.metrics_table(say("report.table.metrics"), models, [c for c in measured if c not in averages])
     return opening, present(
-        answers.distrust(result, MOST_FINDINGS),
+        cautions.distrust(result, MOST_FINDINGS),
+        cautions.notices(result, MOST_FINDINGS),
         replace(scores, notes=[*scores.notes, *([say("terminal.averages")] if averages else [])]),
         *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task == "multiclass"),
         score_tables.cutoffs_table(result),
         score_tables.levels_table(result, None),
+        cautions.at_levels(result, MOST_FINDINGS),
         score_tables.requirements_table(result.requirements, None),
     )
 
@@ -78,7 +81,8 @@ def _drift(result: DriftResult) -> tuple[list[str | None], list[Block]]:
         drift_tables.psi_table(result, None),
         drift_tables.periods_table(result, None),
         score_tables.requirements_table(result.requirements, None),
-        answers.distrust(result, MOST_FINDINGS),
+        cautions.distrust(result, MOST_FINDINGS),
+        cautions.notices(result, MOST_FINDINGS),
     )
 
 

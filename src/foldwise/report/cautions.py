@@ -1,0 +1,97 @@
+"""The findings, sorted into reasons for distrust and mere remarks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from foldwise.findings import Finding
+from foldwise.plot.digits import count
+from foldwise.plot.wording import sentences, short, term
+from foldwise.report.blocks import Remark, Remarks, Table
+from foldwise.report.score_tables import columns, cut_short
+from foldwise.results.common import Result
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.words import say
+
+LONGEST_MESSAGE = 1500
+# These tell how the table was understood, and cast no doubt on the numbers.
+NOTICES = ("few_values", "labels_merged", "positive_class")
+
+
+def _is_about_psi(result: Result, finding: Finding) -> bool:
+    """A selection's remark on the PSI of its predictions, which belongs beside that figure."""
+    return (
+        isinstance(result, SelectResult)
+        and finding.subject == "prediction"
+        and finding.code in ("small_sample", "empty_bin")
+    )
+
+
+def _warnings(result: Result) -> list[Finding]:
+    raised = [each for each in result.findings if each.status in ("flagged", "error")]
+    return [each for each in raised if each.code not in NOTICES and not _is_about_psi(result, each)]
+
+
+def _listed(findings: Sequence[Finding], most: int, overflow: str = "report.more_in_json") -> list[Remark]:
+    # Fifty of one kind must neither fill the list nor push the only one of another kind off its end.
+    seen: Counter[str] = Counter()
+    turns = []
+    for finding in findings:
+        seen[finding.code] += 1
+        turns.append(seen[finding.code])
+    kept = [at for at in sorted(sorted(range(len(turns)), key=turns.__getitem__)[:most]) if turns[at] <= most / 2]
+    items = [Remark(short(findings[at].message, LONGEST_MESSAGE), findings[at].code) for at in kept]
+    left = len(findings) - len(kept)
+    return [*items, Remark(say(overflow, count=count(left)))] if left else items
+
+
+def distrust(result: Result, most: int, overflow: str = "report.more_in_json") -> Remarks:
+    """What was flagged, and the checks that broke. The sentence `overflow` counts those left out."""
+    return Remarks(say("report.distrust.title"), _listed(_warnings(result), most, overflow), "warn")
+
+
+def notices(result: Result, most: int) -> Remarks:
+    """How the table was understood."""
+    flagged = [each for each in result.findings if each.status == "flagged" and each.code in NOTICES]
+    return Remarks(say("report.notes"), _listed(flagged, most))
+
+
+def on_psi(result: Result) -> str:
+    """The remarks on the PSI of a selection's predictions."""
+    return sentences(
+        *(each.message for each in result.findings if each.status == "flagged" and _is_about_psi(result, each))
+    )
+
+
+def at_levels(result: Result, most: int) -> Remarks:
+    """What was flagged at a level of `--by`."""
+    raised = [
+        replace(each, message=say("report.reason", subjects=short(level.level), reason=each.message))
+        for level in (result.by if isinstance(result, EvaluateResult) else ())
+        for each in level.findings
+        if each.status in ("flagged", "error")
+    ]
+    return Remarks(say("report.distrust.at_levels"), _listed(raised, most), "warn")
+
+
+def tally(result: Result) -> str:
+    """How many checks found something."""
+    statuses = Counter(each.status for each in _warnings(result))
+    total = statuses["flagged"] + sum(each.status == "passed" for each in result.findings)
+    flagged = say("report.distrust.some", count=count(statuses["flagged"]), total=count(total))
+    broke = say("report.distrust.broke", count=count(statuses["error"])) if statuses["error"] else None
+    return sentences(flagged if statuses["flagged"] else say("report.distrust.none"), broke)
+
+
+def other_checks(result: Result, most: int) -> Table:
+    """The checks that passed or did not apply."""
+    quiet = [each for each in result.findings if each.status in ("passed", "not_applicable")]
+    rows = [[each.code, term("status", each.status), short(each.message, LONGEST_MESSAGE)] for each in quiet[:most]]
+    return Table(
+        say("report.table.checks"),
+        columns("check", "outcome", "detail"),
+        "lll",
+        rows,
+        notes=cut_short(len(quiet), most),
+    )

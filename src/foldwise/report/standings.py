@@ -1,0 +1,107 @@
+"""Which model is ahead, and whether its lead is real."""
+
+import math
+
+from foldwise.plot.choice import comparison_groups
+from foldwise.plot.digits import alike, p_clause
+from foldwise.plot.scored import featured, value_of
+from foldwise.plot.wording import estimate_text, metric_name, sentences, short, shown
+from foldwise.results.common import Comparison, Result
+from foldwise.results.scores import EvaluateResult
+from foldwise.results.selection import SelectResult
+from foldwise.words import listing, say
+
+# Of these, the first that is defined speaks for an evaluation; the sign is that of "better".
+LEADING_METRICS = {"gauc": 1, "auc": 1, "accuracy": 1, "rmse": -1, "log_loss": -1}
+MOST_LEADS = 6
+
+
+def _mention(result: Result, name: str) -> str:
+    if isinstance(result, SelectResult) and name == result.trivial.name:
+        return say("report.lead.trivial")
+    return say("report.quoted", name=short(name))
+
+
+def lead(result: Result, comparison: Comparison) -> str:
+    """Whether one model's lead over another is real."""
+    a, b, metric = _mention(result, comparison.a), _mention(result, comparison.b), metric_name(comparison.metric)
+    if math.isnan(comparison.difference) or math.isnan(comparison.p_adjusted):
+        return say("report.lead.untested", a=a, b=b, metric=metric)
+    difference, bounds = comparison.difference, (comparison.low, comparison.high)
+    if comparison.leader == comparison.b:
+        a, b, difference, bounds = b, a, -difference, (-bounds[1], -bounds[0])
+    direction = "chance" if not comparison.leader else "higher" if difference > 0 else "lower"
+    if direction == "lower":
+        difference, bounds = -difference, (-bounds[1], -bounds[0])
+    gap, low, high = alike(difference, *bounds)
+    evidence = p_clause(comparison.p_adjusted)
+    if evidence != p_clause(comparison.p_value):
+        evidence = say("report.lead.adjusted", p=evidence)
+    if not math.isnan(comparison.low):
+        evidence = say("report.lead.evidence", low=low, high=high, p=evidence)
+    return say(f"report.lead.{direction}", a=a, b=b, metric=metric, gap=gap, evidence=evidence).strip()
+
+
+def leading_metric(result: EvaluateResult) -> str:
+    """The metric that speaks for an evaluation."""
+    order = ["accuracy"] if result.task == "multiclass" else list(LEADING_METRICS)
+    defined = [code for code in order if any(not math.isnan(value_of(s, code)) for s in result.models.values())]
+    return defined[0] if defined else next(iter(next(iter(result.models.values())).metrics))
+
+
+def front_runner(result: EvaluateResult) -> str:
+    """The model with the best value of the leading metric."""
+    metric = leading_metric(result)
+    return featured(result.models, metric, LEADING_METRICS.get(metric, 1))[0]
+
+
+def standing(result: EvaluateResult) -> str:
+    """The front runner's value."""
+    metric, name = leading_metric(result), front_runner(result)
+    estimate = estimate_text(result.models[name].metrics[metric])
+    key = "report.standing.one" if len(result.models) == 1 else "report.standing.several"
+    return say(key, name=short(name), metric=metric_name(metric), estimate=estimate, count=len(result.models))
+
+
+def _on_test_rows(result: SelectResult, comparison: Comparison) -> bool:
+    """Only the champion is met there; under hold-out, the candidates too are compared as fitted models."""
+    return comparison.b not in {each.name for each in (result.trivial, *result.candidates)}
+
+
+def _study_leads(result: SelectResult) -> list[str]:
+    def told(comparison: Comparison, place: str) -> str:
+        sentence = lead(result, comparison)
+        return say(f"report.lead.where.{place}", sentence=sentence[0].lower() + sentence[1:])
+
+    trivial = [each for each in result.comparisons if each.b == result.trivial.name][:1]
+    parts = [told(each, "validation") for each in trivial]
+    # The test over rows decides whether there is signal. Where the weaker one over folds differs, it must not speak.
+    if trivial and (trivial[0].leader == result.chosen.name) == (result.diagnosis.verdict == "no_signal"):
+        parts = [shown(each.message) for each in result.findings if each.code == "no_signal"]
+    champion = [each for each in result.comparisons if _on_test_rows(result, each)]
+    return parts + [told(each, "test") for each in champion[:1]]
+
+
+def leads(result: SelectResult | EvaluateResult) -> list[str]:
+    """The comparisons that matter most: against the trivial predictor and the champion, or of the front runner."""
+    if isinstance(result, SelectResult):
+        return _study_leads(result)
+    groups = comparison_groups(result)
+    pairs = groups.get(("models", leading_metric(result)), next(iter(groups.values()), []))
+    if len(pairs) > MOST_LEADS:
+        pairs = [each for each in pairs if front_runner(result) in (each.a, each.b)]
+    return [lead(result, each) for each in sorted(pairs, key=lambda each: abs(each.difference))[:MOST_LEADS]]
+
+
+def rivals(result: SelectResult) -> str | None:
+    """Which other families the validation rows cannot tell from the choice."""
+    others = [each for each in result.comparisons if each.b != result.trivial.name and not _on_test_rows(result, each)]
+    if not others:
+        return None
+    others.sort(key=lambda each: abs(each.difference))
+    ahead, tied = [each.b for each in others if each.leader == each.b], [each.b for each in others if not each.leader]
+    return sentences(
+        say("report.rivals.ahead", names=listing(map(short, ahead), 3)) if ahead else None,
+        say("report.rivals.tied", names=listing(map(short, tied), 3)) if tied else None,
+        None if ahead or tied else say("report.rivals.beaten"),
+    )

@@ -1,0 +1,89 @@
+"""The sentences must not say more, or other, than the result does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import foldwise as fw
+from foldwise.findings import Finding
+from foldwise.report import answers, cautions, overview, render_page, standings
+from foldwise.report.slider import slider_of
+
+SCORES = np.linspace(0.05, 0.95, 12)
+CLASSES = np.array([0, 0, 1, 0, 0, 1, 0, 1, 0, 1, 1, 1])
+
+
+def test_a_model_without_signal_is_not_recommended_nor_said_to_lead(binary):
+    finding = Finding("no_signal", "flagged", None, "Nothing beats the trivial predictor.")
+    noise = replace(binary, diagnosis=replace(binary.diagnosis, verdict="no_signal"), findings=[finding])
+    assert answers.choice(noise).startswith("No model is worth using")
+    assert standings.leads(noise) == [finding.message]
+
+
+def test_a_refused_blend_is_not_hidden(binary):
+    blend = replace(binary.chosen, name="blend", family="blend", cv=binary.chosen.cv - 0.001)
+    assert "The blend scores better" in answers.choice(replace(binary, candidates=[*binary.candidates, blend]))
+
+
+def test_a_chosen_blend_is_told_by_family(binary):
+    weights = {binary.candidates[0].name: 0.25, binary.candidates[1].name: 0.5, "mine": 0.25}
+    blend = replace(binary.chosen, name="blend", family="blend", params={"weights": weights})
+    assert answers.blend(replace(binary, chosen=blend)) == "It averages lasso (75%), mine (25%)."
+
+
+def test_only_the_champion_is_met_on_the_test_rows(predictions):
+    study = fw.select(predictions, "y", features="new", champion="old", models="ridge", cv="holdout", diagnose=False)
+    trivial, champion = standings.leads(study.result)
+    assert (trivial[:13], "trivial predictor" in trivial) == ("In validation", True)
+    assert (champion[:16], '"old"' in champion) == ("On the test rows", True)
+
+
+def test_a_rare_warning_survives_many_of_another_kind(binary):
+    many = [Finding("unseen_level", "flagged", None, f"level {at}") for at in range(50)]
+    findings = [*many, Finding("few_values", "flagged", None, "few"), Finding("leak", "flagged", None, "leak")]
+    result = replace(binary, findings=findings)
+    assert [each.text for each in cautions.distrust(result, 4).items] == [
+        "level 0",
+        "level 1",
+        "leak",
+        "The JSON has 48 more.",
+    ]
+    assert [each.text for each in cautions.notices(result, 4).items] == ["few"]
+
+
+def test_a_band_that_noise_explains_does_not_call_for_a_rebuild(drift):
+    def advice(p_value):
+        columns = {"a": replace(drift.columns["level"], psi=0.3, band="unstable", p_value=p_value)}
+        return overview.drift_overview(replace(drift, columns=columns)).lists[-1].items[0].text
+
+    assert "rebuild" in advice(0.001)
+    assert "rebuild" not in advice(0.4)
+
+
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize(
+    "scores", [SCORES / 3, 0.5 + SCORES * 1e-10, SCORES * 1e20 / 7], ids=["thirds", "packed", "huge"]
+)
+def test_each_printed_cutoff_gives_the_counts_beside_it(scores, lower):
+    (track,) = slider_of(
+        fw.evaluate(target=CLASSES, score=scores, cost="fn=1,fp=99", lower_is_positive=lower).result
+    ).models
+    for label, (tp, fp, _, _) in zip(track["labels"], track["counts"], strict=True):
+        called = scores <= float(label) if lower else scores >= float(label)
+        assert (tp, fp) == ((called & (CLASSES == 1)).sum(), (called & (CLASSES == 0)).sum())
+
+
+@pytest.mark.parametrize(
+    ("options", "figures"),
+    [
+        ({"target": np.ones(12), "score": SCORES, "task": "binary"}, {"roc": False, "score_distribution": True}),
+        ({"target": CLASSES, "score": np.full(12, 0.3)}, {"roc": True, "score_distribution": False}),
+        ({"target": CLASSES, "pred": CLASSES}, {"roc": False, "confusion": True}),
+        ({"target": SCORES, "pred": SCORES}, {"residuals": True, "residual_distribution": False}),
+    ],
+    ids=["one class", "one score", "labels", "no error"],
+)
+def test_degenerate_predictions_get_only_the_figures_that_mean_something(options, figures):
+    page = render_page(fw.evaluate(**options).result)
+    assert {name: f'data-figure="{name}"' in page for name in figures} == figures
