@@ -248,6 +248,7 @@ def test_splines_find_curves_in_skewed_columns_among_noise():
     train = numeric(X[:1500], truth[:1500] + rng.normal(0, 0.5, 1500))
     model = grid_of("spline", train, alpha=(1,)).fit(train, 0)
     assert np.mean((model.predict(X[1500:]) - truth[1500:]) ** 2) < 0.1 * 0.5**2
+    assert np.ptp(model.predict(np.outer([10, 1e12], np.arange(10) == 2))) == 0
     assert np.abs(model.predict(np.full((2, 10), 1e30) * [[1], [-1]])).max() < 2 * np.abs(truth).max()
 
 

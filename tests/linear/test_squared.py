@@ -173,7 +173,7 @@ def exact_ridge(X, y, alpha):
 @pytest.mark.parametrize("shape", [(12, 4), (6, 410)])
 def test_unstandardised_ridge_on_columns_of_very_different_sizes(shape):
     X, y, _ = table(*shape)
-    X[:, 1:3] *= 1e9, 1e-9
+    X[:, 1:3] *= 1e14, 1e-9
     fit = solve(Problem(X, y, None, np.array([2.0]), 0.0, standardize=False), "squared")
     np.testing.assert_allclose(fit.scores(0, X)[0], exact_ridge(X, y, 2.0), atol=1e-7)
 

@@ -86,7 +86,7 @@ def polynomial_grids(data: Dataset, folds: Folds, loss: Loss, wishes: Wishes) ->
     wanted = wishes.named or wishes.degree is not None
     if not numeric and wanted:
         raise InputError(say("linear.no_numbers"))
-    degrees = tuple(sorted(set(wishes.degree or _usual_degrees(len(folds[0].train), numeric, loss))))
+    degrees = tuple(sorted(set(wishes.degree or _usual_degrees(len(folds[0].train), numeric, loss, data.n_classes))))
     if not wanted and not (0 < numeric <= FEW_COLUMNS and len(degrees) > 1):
         return []
     if wishes.degree is None and len(degrees) == 1 and _fits(len(data), numeric, 2):
@@ -122,8 +122,8 @@ def _terms(columns: int, degree: int) -> int:
     return comb(columns + degree, degree) - 1
 
 
-def _usual_degrees(rows: int, columns: int, loss: Loss) -> list[int]:
-    most = min(USUAL_TERMS[loss], rows // ROWS_PER_TERM, USUAL_CELLS // rows)
+def _usual_degrees(rows: int, columns: int, loss: Loss, n_classes: int) -> list[int]:
+    most = min(USUAL_TERMS[loss] // max(n_classes - 1, 1), rows // ROWS_PER_TERM, USUAL_CELLS // rows)
     return [1, *(degree for degree in range(2, TOP_DEGREE[loss] + 1) if _terms(columns, degree) <= most)]
 
 

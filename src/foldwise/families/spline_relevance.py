@@ -21,7 +21,7 @@ GAPS, LEVELS = len(GROUP_STARTS), len(GROUP_STARTS) + 1
 # A curve is left out if the rows could determine less than this share of its coefficient.
 FAINT = 0.005
 # How many coefficients' worth of belief holds a group's scale to that of all groups of its kind.
-POOLING = 0.3
+POOLING = 0.1
 # Under the absolute loss, this share of the target at either end is clipped before the columns are judged by it.
 TAIL = 0.02
 # The noise is taken to be at least this share of the target's variance, which keeps exact data well conditioned.
@@ -49,7 +49,7 @@ def relevance(design: Splines, sample: Dataset, loss: Loss, rows: int) -> Floats
 def _targets(data: Dataset, loss: Loss) -> Floats:
     """What least squares is fitted to in order to judge the columns: for classes, their indicators."""
     if data.n_classes > 2:
-        return (data.y[:, None] == np.unique(data.y)).astype(float)
+        return np.array(data.y[:, None] == np.unique(data.y), dtype=float)
     y = np.clip(data.y, *np.quantile(data.y, [TAIL, 1 - TAIL])) if loss == "absolute" else data.y
     return np.array(y[:, None])
 
