@@ -85,6 +85,12 @@ def test_shifted_test_scores_are_flagged():
     assert (study.stability.band, "score_shift" in flagged_codes(study)) == ("unstable", True)
 
 
+def test_tied_scores_that_differ_only_by_fold_are_no_shift():
+    study = fw.select(made_up(rows=2000), "y", features="kind", **ONE_FIT)
+    assert study.stability.p_value < 0.05
+    assert "score_shift" not in flagged_codes(study)
+
+
 def test_a_users_best_alpha_on_the_edge_is_flagged():
     assert "grid_edge" in flagged_codes(fw.select(made_up(), "y", alpha="10,30,100", **QUICK))
 

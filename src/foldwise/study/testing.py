@@ -23,6 +23,7 @@ from foldwise.study.target import Target
 from foldwise.words import listing, say
 
 SHIFT_LEVEL = 0.05
+SHIFT_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: 
     cost = choice.procedure.cost
     scores, noticed = score_sample(name, sample, classes, target.positive_name, cost=cost, seed=seed)
     headline = scores.metrics.get(scorer.name) or estimate(scorer.metric, sample, seed)
-    stability, shifts = _stability(choice.out_of_fold, sample)
+    stability, shifts = _stability(choice, pipeline, sample)
     champion, comparisons = None, []
     if (column := partition.roles.champion) is not None:
         rival, known = champion_sample(sample, test, column, classes, target)
@@ -109,11 +110,27 @@ def _with_new_classes(sample: Sample, test: Side, target: Target) -> tuple[Sampl
     return replace(sample, y=y, prediction=shares), classes, findings
 
 
-def _stability(validation: Sample, test: Sample) -> tuple[Stability, list[Finding]]:
-    """Of the scores; with several classes, of the likeliest class's probability."""
-    before, after = (s.prediction.max(axis=1) if s.prediction.ndim == 2 else s.prediction for s in (validation, test))
-    stability, noticed = score_stability(before, after, "prediction", validation.weight, test.weight)
+def _stability(choice: Choice, pipeline: Pipeline, test: Sample) -> tuple[Stability, list[Finding]]:
+    """Out-of-fold scores come from other fits than the test's, which alone moves tied or nearly constant scores across
+    bins. So a shift is flagged only if the tested model's own scores of the training rows show it too.
+    """
+    stability, noticed = _moved(choice.out_of_fold, test)
     evidence = {"psi": stability.psi, "p_value": stability.p_value}
-    if stability.band in ("shifted", "unstable") and stability.p_value < SHIFT_LEVEL:
-        return stability, [*noticed, Finding("score_shift", "flagged", None, say("checks.shift", **evidence), evidence)]
+    if _is_real(stability):
+        data = choice.arena.data
+        rows = slice(None, None, 1 + len(data) // SHIFT_ROWS)
+        fitted = choice.arena.scorer.sample(data, rows, pipeline.predictor.predict(np.ascontiguousarray(data.X[rows])))
+        if _is_real(_moved(fitted, test)[0]):
+            shift = Finding("score_shift", "flagged", None, say("checks.shift", **evidence), evidence)
+            return stability, [*noticed, shift]
     return stability, [*noticed, Finding("score_shift", "passed", None, say("checks.no_shift"), evidence)]
+
+
+def _moved(before: Sample, after: Sample) -> tuple[Stability, list[Finding]]:
+    """The PSI of the scores; with several classes, of the likeliest class's probability."""
+    first, second = (s.prediction.max(axis=1) if s.prediction.ndim == 2 else s.prediction for s in (before, after))
+    return score_stability(first, second, "prediction", before.weight, after.weight)
+
+
+def _is_real(stability: Stability) -> bool:
+    return stability.band in ("shifted", "unstable") and stability.p_value < SHIFT_LEVEL
