@@ -2,10 +2,13 @@
 
 import argparse
 import importlib
+import multiprocessing
 import pkgutil
+import resource
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from types import ModuleType
 from typing import TypeVar
@@ -31,6 +34,16 @@ def best_time(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answ
         answer = work()
         times.append(time.perf_counter() - start)
     return min(times), answer
+
+
+def fresh_processes(count: int) -> ProcessPoolExecutor:
+    """A new process for each task. A spawned one would inherit the peak that earlier benchmarks left in this one."""
+    return ProcessPoolExecutor(count, multiprocessing.get_context("forkserver"), max_tasks_per_child=1)
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def speedup(name: str, ours: float, peer: str, theirs: float, target: float) -> Figure:
