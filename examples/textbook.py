@@ -55,7 +55,9 @@ def contours(name, l1_ratio, features, target):
     }
     points = pl.concat(pl.DataFrame({"w1": w[:, 0], "w2": w[:, 1], "of": of, "at": angles}) for of, w in lines.items())
     axes = alt.X("w1").scale(domain=[-2, 4]), alt.Y("w2").scale(domain=[-3, 3])
-    outline = alt.Chart(points, title=name).mark_line().encode(*axes, color="of", order="at")
+    outline = (
+        alt.Chart(points, title=name).mark_line().encode(*axes, color=alt.Color("of", title="contour of"), order="at")
+    )
     return outline + alt.Chart(pl.DataFrame({"w1": fit[:1], "w2": fit[1:]})).mark_point(color="black").encode(*axes)
 
 

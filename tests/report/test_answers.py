@@ -29,7 +29,7 @@ def test_a_refused_blend_is_not_hidden(binary):
 def test_a_chosen_blend_is_told_by_family(binary):
     weights = {binary.candidates[0].name: 0.25, binary.candidates[1].name: 0.5, "mine": 0.25}
     blend = replace(binary.chosen, name="blend", family="blend", params={"weights": weights})
-    assert answers.blend(replace(binary, chosen=blend)) == "It averages lasso (75%), mine (25%)."
+    assert answers.blend(replace(binary, chosen=blend)) == "The blend is 75% lasso, 25% mine."
 
 
 def test_only_the_champion_is_met_on_the_test_rows(predictions):
@@ -37,6 +37,11 @@ def test_only_the_champion_is_met_on_the_test_rows(predictions):
     trivial, champion = standings.leads(study.result)
     assert (trivial[:13], "trivial predictor" in trivial) == ("In validation", True)
     assert (champion[:16], '"old"' in champion) == ("On the test rows", True)
+
+
+def test_the_weakest_level_is_the_one_with_the_largest_error():
+    result = fw.evaluate(target=SCORES, pred=SCORES + CLASSES, by=np.where(CLASSES, "off", "exact")).result
+    assert standings.weakest_level(result).startswith('"pred" does worst at "off", where its RMSE is 1.0')
 
 
 def test_a_rare_warning_survives_many_of_another_kind(binary):

@@ -41,7 +41,7 @@ from foldwise.words import say
 MOST_CLASSES = 20
 # Beyond this many classes a cell is too small for its count, which stays in the tooltip.
 MOST_CLASSES_WITH_COUNTS = 12
-DARK_CELL = 0.55
+DARK_CELL = 0.75
 
 
 def _confusion_summary(confusion: Confusion, scores: Scores) -> str:

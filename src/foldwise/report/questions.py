@@ -166,7 +166,6 @@ def _best_cutoff(result: EvaluateResult) -> str | None:
 
 def evaluate_sections(result: EvaluateResult) -> list[Section]:
     metric, several = standings.leading_metric(result), len(result.models) > 1
-    levels = say("report.levels.some", count=count(len(result.by))) if result.by else say("report.levels.none")
     key_metrics = _key_metrics(result, say("report.table.metrics"), metric)
     front_runner = say("report.standing.pick", name=short(standings.front_runner(result)), metric=metric_name(metric))
     return [
@@ -182,7 +181,7 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
         _distrust(result),
         _section(
             "use" if result.task == "binary" else "failures",
-            sentences(_best_cutoff(result), levels),
+            sentences(_best_cutoff(result), standings.weakest_level(result)),
             slider_of(result),
             score_tables.cutoffs_table(result),
             score_tables.levels_table(result),

@@ -105,3 +105,18 @@ def rivals(result: SelectResult) -> str | None:
         say("report.rivals.tied", names=listing(map(short, tied), 3)) if tied else None,
         None if ahead or tied else say("report.rivals.beaten"),
     )
+
+
+def weakest_level(result: EvaluateResult) -> str:
+    """The level of `--by` at which the front runner does worst."""
+    name, metric = front_runner(result), leading_metric(result)
+    levels = {
+        each.level: each.models[name] for each in result.by if not math.isnan(value_of(each.models[name], metric))
+    }
+    if not levels:
+        return say("report.levels.none")
+    level, scores = featured(levels, metric, -LEADING_METRICS.get(metric, 1))
+    estimate = estimate_text(scores.metrics[metric])
+    return say(
+        "report.levels.weakest", name=short(name), level=short(level), metric=metric_name(metric), estimate=estimate
+    )

@@ -23,7 +23,7 @@ const theme = {
   text: { fontSize: 11, color: ink },
 };
 const NARROW = 420;
-const PAPER = 820;
+const PAPER = 890;
 
 function fitted(spec, width) {
   // Long names may take only part of a narrow screen.
