@@ -46,6 +46,15 @@ def test_ranges_merge_to_the_exact_value_on_any_number_of_cores(shape):
         assert metrics.auc(y, scores, weight=weight) == value
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("share", [0.002, 0.3])
+def test_counting_around_the_positives_equals_sorting_all_rows(shape, share):
+    rng = np.random.default_rng(3)
+    scores, y = SHAPES[shape](rng), rng.random(ROWS) < share
+    for metric in (metrics.auc, metrics.gini, metrics.ks, metrics.average_precision, metrics.bep):
+        assert metric(y, scores) == pytest.approx(metric(y, scores, weight=np.ones(ROWS)), rel=1e-12)
+
+
 def test_gauc_over_ranges_of_groups():
     rng = np.random.default_rng(2)
     y, scores, weight = rng.random(ROWS) < 0.3, rng.random(ROWS).round(2), rng.random(ROWS)

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from foldwise.arrays import Floats, TaskKind
+from foldwise.arrays import Arrays, Floats, TaskKind
 from foldwise.metrics.groups import sample_group_aucs
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import MeanLoss, Summariser, mean_of
-from foldwise.metrics.sweep import map_sweeps, ranked_rows
+from foldwise.metrics.sweep import corners_of, map_ranges, ranked_rows
 from foldwise.words import Text, say
 
 Formula = TypeVar("Formula", bound=Callable[..., Any])
@@ -97,13 +97,16 @@ class Metric:
         # Rounding can leave a hair outside the bounds.
         return np.where(np.isfinite(value), np.minimum(np.maximum(value, self.bounds[0]), self.bounds[1]), np.nan)
 
+    def _swept(self, ranked: Arrays) -> float:
+        return self.merged(map_ranges(lambda piece, span: self.formula(corners_of(piece, span)), ranked))
+
     def value(self, sample: Sample) -> float:
         """The metric for a sample; NaN, without a warning, where it is undefined."""
         if len(sample) == 0 or self.obstacle(sample):
             return math.nan
         if self.source == "sweep":
             classes = [1] if sample.task == "binary" else range(sample.class_count())
-            return sum(self.merged(map_sweeps(self.formula, ranked_rows(sample, k))) for k in classes) / len(classes)
+            return sum(self._swept(ranked_rows(sample, k)) for k in classes) / len(classes)
         if self.source == "groups":
             groups = sample_group_aucs(sample)
             return float(self.of(mean_of(groups.auc, groups.weight, None)))

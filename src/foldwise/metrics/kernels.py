@@ -1,4 +1,4 @@
-"""The compiled steps of ordering many rows. Each gives exactly what its NumPy twin in `ordering` gives."""
+"""The compiled steps of ordering many rows. Where `ordering` has a NumPy twin of one, both give the same."""
 
 from typing import Any
 
@@ -126,3 +126,35 @@ def sort_keys(keys: Ints, order: Ints, spare: Ints, ends: Ints, pending: Ints) -
                 waiting += 1
             start = ends[bucket]
     _finish(keys, order)
+
+
+@kernel
+def count_around(pivots: Ints, keys: Ints, firsts: Ints, counts: Ints) -> None:
+    """Count the keys into 2k where they lie just before pivot k, and into 2k + 1 where they equal it.
+
+    The pivots rise strictly, and two more of the largest integer follow them. A table of their leading bits leaves most
+    keys one comparison from their place; a crowded entry is searched by halves.
+    """
+    size = len(pivots) - 2
+    low, high, shift = pivots[0], pivots[size - 1], np.uint64(0)
+    while np.uint64(high - low) >> shift >= np.uint64(len(firsts) - 1):
+        shift += np.uint64(1)
+    for k in range(size):
+        firsts[(np.uint64(pivots[k] - low) >> shift) + np.uint64(1)] += 1
+    running = 0
+    for entry in range(len(firsts)):
+        running += firsts[entry]
+        firsts[entry] = running
+    one = np.uint64(1)
+    for i in range(len(keys)):
+        key = keys[i]
+        slot = np.uint64(min(max(key, low), high) - low) >> shift
+        first, last = np.uint64(firsts[slot]), np.uint64(firsts[slot + one])
+        while last - first > np.uint64(2):
+            middle = (first + last) >> one
+            if pivots[middle] < key:
+                first = middle + one
+            else:
+                last = middle
+        place = first + np.uint64(pivots[first] < key) + np.uint64(pivots[first + one] < key)
+        counts[place + place + np.uint64(pivots[place] == key)] += 1

@@ -83,6 +83,15 @@ def locate(edges: NDArray[Any], values: NDArray[Any]) -> Ints:
     return slots
 
 
+def counts_around(pivots: Ints, keys: Ints) -> Ints:
+    """How many keys lie before the first of the rising pivots, at it, between it and the next, and so on."""
+    from foldwise.metrics import kernels
+
+    counts, beyond = np.zeros(2 * len(pivots) + 1, np.int64), np.full(2, np.iinfo(np.int64).max)
+    kernels.count_around(np.concatenate([pivots, beyond]), keys, np.zeros(4 * len(pivots) + 1, np.int32), counts)
+    return counts
+
+
 def gathered(values: NDArray[Any], rows: Ints) -> NDArray[Any]:
     """`values[rows]`."""
     if (kernels := _kernels(len(rows))) is None:

@@ -7,11 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from foldwise.arrays import Arrays, Floats, Ints
-from foldwise.metrics.ordering import cut, falling_keys, gathered, running_sums, sort_keys
+from foldwise.metrics.ordering import counts_around, cut, falling_keys, gathered, running_sums, sort_keys
 from foldwise.metrics.sample import Sample
 from foldwise.threads import map_threads
 
 Answer = TypeVar("Answer")
+
+# Up to this share of positives, counting a range's rows around them is faster than sorting it.
+FEW_POSITIVES = 0.4
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,22 @@ def sweep_of(ranked: Arrays, span: Span | None = None) -> tuple[Sweep, Ints]:
         starts = np.flatnonzero(np.concatenate([[True], new]))
         pos, neg, firsts = np.add.reduceat(pos, starts), np.add.reduceat(neg, starts), order[starts]
     return Sweep.of_weights(gathered(ranked["score"], firsts), pos, neg, span), order
+
+
+def corners_of(ranked: Arrays, span: Span | None) -> Sweep:
+    """A sweep without thresholds, in which each run of negatives may be one point. That changes no ranking metric, and
+    only the positives of a range need be sorted.
+    """
+    positive = ranked["positive"]
+    if span is None or "weight" in ranked or not 0 < np.count_nonzero(positive) <= FEW_POSITIVES * len(positive):
+        return sweep_of(ranked, span)[0]
+    keys = falling_keys(ranked["score"])
+    pivots, _ = sort_keys(gathered(keys, np.flatnonzero(positive)))
+    bounds = np.flatnonzero(np.concatenate([[True], pivots[1:] != pivots[:-1], [True]]))
+    rows = counts_around(gathered(pivots, bounds[:-1]), keys)
+    pos = np.zeros(len(rows))
+    pos[1::2] = bounds[1:] - bounds[:-1]
+    return Sweep.of_weights(np.empty(0), pos, rows - pos, span)
 
 
 def map_ranges(work: Callable[[Arrays, Span | None], Answer], ranked: Arrays, span: Span | None = None) -> list[Answer]:
