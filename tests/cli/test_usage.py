@@ -137,7 +137,7 @@ def test_what_an_estimator_prints_stays_out_of_the_json(command, folder):
         "        return super().fit(X, y)\n"
         "model = Talker()\n"
     )
-    ended = command("select loans.csv --target bad --estimator talkative:model --no-diagnose --jobs 1 --json")
+    ended = command("select loans.csv --target bad --models ridge --estimator talkative:model --jobs 1 --json")
     assert ended.document["kind"] == "select"
     assert "from C" in ended.err
 

@@ -22,7 +22,7 @@ class Counted(Ridge):
 
 search = Search(Counted(), {"alpha": [0.1, 1.0]})
 """
-SELECT = "select loans.csv --target debt --estimator counted:search --no-diagnose --jobs 1 --json"
+SELECT = "select loans.csv --target debt --models linear --estimator counted:search --no-diagnose --jobs 1 --json"
 
 
 @pytest.fixture

@@ -1,0 +1,58 @@
+"""Runs saved by earlier releases. If one of these fails, mend the code: the runs are never made again."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import foldwise as fw
+from foldwise.families.roster import FAMILIES
+from foldwise.model.predictor import Part
+
+FOLDER = Path(__file__).parent / "format1"
+RUNS = sorted(path.parent.name for path in FOLDER.glob("*/result.json"))
+STUDIES = [name for name in RUNS if (FOLDER / name / "recorded.csv").exists()]
+
+
+def saved(name):
+    return json.loads((FOLDER / name / "result.json").read_bytes())
+
+
+def holds(whole, part):
+    """Whether `whole` is `part`, with perhaps more keys."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+def test_there_is_a_run_of_every_verb_family_task_and_part():
+    assert {saved(name)["kind"] for name in RUNS} == {"select", "evaluate", "drift"}
+    made = {(saved(name)["task"], saved(name)["chosen"]["family"]) for name in STUDIES}
+    assert made == {(task, family) for task in ("binary", "multiclass", "regression") for family in FAMILIES}
+    fw.load(FOLDER / STUDIES[0]).model.predict(FOLDER / "new.csv")  # Every kind of part is then known.
+    models = "".join((FOLDER / name / "model.json").read_text("utf-8") for name in STUDIES)
+    # A user's own estimator is promised nothing across versions, and a constant is the trivial predictor.
+    assert {kind for kind in Part.kinds if f'"part":"{kind}"' not in models} <= {"user", "feed", "constant"}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_it_opens_and_renders(name, tmp_path):
+    outcome = fw.load(FOLDER / name)
+    assert holds(outcome.to_dict(), saved(name))
+    subject = outcome.chosen.name if name in STUDIES else "debt"
+    assert subject in outcome.summary()
+    assert subject in outcome.report(tmp_path / "report.html", lang="zh").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_it_predicts_the_recorded_values(name, tmp_path):
+    study = fw.load(FOLDER / name)
+    study.write_predictions(FOLDER / "new.csv", tmp_path / "now.csv")
+    then, now = pl.read_csv(FOLDER / name / "recorded.csv"), pl.read_csv(tmp_path / "now.csv")
+    assert_frame_equal(now, then, rel_tol=1e-9, abs_tol=1e-12)
+    assert len(study.errors(3)) == 3
+    assert len(study.predictions) == study.rows.train + study.rows.test
