@@ -7,6 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
+import foldwise as fw
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Feature, Schema
 from foldwise.errors import InputError
@@ -176,6 +177,8 @@ def test_an_automatic_grid_goes_on_past_a_winning_edge(family):
     assert len({setting.name for setting in settings}) == len(settings)
     assert [s.complexity for s in settings] == sorted(s.complexity for s in settings)
     assert grid.beyond(mixed(), 5) is None
+    assert [setting for setting in range(8) if further.on_edge(setting)] == [7]
+    assert further.beyond(mixed(), 7) is None
     assert grid.on_edge(0) == (family in ("ridge", "spline"))
 
 
@@ -316,3 +319,40 @@ def test_a_column_too_large_to_square_fails_with_its_cause():
     data = numeric(np.arange(10.0) * 1e200, np.arange(10.0))
     with pytest.raises(InputError, match="other units"):
         grid_of("lasso", data).fit(data, 0)
+
+
+def test_a_winner_at_the_end_of_the_extended_grid_is_flagged():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    result = fw.select(X, X.sum(axis=1), models="ridge", diagnose=False, jobs=1).result
+    assert result.best.params["alpha"] == pytest.approx(1e-8)
+    assert "grid_edge" in [finding.code for finding in result.findings if finding.status == "flagged"]
+
+
+def shops(levels, rows):
+    schema = Schema((Feature("shop", "category", tuple(f"s{code}" for code in range(levels))),))
+    codes = np.arange(rows) % levels
+    return Dataset(codes[:, None].astype(float), np.sin(codes), schema)
+
+
+def test_some_hundred_levels_each_get_their_own_effect():
+    data = shops(200, 600)
+    np.testing.assert_allclose(grid_of("linear", data).fit(data, 0).predict(data.X), data.y, atol=1e-9)
+    assert not list(linear_columns.find_pooled_levels(data))
+
+
+@pytest.mark.parametrize(("levels", "rows", "kept"), [(1000, 2000, 512), (200, 400_000, 64)])
+def test_levels_that_get_no_indicator_are_reported(levels, rows, kept):
+    data = shops(levels, rows)
+    (finding,) = linear_columns.find_pooled_levels(data)
+    assert linear_columns.learn_columns(data).width == kept
+    assert finding.subject == "shop"
+    assert finding.evidence == pytest.approx({"levels": levels, "kept": kept, "share": 1 - kept / levels})
+
+
+@pytest.mark.parametrize("family", ["polynomial", "spline"])
+def test_no_curve_is_fitted_to_rounding(family):
+    x, y = np.random.default_rng(0).normal(size=(2, 60))
+    plain, more = numeric(x, y), numeric(np.column_stack([x, np.where(y > 0, 0.1 + 0.2, 0.3)]), y)
+    wishes = {"degree": (2,)} if family == "polynomial" else {"alpha": (1,)}
+    expected, found = (grid_of(family, data, **wishes).fit(data, 0).predict(data.X) for data in (plain, more))
+    np.testing.assert_allclose(found, expected, atol=1e-9)

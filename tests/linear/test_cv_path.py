@@ -146,7 +146,12 @@ def test_separable_classes_are_warned_of():
         ({"y": np.ones(90), "loss": "log"}, "single class"),
         ({"y": ["a", "b", None] * 30, "loss": "log"}, "missing labels"),
         ({"weight": -WEIGHT}, "negative"),
-        ({"weight": 0 * WEIGHT}, "at least 2"),
+        ({"weight": np.arange(90) == 3}, "at least 2"),
+        ({"standardize": "no"}, "standardize"),
+        ({"seed": -1}, "seed"),
+        ({"cv": [0, 1, 2] * 30}, r"\(training, validation\)"),
+        ({"loss": "log"}, "needs classes"),
+        ({"X": pd.DataFrame(X, columns=list("abac"))}, 'named "a"'),
     ],
 )
 def test_bad_arguments_are_refused(change, words):

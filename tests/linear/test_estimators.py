@@ -87,7 +87,7 @@ def test_separable_classes_are_named(settings):
         ({"alpha": -1}, "alpha cannot be -1"),
         ({"alpha": np.nan}, "alpha cannot be nan"),
         ({"alpha": [1, 2]}, "one finite number"),
-        ({"l1_ratio": 2}, "l1_ratio cannot be 2"),
+        ({"l1_ratio": 2}, "l1_ratio is 2"),
         ({"loss": "log"}, "'squared', 'absolute'"),
         ({"solver": "sgd"}, "'auto', 'gd'"),
         ({"standardize": "no"}, "True, False"),
@@ -103,7 +103,13 @@ def test_bad_settings_are_refused(settings, message):
 
 @pytest.mark.parametrize(
     ("weight", "message"),
-    [([1, -1], "row 2 is -1"), ([np.inf, 1], "row 1 is inf"), ([1], "2 rows"), ([0, 0], "zero"), ([1, 0], "one class")],
+    [
+        ([1, -1], "negative at position 1"),
+        ([np.inf, 1], r"infinite value at position \[0\]"),
+        ([1], "2 rows"),
+        ([0, 0], "zero"),
+        ([1, 0], "one class"),
+    ],
 )
 def test_bad_weights_are_refused(weight, message):
     with pytest.raises(InputError, match=message):

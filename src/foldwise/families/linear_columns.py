@@ -1,16 +1,24 @@
 """Learning the plain design from training rows: what fills a gap, and which levels get a column."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.dataset import Dataset
+from foldwise.findings import Finding
 from foldwise.linear.gaps import Gaps
 from foldwise.linear.problem import exact_mean, shares
 from foldwise.model.linear import Columns
+from foldwise.words import say
 
 # Only a category's most frequent levels get an indicator. The rest count as one, together with unseen levels.
-MOST_LEVELS = 64
-# On a long table the cap is halved, down to the least, until all indicators together hold no more cells than this.
+MOST_LEVELS = 512
+# The cap is halved, down to the usual, until all indicators need no more coefficients and multiply-adds than this.
+USUAL_LEVELS = 64
+MOST_COEFFICIENTS = 600
+MOST_PRODUCTS = 4 * 10**9
+# On a long table it is halved further, down to the least, until they hold no more cells than this.
 LEAST_LEVELS = 8
 MOST_CELLS = 2 * 10**8
 
@@ -51,6 +59,17 @@ def caps_levels(data: Dataset) -> bool:
     return bool(_level_counts(data).max() > _level_cap(data))
 
 
+def find_pooled_levels(data: Dataset) -> Iterator[Finding]:
+    """The categories whose rarer levels get no indicator in a fit to these rows."""
+    cap = _level_cap(data)
+    for j in np.flatnonzero(_level_counts(data) > cap):
+        codes, name = data.X[:, j], data.schema.features[j].name
+        counts = np.sort(np.unique(codes[codes >= 0], return_counts=True)[1])
+        if len(counts) > cap:
+            facts = {"levels": len(counts), "kept": cap, "share": float(counts[:-cap].sum() / len(data))}
+            yield Finding("levels_pooled", "flagged", name, say("linear.levels_pooled", column=name, **facts), facts)
+
+
 def gaps_of(design: Columns) -> Gaps:
     """Where the plain design holds fills."""
     filled = np.isin(design.numbers, design.with_gaps)
@@ -64,6 +83,10 @@ def _level_counts(data: Dataset) -> Ints:
 
 def _level_cap(data: Dataset) -> int:
     cap, counts = MOST_LEVELS, _level_counts(data)
+    # The log loss is solved step by step, so each class counts.
+    affordable = min(MOST_COEFFICIENTS, (MOST_PRODUCTS / len(data)) ** 0.5) / max(data.n_classes, 1)
+    while cap > USUAL_LEVELS and np.minimum(counts, cap).sum() > affordable:
+        cap //= 2
     while cap > LEAST_LEVELS and len(data) * np.minimum(counts, cap).sum() > MOST_CELLS:
         cap //= 2
     return cap

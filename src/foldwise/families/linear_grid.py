@@ -20,7 +20,7 @@ from foldwise.model.linear import Columns, Linear
 from foldwise.splits.folds import Folds
 from foldwise.threads import cores, limit_cores, map_threads, one_blas_thread
 
-# An automatic grid whose edge wins goes on for so many alphas over this factor, beyond which nothing changes.
+# An automatic grid whose edge wins goes on for so many alphas over this factor, once.
 FURTHER_ALPHAS = 8
 FURTHER_RANGE = 1e4
 # Folds are fitted side by side only while their designs hold no more cells than this together.
@@ -134,7 +134,9 @@ class LinearGrid(Grid):
         further = self.alphas[setting] * np.geomspace(1, reach, FURTHER_ALPHAS + 1)[1:]
         alphas = falling(further.tolist())
         settings = alpha_settings(self.family, alphas, self.settings[setting].params, automatic=True)
-        return replace(self, settings=settings, alphas=alphas, edges=(), automatic=False)
+        # At the far end of the larger alphas stands the trivial predictor, so only the smaller ones have an edge.
+        edges = () if setting == 0 else (len(alphas) - 1,)
+        return replace(self, settings=settings, alphas=alphas, edges=edges, automatic=False)
 
 
 def alpha_settings(

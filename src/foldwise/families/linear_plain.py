@@ -14,7 +14,7 @@ from foldwise.families.linear_scores import FoldFit, score_fold
 from foldwise.families.scorer import Scorer
 from foldwise.linear.alphas import automatic_alphas
 from foldwise.linear.problem import Loss, Scaling
-from foldwise.linear.solve import solve
+from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
 from foldwise.results.selection import CoefficientPath
 from foldwise.splits.folds import Folds
@@ -22,8 +22,6 @@ from foldwise.threads import map_threads, one_blas_thread
 
 ALPHAS = 25
 DEFAULT_L1_RATIO = 0.5
-# Folds that go to a solver together. Under leave-one-out there are too many to hold at once.
-FOLDS_AT_ONCE = 256
 ROW_SECONDS = 5e-8
 PATH_LINES = 12
 # A path's picture scales by the SDs of at most so many evenly spaced rows.

@@ -15,7 +15,7 @@ from foldwise.families.linear_columns import is_numeric, learn_columns, plain_wi
 from foldwise.families.linear_grid import LinearGrid, falling, given_edges, spelt
 from foldwise.families.linear_scores import FoldFit
 from foldwise.linear.leave_one_out import closed_form
-from foldwise.linear.problem import Loss, Problem, centre, shares
+from foldwise.linear.problem import ROUNDING, Loss, Problem, centre, shares
 from foldwise.model.linear import Columns
 from foldwise.model.polynomial import Monomials, Orthogonal, take_away
 from foldwise.splits.folds import Folds
@@ -32,6 +32,7 @@ USUAL_TERMS = {"squared": 170, "absolute": 30, "log": 30}
 USUAL_CELLS = 10**7
 ROWS_PER_TERM = 4
 # A product with less than this share outside the earlier terms is one of them, as a 0/1 column's square is.
+# A column whose mean is large has fewer digits of its own, and needs more.
 REDUNDANT = 1e-10
 # A product that keeps less than this share through one sweep needs a second to be orthogonal.
 SWEEP_AGAIN = 0.1
@@ -168,6 +169,8 @@ def _orthogonal(data: Dataset, degree: int) -> Orthogonal:
     centres = centre(deviations, share)
     frame = Monomials(**vars(plain), centres=centres, units=_units(deviations), parents=none, factors=none)
     variables = frame.variables(data.X)
+    spreads = np.sqrt(variables**2 @ share) * frame.units
+    redundant = np.maximum(REDUNDANT, ROUNDING * np.abs(centres) / np.where(spreads > 0, spreads, np.inf))
 
     most = min(_terms(len(variables), degree), len(data) - 1)
     terms, overlaps, norms = np.ones((most + 1, len(data))), np.zeros((most + 1, 2, most + 1)), np.empty(most)
@@ -179,7 +182,8 @@ def _orthogonal(data: Dataset, degree: int) -> Orthogonal:
             if (count := len(parents)) == most:
                 break
             product = terms[parent] * variables[factor]
-            if norm := _orthogonalise(product, terms[: count + 1], share, overlaps[count, :, : count + 1]):
+            taken = overlaps[count, :, : count + 1]
+            if norm := _orthogonalise(product, terms[: count + 1], share, taken, redundant[factor]):
                 terms[count + 1], norms[count] = product / norm, norm
                 parents.append(parent)
                 factors.append(factor)
@@ -189,7 +193,7 @@ def _orthogonal(data: Dataset, degree: int) -> Orthogonal:
     return Orthogonal(**vars(frame), overlaps=overlaps[:count, :, :count].copy(), norms=norms[:count])
 
 
-def _orthogonalise(product: Floats, terms: Floats, share: Floats, overlaps: Floats) -> float:
+def _orthogonalise(product: Floats, terms: Floats, share: Floats, overlaps: Floats, redundant: float) -> float:
     """Take the terms out of `product` and note how much of each. The answer is the norm left, or 0 if none is."""
     before = norm = float(np.sqrt(share @ product**2))
     overlaps[:] = 0
@@ -199,4 +203,4 @@ def _orthogonalise(product: Floats, terms: Floats, share: Floats, overlaps: Floa
         norm = float(np.sqrt(share @ product**2))
         if norm > SWEEP_AGAIN * before:
             break
-    return norm if norm > REDUNDANT * before else 0.0
+    return norm if norm > redundant * before else 0.0

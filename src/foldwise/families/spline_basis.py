@@ -8,6 +8,7 @@ ridge penalty on them is a penalty on roughness.
 import numpy as np
 
 from foldwise.arrays import Floats
+from foldwise.linear.problem import varies
 
 KNOTS = 48
 # The curves are level beyond the 1% and 99% quantiles, widened by this share of the span between them.
@@ -23,7 +24,7 @@ def column_curves(values: Floats, count: int) -> tuple[Floats, Floats]:
     """The knots, and the heights of up to `count` curves. The line has variance 1, as have the others together."""
     ordered = np.sort(values[~np.isnan(values)])
     knots = _knots(ordered)
-    if len(knots) < 2:
+    if len(knots) < 2 or not varies(knots[0], np.ptp(knots)):
         return np.array([0.0, 1.0]), np.empty((2, 0))
     mass = _mass(ordered, knots)
     along = (knots - knots[0]) / (knots[-1] - knots[0])

@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.linear.moments import CHUNK_ROWS, TASK_ROWS
-from foldwise.linear.problem import Loss, Problem, exact_mean, shares
+from foldwise.linear.problem import Loss, Problem, exact_mean, shares, varies
 from foldwise.threads import map_threads, one_blas_thread
 
 # The last L1 penalty as a share of the first. With fewer rows than columns a smaller one only interpolates.
@@ -31,9 +31,9 @@ def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
     largest, spread = 0.0, np.ones(1)
     if problem.l1_ratio > 0 or not problem.standardize:
         gradient, variance = _column_sums(problem.X, slopes, share)
-        if (varies := np.isfinite(variance) & (variance > 0)).any():
-            spread = spread if problem.standardize else variance[varies]
-            largest = np.max(gradient[varies] / (np.sqrt(variance[varies]) if problem.standardize else 1))
+        if (usable := np.isfinite(variance) & varies(problem.X[0], np.sqrt(variance.clip(0)))).any():
+            spread = spread if problem.standardize else variance[usable]
+            largest = np.max(gradient[usable] / (np.sqrt(variance[usable]) if problem.standardize else 1))
     slight_l2 = RIDGE_BOTTOM * curvature * float(np.median(spread))
     if largest == 0 or problem.l1_ratio == 0:
         return np.geomspace(max(RIDGE_TOP, columns) * curvature * spread.max(), slight_l2, count)

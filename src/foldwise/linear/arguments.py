@@ -1,6 +1,8 @@
-"""The arguments of `cv_path`, checked at the door."""
+"""The arguments of `cv_path` and the estimators, checked at the door."""
 
-from collections.abc import Iterable
+import reprlib
+from collections import Counter
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, get_args
@@ -14,7 +16,7 @@ from foldwise.linear.moments import FoldList
 from foldwise.linear.problem import Loss, Problem
 from foldwise.splits.folds import Fold
 from foldwise.splits.kfold import kfold, leave_one_out
-from foldwise.words import listing, say
+from foldwise.words import say
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,12 @@ class Rows:
 
 
 def checked_rows(X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_ratio: float, standardize: bool) -> Rows:
-    if loss not in get_args(Loss):
-        raise InputError(say("linear.unknown_loss", loss=loss, known=listing(get_args(Loss))))
-    if not isinstance(l1_ratio, Real) or not 0 <= l1_ratio <= 1:
-        raise InputError(say("linear.bad_l1_ratio", value=l1_ratio))
+    check_objective(loss, get_args(Loss), l1_ratio, standardize)
     matrix = _finite(X, "X")
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise InputError(say("linear.not_a_matrix", shape=matrix.shape))
     target = _one_each(_labels(y) if loss == "log" else _finite(y, "y"), "y", len(matrix))
-    weights = None if weight is None else _one_each(_finite(weight, "weight"), "weight", len(matrix))
-    if weights is not None and (weights < 0).any():
-        raise InputError(say("linear.negative_weight", row=int(np.argmax(weights < 0))))
+    weights = checked_weight(weight, "weight", len(matrix))
     kept = np.ones(len(matrix), dtype=bool) if weights is None else weights > 0
     if kept.sum() < 2:
         raise InputError(say("linear.few_rows", rows=int(kept.sum())))
@@ -48,12 +45,37 @@ def checked_rows(X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_r
     classes, values = np.unique(target[used], return_inverse=True) if loss == "log" else (np.empty(0), target[used])
     if len(classes) == 1:
         raise InputError(say("linear.one_class", label=classes[0]))
-    weights = None if weights is None else weights[used] / weights.max()
+    if classes.dtype.kind == "f" and len(classes) > 2 and len(fractions := classes[classes % 1 != 0]):
+        raise InputError(say("linear.not_classes", value=fractions[0]))
+    weights = None if weights is None else weights[used]
     problem = Problem(
-        matrix[used], values.astype(float), weights, np.empty(0), float(l1_ratio), standardize, len(classes)
+        matrix[used], values.astype(float), weights, np.empty(0), float(l1_ratio), bool(standardize), len(classes)
     )
-    names = getattr(X, "column_names", None) or getattr(X, "columns", (f"x{j}" for j in range(matrix.shape[1])))
-    return Rows(problem, list(map(str, names)), classes.tolist(), kept, (matrix, target))
+    return Rows(problem, _column_names(X, matrix.shape[1]), classes.tolist(), kept, (matrix, target))
+
+
+def check_objective(loss: Any, losses: Sequence[str], l1_ratio: Any, standardize: Any) -> None:
+    check_choice("loss", loss, losses)
+    check_choice("standardize", standardize, (True, False))
+    if not isinstance(l1_ratio, Real) or not 0 <= l1_ratio <= 1:
+        raise InputError(say("linear.bad_l1_ratio", value=repr(l1_ratio)))
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if value not in choices:
+        raise InputError(say("solver.not_a_choice", name=name, value=value, choices=", ".join(map(repr, choices))))
+
+
+def checked_weight(weight: ArrayLike | None, name: str, rows: int) -> Floats | None:
+    """The weights as shares of the largest. Some may be 0."""
+    if weight is None:
+        return None
+    weights = _one_each(_finite(weight, name), name, rows)
+    if (weights < 0).any():
+        raise InputError(say("linear.negative_weight", name=name, row=int(np.argmax(weights < 0))))
+    if not weights.any():
+        raise InputError(say("solver.no_weight"))
+    return np.asarray(weights / weights.max())
 
 
 def checked_alphas(alphas: Any) -> Floats | int:
@@ -69,6 +91,8 @@ def checked_alphas(alphas: Any) -> Floats | int:
 def checked_folds(rows: Rows, cv: Any, group: ArrayLike | None, seed: int) -> FoldList:
     """Folds over the rows that are kept."""
     problem = rows.problem
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(say("linear.bad_seed", value=seed))
     groups = None if group is None else _one_each(_labels(group, "group"), "group", len(rows.kept))
     if isinstance(cv, Integral) and int(cv) >= 2:
         codes = None if groups is None else np.unique(groups[rows.kept], return_inverse=True)[1]
@@ -81,7 +105,9 @@ def checked_folds(rows: Rows, cv: Any, group: ArrayLike | None, seed: int) -> Fo
         return leave_one_out(len(problem.y))
     if not splitter and (isinstance(cv, str) or not isinstance(cv, Iterable)):
         raise InputError(say("linear.bad_cv", value=repr(cv)))
-    splits = cv.split(*rows.given, groups) if splitter else cv
+    splits = list(cv.split(*rows.given, groups) if splitter else cv)
+    if not all(isinstance(split, Sized) and len(split) == 2 for split in splits):
+        raise InputError(say("linear.bad_cv", value=reprlib.repr(cv)))
     place = np.cumsum(rows.kept) - 1
     folds = [Fold(*(_kept_rows(side, rows.kept, place) for side in split)) for split in splits]
     # A fold whose validation rows all have weight 0 counts for nothing.
@@ -89,6 +115,15 @@ def checked_folds(rows: Rows, cv: Any, group: ArrayLike | None, seed: int) -> Fo
     if not folds or not all(len(fold.train) for fold in folds):
         raise InputError(say("linear.empty_fold"))
     return folds
+
+
+def _column_names(X: Any, count: int) -> list[str]:
+    given = getattr(X, "column_names", None) or getattr(X, "columns", (f"x{j}" for j in range(count)))
+    names = list(map(str, given))
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(say("linear.repeated_name", name=name))
+    return names
 
 
 def _kept_rows(side: ArrayLike, kept: Bools, place: Ints) -> Ints:

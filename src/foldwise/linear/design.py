@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
-from foldwise.linear.problem import Problem, shares
+from foldwise.linear.problem import Problem, shares, varies
 from foldwise.threads import map_threads
 
 NUMBERS_IN_A_PIECE = 2**18  # Stays in the cache.
@@ -75,7 +75,7 @@ class Design:
         for piece in chain(*row_pieces(*matrix.shape)):
             matrix[piece, 1:] = deviation = X[rows[piece]] - origin
             np.maximum(reach, np.abs(deviation).max(axis=0), out=reach)
-        varying = np.flatnonzero(reach)
+        varying = np.flatnonzero(varies(origin, reach))
         if len(varying) < X.shape[1]:
             matrix = _narrowed(matrix, 1 + len(varying), lambda part: part[:, 1 + varying])
         matrix[:, 0] = 0

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.arrays import Floats
 from foldwise.errors import InputError, NotConvergedWarning
+from foldwise.linear.arguments import check_choice, check_objective, checked_weight
 from foldwise.linear.descent import descend
 from foldwise.linear.logistic import log_path
 from foldwise.linear.problem import Loss, Problem, Solutions
@@ -40,14 +41,10 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
         self.learning_rate, self.max_iter, self.tol = learning_rate, max_iter, tol
 
     def _check_settings(self) -> None:
-        for name, choices in {"loss": self._losses, "solver": SOLVERS, "standardize": (True, False)}.items():
-            if getattr(self, name) not in choices:
-                shown = ", ".join(map(repr, choices))
-                raise InputError(say("solver.not_a_choice", name=name, value=getattr(self, name), choices=shown))
+        check_objective(self.loss, self._losses, self.l1_ratio, self.standardize)
+        check_choice("solver", self.solver, SOLVERS)
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
             raise InputError(say("solver.bad_alpha", value=self.alpha))
-        if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
-            raise InputError(say("solver.bad_l1_ratio", value=self.l1_ratio))
         for name, kind in {"learning_rate": Real, "max_iter": Integral, "tol": Real}.items():
             value: Any = getattr(self, name)
             if value is None:
@@ -60,7 +57,7 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
                 )
 
     def _problem(self, X: Floats, y: Floats, sample_weight: ArrayLike | None, n_classes: int = 0) -> Problem:
-        weight = _checked_weight(sample_weight, len(y))
+        weight = checked_weight(sample_weight, "sample_weight", len(y))
         alphas = np.array([self.alpha], dtype=float)
         problem = Problem(X, y, weight, alphas, float(self.l1_ratio), bool(self.standardize), n_classes)
         return problem if weight is None or weight.all() else problem.take(np.flatnonzero(weight))
@@ -75,6 +72,8 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
             solution = descent.solution
         else:
             solution = solve(problem, self.loss)
+        if np.isnan(solution.intercepts).all():
+            raise InputError(say("linear.out_of_range"))
         self.converged_ = bool(solution.converged[0, 0])
         if not self.converged_:
             warnings.warn(self._why_not_converged(problem), NotConvergedWarning, stacklevel=3)
@@ -202,17 +201,3 @@ class LinearClassifier(ClassifierMixin, _Linear):  # type: ignore[misc]
         """The most probable class. Of two, `classes_[1]` from a probability of 0.5."""
         scores = self.decision_function(X)
         return np.asarray(self.classes_[(scores >= 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])
-
-
-def _checked_weight(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weight = np.asarray(sample_weight, dtype=float)
-    if weight.shape != (rows,):
-        raise InputError(say("solver.weight_shape", shape=weight.shape, rows=rows))
-    bad = np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))
-    if len(bad):
-        raise InputError(say("solver.bad_weight", row=bad[0] + 1, value=weight[bad[0]]))
-    if not weight.any():
-        raise InputError(say("solver.no_weight"))
-    return np.asarray(weight / weight.max())

@@ -14,7 +14,7 @@ from foldwise.linear.curvature import Curvature
 from foldwise.linear.design import Design, row_pieces, suits_reduction, sum_pieces, warm_up
 from foldwise.linear.likelihood import Likelihood
 from foldwise.linear.newton import Fit, Search
-from foldwise.linear.problem import Problem, Solutions
+from foldwise.linear.problem import Problem, Solutions, varies
 from foldwise.threads import one_blas_thread
 
 # Bounds on the last Newton step, roughly in log-odds. That step is still taken, so the error is smaller again.
@@ -186,5 +186,5 @@ def _spreads(design: Design, trains: Bools, X: Floats, rows: Ints) -> tuple[Floa
     sound = np.ones(len(trains), dtype=bool)
     for fold in np.flatnonzero(faint.any(axis=1)):
         own = rows[trains[fold]]
-        sound[fold] = not any(np.ptp(X[own, column]) for column in design.varying[faint[fold, 1:]])
+        sound[fold] = not any(varies(X[own[0], j], np.ptp(X[own, j])) for j in design.varying[faint[fold, 1:]])
     return np.sqrt(np.where(faint, 0, variance)), sound

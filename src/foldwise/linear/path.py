@@ -16,7 +16,7 @@ from foldwise.linear.arguments import checked_alphas, checked_folds, checked_row
 from foldwise.linear.leave_one_out import has_closed_form, leave_one_out
 from foldwise.linear.moments import FoldList, rounds
 from foldwise.linear.problem import Loss, Problem, Solutions, shares
-from foldwise.linear.solve import solve
+from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
 from foldwise.losses import absolute_loss, log_loss, squared_loss
 from foldwise.splits.folds import Fold, Folds
@@ -24,8 +24,8 @@ from foldwise.threads import map_threads, one_blas_thread
 from foldwise.words import say
 
 DEFAULT_ALPHAS = 100
-# Folds that go to a solver together. Under leave-one-out there are too many to hold at once.
-FOLDS_AT_ONCE = 256
+# Values whose squares are summed while they are in cache.
+CHUNK_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -184,6 +184,6 @@ def _mean_and_variance(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """Down the first axis: the weighted mean, and its variance as glmnet estimates it."""
     share = weight / weight.sum()
     mean = share @ values
-    pieces = (slice(start, start + FOLDS_AT_ONCE * 4) for start in range(0, len(values), FOLDS_AT_ONCE * 4))
+    pieces = (slice(start, start + CHUNK_ROWS) for start in range(0, len(values), CHUNK_ROWS))
     scatter = np.sum([share[piece] @ np.square(values[piece] - mean) for piece in pieces], axis=0)
     return mean, scatter / (len(values) - 1 or np.nan)

@@ -12,6 +12,9 @@ import numpy as np
 from foldwise.arrays import Bools, Floats, Ints
 
 Loss = Literal["squared", "absolute", "log"]
+# Values that differ by less than this share of their size differ by rounding alone, as 0.1 + 0.2 does from 0.3.
+# A coefficient fitted to that difference is so large that its product with the mean swamps the prediction.
+ROUNDING = 8 * float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,14 @@ class Scaling:
 
     @classmethod
     def of_variance(cls, mean: Floats, variance: Floats, standardize: bool) -> "Scaling":
-        varies = variance > 0
-        return cls(mean, varies / np.sqrt(np.where(varies & standardize, variance, 1.0)))
+        spread = np.sqrt(variance)
+        varying = varies(mean, spread)
+        return cls(mean, varying / np.where(varying & standardize, spread, 1.0))
+
+    @property
+    def rounding(self) -> Floats:
+        """How much of each standardised column may be rounding."""
+        return ROUNDING * np.abs(self.mean) * self.factor
 
     def apply(self, X: Floats) -> Floats:
         standardised = X - self.mean
@@ -105,6 +114,11 @@ class Scaling:
         """A path on the original scale, from alphas by standardised columns (by classes) and its intercepts."""
         original = coefficients * (self.factor if coefficients.ndim == 2 else self.factor[:, None])
         return original, intercepts - np.tensordot(original, self.mean, (1, 0))
+
+
+def varies(mean: Floats, spread: Floats) -> Bools:
+    """Whether each column is more than a constant and its rounding."""
+    return spread > ROUNDING * np.abs(mean)
 
 
 def shares(weight: Floats | None, rows: int) -> Floats:

@@ -11,6 +11,9 @@ from foldwise.linear.problem import Loss, Problem, Solutions
 from foldwise.linear.squared import squared_path
 from foldwise.splits.folds import Fold
 
+# Folds that go to a solver together. Under leave-one-out there are too many to hold at once.
+FOLDS_AT_ONCE = 256
+
 
 def solve(problem: Problem, loss: Loss, training: Sequence[Ints] | None = None) -> Solutions:
     """The fit to each fold's `training` rows under each alpha. By default there is one fold, of all rows."""

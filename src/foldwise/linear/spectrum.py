@@ -11,7 +11,6 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from foldwise.arrays import Floats, Ints
-from foldwise.linear.problem import Scaling
 
 # A Gram matrix with this condition number, the penalty included, still leaves eight digits.
 MOST_CONDITION = 1e8
@@ -35,6 +34,11 @@ class Spectrum:
     def ridge(self, l2: Floats) -> Floats:
         """The coefficients under each penalty."""
         return np.asarray(self.covariances / (self.values + l2[:, None]) @ self.vectors.T)
+
+    def above(self, rounding: Floats) -> "Spectrum":
+        """Without the directions that hold nothing but the columns' `rounding`, as a total less its parts does."""
+        real = self.values > np.einsum("j,jd,jd->d", rounding**2, self.vectors, self.vectors)
+        return self if real.all() else Spectrum(self.values[real], self.vectors[:, real], self.covariances[real])
 
 
 def triangle(blocks: Blocks) -> tuple[Floats, Floats]:
@@ -72,14 +76,14 @@ def wide_spectrum(Z: Floats, y: Floats) -> Spectrum | None:
     return None if _uneven(np.einsum("ij,ij->j", Z, Z)) else _of_rows(Z, y)
 
 
-def uneven_ridge(Z: Floats, y: Floats, l2: Floats) -> Floats:
+def uneven_ridge(Z: Floats, y: Floats, l2: Floats, rounding: Floats) -> Floats:
     """Ridge on columns of any sizes, at the cost of a decomposition for each penalty."""
     variance = np.einsum("ij,ij->j", Z, Z)
     path = []
     for penalty in l2:
-        unit = Scaling.of_variance(variance, np.where(variance > 0, variance + penalty, 0), True).factor
+        unit = 1 / np.sqrt(np.where(variance > 0, variance + penalty, np.inf))
         if penalty == 0:
-            path.append(unit * np.linalg.lstsq(Z * unit, y, rcond=NULL)[0])
+            path.append(unit * _of_rows(Z * unit, y).above(rounding * unit).ridge(np.zeros(1))[0])
         elif len(Z) < len(unit):
             path.append(_wide_ridge(Z, y, penalty, np.argsort(-variance)))
         else:

@@ -37,10 +37,11 @@ class Tall:
         return quadratic_path(self._gram, self._linear, l1, l2, np.zeros(len(self._linear)))
 
     def spectrum(self, least_l2: float) -> Spectrum | None:
-        return tall_spectrum(self._gram, self._linear, least_l2, self._blocks)
+        spectrum = tall_spectrum(self._gram, self._linear, least_l2, self._blocks)
+        return spectrum and spectrum.above(self.scaling.rounding)
 
     def uneven_ridge(self, l2: Floats) -> Floats:
-        return uneven_ridge(*triangle(self._blocks()), l2)
+        return uneven_ridge(*triangle(self._blocks()), l2, self.scaling.rounding)
 
     def _blocks(self) -> Iterator[tuple[Floats, Floats]]:
         problem = self._source()
@@ -70,10 +71,11 @@ class Wide:
         return working_set_path(self._Z, self._y, l1, l2)
 
     def spectrum(self, least_l2: float) -> Spectrum | None:
-        return wide_spectrum(self._Z, self._y)
+        spectrum = wide_spectrum(self._Z, self._y)
+        return spectrum and spectrum.above(self.scaling.rounding)
 
     def uneven_ridge(self, l2: Floats) -> Floats:
-        return uneven_ridge(self._Z, self._y, l2)
+        return uneven_ridge(self._Z, self._y, l2, self.scaling.rounding)
 
 
 def _in_range(mean: Floats, variance: Floats) -> bool:
