@@ -17,6 +17,7 @@ import numpy as np
 ENVIRONMENT = Path(__file__).resolve().parents[1] / ".venv-adelie"
 REQUIREMENTS = ("adelie==1.1.*", "numpy<2")
 SEED = 0
+REPEATS = 3  # As many as our own timings get.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def _answer(question: str, answer: str) -> None:
     squared, n_folds = asked["loss"] == "squared", int(asked["n_folds"])
     grid = {"lmda_path_size": int(asked["n_alphas"]), "min_ratio": float(asked["min_ratio"])}
     timings = []
-    for threads in (2**power for power in range((os.cpu_count() or 1).bit_length())):
+    for threads in [2**power for power in range((os.cpu_count() or 1).bit_length())] * REPEATS:
         family = adelie.glm.gaussian(y) if squared else adelie.glm.binomial(y)
         start = time.perf_counter()
         path = adelie.cv_grpnet(X, family, n_folds=n_folds, seed=SEED, n_threads=threads, progress_bar=False, **grid)

@@ -32,11 +32,14 @@ def require_same(ours: np.ndarray, theirs: np.ndarray, tolerance: float, peer: s
 def tall() -> Iterator[Figure]:
     X, y = correlated(200_000, 100)
     name, folds = "200,000 x 100, 100 alphas, 10 folds", KFold(10, shuffle=True, random_state=0)
-    theirs, peer = best_time(lambda: LassoCV(alphas=100, cv=folds, n_jobs=2).fit(X, y), 1)
-    ours, path = best_time(lambda: cv_path(X, y, alphas=peer.alphas_, cv=folds, standardize=False), 5)
-    product, _ = best_time(lambda: X.T @ X, 5)
+    largest = np.abs((y - y.mean()) @ X).max() / len(y)
+    alphas = np.geomspace(largest, largest / 1000, 100)  # LassoCV's own grid, which neither is timed for making.
+    theirs, peer = best_time(lambda: LassoCV(alphas=alphas, cv=folds, n_jobs=2).fit(X, y))
+    ours, path = best_time(lambda: cv_path(X, y, alphas=alphas, cv=folds, standardize=False))
+    agreement = require_same(path.cv, peer.mse_path_.mean(axis=1), 1e-3, "LassoCV")
+    product, _ = best_time(lambda: X.T @ X)
     yield speedup(name, ours, "LassoCV", theirs, 15)
-    yield Figure("its CV curve", require_same(path.cv, peer.mse_path_.mean(axis=1), 1e-3, "LassoCV"))
+    yield Figure("its CV curve", agreement)
     yield Figure("its time", f"{ours / product:.1f} x one X.T @ X ({product:.3f} s)")
 
 
@@ -46,8 +49,9 @@ def wide() -> Iterator[Figure]:
     folds = PredefinedSplit(peer.fold)
     ours, path = best_time(lambda: cv_path(X, y, alphas=peer.alphas, cv=folds, standardize=False))
     exact = np.mean([_lars_errors(X, y, *split, peer.alphas) for split in folds.split()], axis=0)
-    yield speedup("500 x 10,000, 100 alphas, 5 folds", ours, "adelie", peer.seconds, 1.5)
-    yield Figure("its CV curve", require_same(path.cv, exact, 1e-2, "the exact LARS path"))
+    agreement = require_same(path.cv, exact, 1e-2, "the exact LARS path")
+    yield speedup("500 x 10,000, 100 alphas, 5 folds", ours, f"adelie on {peer.threads} thread(s)", peer.seconds, 1.5)
+    yield Figure("its CV curve", agreement)
     yield Figure("adelie's CV curve", f"within {np.abs(peer.cv / exact - 1).max():.1g} of the exact LARS path")
 
 

@@ -20,14 +20,15 @@ def measure(rows: int) -> tuple[float, int]:
     X = rng.normal(size=(rows, COLUMNS))
     y = X[:, :10].sum(axis=1) + rng.normal(size=rows)
     fw.select(X[:2000], y[:2000], models=["ridge", "lasso"])  # Loads the kernels.
-    seconds, study = best_time(lambda: fw.select(X, y, models=["ridge", "lasso"]), 1)
+    seconds, study = best_time(lambda: fw.select(X, y, models=["ridge", "lasso"]))
     if abs(study.estimate.value - 1) > 0.05:
         raise AssertionError(f"The test MSE is {study.estimate.value}, and the noise's variance 1.")
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def run() -> Iterator[Figure]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
+    # A spawned process would inherit the peak that earlier benchmarks left in this one.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as fresh:
         (small, _), (large, peak) = fresh.map(measure, [ROWS // 10, ROWS])
     times = peak / (ROWS * COLUMNS * 8)
     yield Figure("peak memory, 1,000,000 x 50", f"{times:.1f} x the data ({peak / 1e9:.2f} GB)", "under 4 x", times < 4)
