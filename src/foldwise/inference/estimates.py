@@ -133,10 +133,11 @@ def _ks_estimate(bounded: _Bounded, measured: Measured) -> Estimate:
         assert isinstance(left_out, Cells)
         sweep, at = left_out.sweep, int(np.flatnonzero(ranking.cells().thresholds == cut.threshold)[0])
         with np.errstate(all="ignore"):
-            robust = jackknife_error(sweep.tp[:, at] / sweep.positives - sweep.fp[:, at] / sweep.negatives)
+            gaps = sweep.tp[:, at] / sweep.positives - sweep.fp[:, at] / sweep.negatives
+        robust = jackknife_error(gaps)
         usable = robust > NO_SPREAD and se > NO_SPREAD
         worth = (se / robust) ** 2 if usable else _fewest(survey, measured.blocks) / min(negatives, positives)
-        se, quantile, method = robust, t_quantile(measured.blocks - 1), "newcombe_jackknife"
+        se, quantile, method = robust, t_quantile(freedom_of(gaps)), "newcombe_jackknife"
     (high, high_rows), (low, low_rows) = sorted([(tpr, positives), (fpr, negatives)], reverse=True)
     return bounded.estimate(intervals.newcombe(high, high_rows * worth, low, low_rows * worth, quantile), se, method)
 

@@ -15,7 +15,7 @@ from foldwise.threads import map_threads
 
 # From here on, starting the kernels pays, and rows are cut into ranges.
 MANY_ROWS = 400_000
-RANGE_ROWS = 40_000
+RANGE_ROWS = 80_000
 MOST_RANGES = 1000
 SAMPLED_PER_RANGE = 32
 CHUNK_ROWS = 1 << 18
