@@ -131,3 +131,12 @@ def test_holm_within_each_metric_and_the_leader():
 @pytest.mark.parametrize("freedom", [1, 30, 200, 2047])
 def test_t_quantiles(freedom):
     assert t_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-5)
+
+
+def test_the_error_of_multiclass_auc_is_that_of_leaving_out_each_row():
+    rng, auc = np.random.default_rng(0), METRICS["auc"]
+    y = rng.integers(3, size=150)
+    odds = np.exp(np.eye(3)[y] + rng.normal(size=(150, 3)))
+    sample = Sample("multiclass", y * 1.0, odds / odds.sum(axis=1, keepdims=True))
+    left_out = [auc.value(sample.take(np.delete(np.arange(150), row))) for row in range(150)]
+    assert estimate(auc, sample).se == pytest.approx(math.sqrt(149 * np.var(left_out)), rel=0.03)
