@@ -46,6 +46,8 @@ def stays_quiet(seed: int, kind: str) -> bool:
     noise = random.standard_t(3, ROWS) if kind == "heavy tails" else random.normal(size=ROWS)
     if kind == "weights":
         options["weight"] = random.lognormal(size=ROWS)
+    if kind == "weights that follow a column":
+        options["weight"] = np.where(table["income"].to_numpy() >= 145, 10.0, 1.0)
     if kind == "groups":
         options["group"] = group = random.integers(GROUPS, size=ROWS)
         table, noise = table.with_columns(table["income", "age"][group]), noise + random.normal(size=GROUPS)[group]
@@ -74,7 +76,7 @@ def found_first(seed: int, kind: str) -> bool:
 
 
 def run() -> Iterator[Figure]:
-    for kind in ("normal", "heavy tails", "weights", "groups", "time"):
+    for kind in ("normal", "heavy tails", "weights", "weights that follow a column", "groups", "time"):
         yield share(f"no segment under equal noise ({kind})", over_data_sets(partial(stays_quiet, kind=kind)), 0.9)
     for kind in PLANTED:
         yield share(f"the planted segment is first ({kind})", over_data_sets(partial(found_first, kind=kind)), 0.9)

@@ -7,7 +7,8 @@ import pytest
 from sklearn import model_selection
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -68,6 +69,27 @@ def test_verdicts_of_a_search():
     assert [c.verdict for c in judged.candidates] == ["underfit", "just_right", "overfit"]
 
 
+def test_the_order_of_a_users_values_does_not_turn_the_answers_round():
+    assert diagnosis.validation_curve(Ridge(), X, Y, "alpha", [0.1, 10.0, 30.0, 1000.0]).simplest == 2
+    y = 3 * (X[:, 0] > 0) + 3 * (X[:, 1] > 0) + X[:, 2][::-1] * 1.5
+    judged = diagnosis.verdicts(fw.Search(DecisionTreeRegressor(), {"max_depth": [20, 2, 1]}), X, y)
+    assert [c.verdict for c in judged.candidates] == ["overfit", "just_right", "underfit"]
+
+
+def test_a_users_forest_is_not_called_overfit_for_its_training_score():
+    judged = diagnosis.verdicts(make_pipeline(RandomForestRegressor(5)), X, Y, baseline=0.9)
+    assert judged.candidates[0].verdict == "unclear"
+
+
+def test_none_leaves_an_option_at_its_default():
+    assert diagnosis.learning_curve(Ridge(), X, Y, shares=[0.5], positive=None, metric=None, cv=None).metric == "mse"
+
+
+def test_margins_do_not_pass_for_probabilities():
+    with pytest.warns(UserWarning, match="no probabilities"):
+        diagnosis.bias_variance(RidgeClassifier(), X, Y > 0)
+
+
 def test_a_known_function_gives_the_closed_form():
     truth = X.sum(axis=1) + X[:, 0] ** 2
     noise = np.resize([2.0, -2.0], 300)
@@ -105,6 +127,7 @@ def test_real_rows_keep_bias_and_noise_merged_until_a_baseline_splits_them():
         (lambda: diagnosis.learning_curve(Ridge(), X, Y, folds=3), 'no option "folds"'),
         (lambda: diagnosis.learning_curve(Ridge(), X, Y, cv=1), "at least 2"),
         (lambda: diagnosis.learning_curve(Ridge(), X, Y, shares=[50]), "shares"),
+        (lambda: diagnosis.learning_curve(Ridge(), X, Y, shares=5), "shares"),
         (lambda: diagnosis.learning_curve(Ridge, X, Y), "Ridge"),
         (lambda: diagnosis.learning_curve(Ridge(), X[:8], Y[:8]), "too few rows"),
         (lambda: diagnosis.learning_curve(Ridge(), X, np.append(Y[1:], np.nan)), "row 300"),

@@ -154,3 +154,56 @@ def test_a_broken_part_takes_no_other_down(monkeypatch):
     study = select()
     assert [f.evidence for f in study.findings if f.code == "diagnosis_incomplete"] == [{"part": "segments"}]
     assert study.diagnosis.learning_curve is not None
+
+
+def test_a_higher_degree_crushed_by_its_penalty_underfits():
+    study = select(models=["polynomial"], degree=[2, 3], alpha=[1000, 0.001], diagnose=False)
+    assert study.best.params["degree"] == 2
+    assert [c.verdict for c in study.candidates if c.params.get("alpha") == 1000] == ["underfit", "underfit"]
+
+
+def test_one_confused_pair_among_three_classes_is_a_step():
+    y = np.where(X[:, 0] > 0.5, "far", np.where(X[::-1, 2] > 0.7, "twin", "main"))
+    study = fw.select(X + 10 * (y == "far")[:, None], y, models=["ridge"], alpha=[0.01], test_size=0, diagnose=False)
+    assert "far" not in {label for pair in study.diagnosis.confused for label in (pair.actual, pair.predicted)}
+    assert "separate_classes" in codes(study)
+
+
+def test_a_large_target_keeps_its_digits_in_the_worst_rows():
+    y = 123_456_789 + (1000 * TARGETS["regression"]).round()
+    worst = fw.select(X, y, models=["linear"], test_size=0, diagnose=False).diagnosis.worst_rows
+    assert [float(row.actual) for row in worst] == [y[row.line - 1] for row in worst]
+
+
+def test_rows_of_several_files_are_told_apart(tmp_path):
+    frame = pl.DataFrame({"x": X[:, 0], "file": X[:, 1], "y": TARGETS["regression"]})
+    for number, part in enumerate(frame.iter_slices(ROWS // 2)):
+        (tmp_path / f"part{number}").mkdir()
+        part.write_csv(tmp_path / f"part{number}" / "t.csv")
+    study = fw.select(f"{tmp_path}/*/t.csv", "y", models=["linear"], test_size=0, diagnose=False)
+    sheet = study.errors(ROWS).with_columns(tag=pl.when(pl.int_range(ROWS) < 3).then(pl.lit("odd")))
+    sheet.write_csv(tmp_path / "tags.csv")
+    ranking = study.rank_tags(tmp_path / "tags.csv")
+    assert (ranking.rows, ranking.sheet_error_share) == (ROWS, pytest.approx(1))
+    assert ranking.tags[0].error_share == pytest.approx(sheet["loss"][:3].sum() / sheet["loss"].sum())
+    assert "data.file" in sheet.columns
+    with pytest.raises(fw.InputError, match="of elsewhere"):
+        study.rank_tags(sheet.with_columns(file=pl.lit("elsewhere")))
+
+
+def test_worst_rows_and_their_shares_follow_the_out_of_fold_predictions():
+    study = select(weight=WEIGHT, diagnose=False)
+    sheet = study.errors(ROWS).sort("line")
+    error = WEIGHT * (TARGETS["regression"] - sheet["predicted"].to_numpy()) ** 2
+    np.testing.assert_allclose(sheet["error_share"], error / error.sum())
+
+
+def test_mistakes_are_those_at_the_cut_off_in_use():
+    study = select("binary", metric="accuracy", threshold=0.9, diagnose=False)
+    assert study.errors()["probability_of_actual"].max() > 0.5
+    assert (study.errors()["actual"] != study.errors()["predicted"]).all()
+
+
+def test_a_baseline_in_r2_becomes_noise_in_the_targets_units():
+    terms = select(metric="r2", baseline=0.95).diagnosis.bias_variance
+    assert terms.noise == pytest.approx(0.05 * TARGETS["regression"].var())

@@ -114,3 +114,20 @@ def test_the_scan_counts_the_rows_that_its_conditions_name():
 def test_a_round_cut_stays_between_its_neighbours(ends):
     low, high = sorted(ends)
     assert low < roundest(low, high) <= high
+
+
+@pytest.mark.parametrize("heavy", [lambda X, _: X[:, 1] >= 144, lambda _, loss: loss > 3], ids=["features", "losses"])
+def test_heavy_weights_invent_few_segments(heavy):
+    invented = 0
+    for random in map(np.random.default_rng, range(30)):
+        X, loss = table(random, 600), random.normal(size=600) ** 2
+        invented += bool(search(X, loss, weight=np.where(heavy(X, loss), 10.0, 1.0))[0])
+    assert invented <= 3
+
+
+def test_a_weak_segment_is_found_though_its_rows_are_heavy():
+    random = np.random.default_rng(0)
+    X = table(random)
+    inside = X[:, 0] == 1
+    found, _ = search(X, random.normal(size=ROWS) ** 2 * (1 + 2 * inside), weight=1.0 + 9 * inside)
+    assert found[0].rule == "Job = partime"

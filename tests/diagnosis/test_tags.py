@@ -14,6 +14,12 @@ def test_the_sheet_has_an_empty_tag_column():
     assert WORST.width == 2
 
 
+@pytest.mark.parametrize("rows", [0, 2.5])
+def test_a_sheet_has_a_whole_number_of_rows(rows):
+    with pytest.raises(InputError, match="whole number"):
+        sheet_frame(WORST, rows)
+
+
 def test_tags_rank_by_error_not_by_count(tmp_path):
     path = tmp_path / "tags.csv"
     path.write_text('Line,Tag\n5,Blurry\n3,"blurry ， typo"\n7,wrong  label;typo\n12,blurry\n12,blurry\n9,\n', "utf-8")

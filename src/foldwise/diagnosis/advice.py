@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.learning import error_of
 from foldwise.diagnosis.row_losses import RowLosses
 from foldwise.diagnosis.wording import worded
@@ -24,13 +25,15 @@ SHARE_TO_READ = 0.05
 
 
 def next_steps(
-    diagnosis: Diagnosis, chosen: Candidate, metric: Metric, losses: RowLosses | None, findings: Sequence[Finding]
+    diagnosis: Diagnosis, chosen: Candidate, evidence: Evidence, losses: RowLosses | None, findings: Sequence[Finding]
 ) -> list[Step]:
     """At most five steps, each of which cites its evidence."""
     steps = list(_from_findings(findings, DOUBTS))
     if diagnosis.verdict == "no_signal":
         return steps + list(_from_findings(findings, ("baseline_unusable",)))
-    remedies = [*_from_verdict(diagnosis, chosen, metric), *_from_curve(diagnosis, metric), *_from_errors(diagnosis)]
+    metric = evidence.scorer.metric
+    remedies = [*_from_verdict(diagnosis, chosen, metric), *_from_curve(diagnosis, metric)]
+    remedies += _from_errors(diagnosis, evidence.data.n_classes)
     steps += sorted(remedies, key=lambda step: -np.nan_to_num(step.evidence.get("could_remove", 0.0)))
     # A family that lost is not worth a step for having stopped early.
     steps += _from_findings([f for f in findings if f.code != "not_converged" or f.subject == chosen.family], CHORES)
@@ -85,7 +88,7 @@ def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:
         yield _step("better_features", **facts)
 
 
-def _from_errors(diagnosis: Diagnosis) -> Iterator[Step]:
+def _from_errors(diagnosis: Diagnosis, n_classes: int) -> Iterator[Step]:
     for segment in diagnosis.slices[:2]:
         yield _step(
             "fix_segment",
@@ -97,7 +100,7 @@ def _from_errors(diagnosis: Diagnosis) -> Iterator[Step]:
             could_remove=segment.excess_share,
         )
     # With two classes the pairs are only the two kinds of mistake, which the cut-off trades.
-    if len({label for pair in diagnosis.confused for label in (pair.actual, pair.predicted)}) > 2:
+    if n_classes > 2 and diagnosis.confused:
         pair = diagnosis.confused[0]
         yield _step(
             "separate_classes",

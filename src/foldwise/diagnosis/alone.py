@@ -8,13 +8,14 @@ import math
 import numbers
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 from foldwise.diagnosis.bench import Bench, Options
 from foldwise.diagnosis.budget import SHARES
 from foldwise.diagnosis.complexity import curve_along
 from foldwise.diagnosis.curves import Refitter
-from foldwise.diagnosis.judging import Verdicts, judge
+from foldwise.diagnosis.judging import Verdicts, is_scored, judge
 from foldwise.diagnosis.segments import search_segments
 from foldwise.diagnosis.worst import Errors
 from foldwise.errors import InputError
@@ -39,7 +40,7 @@ def learning_curve(
     >>> curve.rows.tolist(), curve.more_data
     ([10.0, 20.0, 40.0, 80.0, 160.0], 'helps')
     """
-    given = list(shares)
+    given = list(shares) if isinstance(shares, Iterable) else [shares]
     if not all(isinstance(share, numbers.Real) and 0 < share <= 1 for share in given) or set(given) <= {1}:
         raise InputError(say("diagnosis.alone.shares", shares=given))
     bench = Bench.of(one_model(model), X, y, options)
@@ -57,7 +58,9 @@ def learning_curve(
 def validation_curve(
     model: Any, X: Any, y: Any, parameter: str, values: Iterable[Any], **options: Unpack[Options]
 ) -> ValidationCurve:
-    """Scores at each of a parameter's `values`, which go from the simplest model to the richest.
+    """Scores at each of a parameter's `values`, which go from the simplest model to the richest, or the other way.
+
+    The simple end, towards which the one-se pick leans, is the one that fits the training rows worse.
 
     >>> import numpy as np
     >>> from sklearn.tree import DecisionTreeRegressor
@@ -74,7 +77,12 @@ def validation_curve(
     for candidate in candidates:
         if candidate.status != "ok":
             warnings.warn(say("diagnosis.alone.fit_failed", name=candidate.name, error=candidate.reason), stacklevel=2)
-    return curve_along(parameter, candidates, bench.scorer.metric)
+    metric = bench.scorer.metric
+    train = [metric.as_loss(candidate.train) for candidate in candidates if is_scored(candidate)]
+    curve = curve_along(parameter, candidates, metric)
+    if not train[-1] > train[0]:
+        return curve
+    return replace(curve, simplest=len(candidates) - 1 - curve_along(parameter, candidates[::-1], metric).simplest)
 
 
 def weak_segments(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> list[Slice]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from foldwise.data.table import Table
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.judging import is_scored
 from foldwise.errors import InputError
-from foldwise.families.custom import UserContext, user_grids
+from foldwise.families.custom import Search, UserContext, user_grids
 from foldwise.families.grid import Grid
 from foldwise.families.scorer import Scorer
 from foldwise.families.trivial import TrivialGrid
@@ -65,8 +65,9 @@ class Bench:
         """`models` are estimators or `Search`es, by name."""
         from sklearn.base import is_classifier
 
+        options = cast(Options, {name: value for name, value in options.items() if value is not None})
         _check(options)
-        estimators = [getattr(m, "estimator", m) if hasattr(m, "combinations") else m for m in models.values()]
+        estimators = [m.estimator if isinstance(m, Search) else m for m in models.values()]
         for name, estimator in zip(models, estimators, strict=True):
             if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
                 raise InputError(say("families.not_an_estimator", name=name))
@@ -151,10 +152,10 @@ def _check(options: Options) -> None:
     cv = options.get("cv", Splitter.cv)
     if cv not in ("loo", "holdout"):
         whole_number("cv", cv, 2)
-    if cv == "loo" and (options.get("time") is not None or options.get("group") is not None):
+    if cv == "loo" and ("time" in options or "group" in options):
         raise InputError(say("diagnosis.alone.loo_alone"))
     whole_number("seed", options.get("seed", 0), 0)
-    if options.get("jobs") is not None:
+    if "jobs" in options:
         whole_number("jobs", options["jobs"], 1)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.signal import Contest, signal_finding
 from foldwise.diagnosis.wording import worded
+from foldwise.families.custom import UserGrid
 from foldwise.findings import Finding, guarded
 from foldwise.metrics.registry import Metric
 from foldwise.results.diagnosis import Reference, Verdict
@@ -18,6 +19,7 @@ MOST_TOLERANCE = 0.5
 TOLERATED_ERRORS = 2.0
 # Their training error is low by construction, so it tells nothing of bias.
 INTERPOLATING_FAMILIES = ("forest", "blend")
+USERS_FORESTS = ("RandomForest", "ExtraTrees")
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,35 @@ def _verdict(metric: Metric, entry: Entry, leader: Entry, level: float, allowed:
     if cv - level <= allowed:
         return "just_right"
     if cv - metric.as_loss(leader.candidate.cv) > allowed and leader.complexity != entry.complexity:
-        return "overfit" if leader.complexity < entry.complexity else "underfit"
-    if entry.candidate.family in INTERPOLATING_FAMILIES or math.isnan(train):
+        return "overfit" if _is_richer(metric, entry, leader) else "underfit"
+    if _interpolates(entry) or math.isnan(train):
         return "unclear"
     return "underfit" if train - level > cv - train else "overfit"
+
+
+def _is_richer(metric: Metric, entry: Entry, leader: Entry) -> bool:
+    """Whether a setting is richer than its family's best, which beats it out of fold.
+
+    The order is in doubt where parameters pull both ways, as a higher degree with a larger alpha does, and where it is
+    only that of a user's list. The training rows can then overrule it.
+    """
+    listed_richer = entry.complexity > leader.complexity
+    pulls = {own > other for own, other in zip(entry.complexity, leader.complexity, strict=False) if own != other}
+    if len(pulls) < 2 and not isinstance(entry.grid, UserGrid):
+        return listed_richer
+    in_training = metric.as_loss(entry.candidate.train - leader.candidate.train)
+    out_of_fold = metric.as_loss(entry.candidate.cv - leader.candidate.cv)
+    if in_training > out_of_fold / 2:
+        return False
+    return bool(in_training < 0) or listed_richer
+
+
+def _interpolates(entry: Entry) -> bool:
+    if not isinstance(entry.grid, UserGrid):
+        return entry.candidate.family in INTERPOLATING_FAMILIES
+    estimator = entry.grid.estimator
+    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    return type(last).__name__.startswith(USERS_FORESTS)
 
 
 def _reference(

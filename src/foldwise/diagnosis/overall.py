@@ -60,7 +60,7 @@ def diagnose(
         diagnosis = _with_segments(diagnosis, evidence, errors, deadline, broken)
     with _attempt("steps", broken):
         losses, so_far = errors.losses if errors else None, [*findings, *verdicts.findings]
-        diagnosis = replace(diagnosis, next_steps=next_steps(diagnosis, chosen, evidence.scorer.metric, losses, so_far))
+        diagnosis = replace(diagnosis, next_steps=next_steps(diagnosis, chosen, evidence, losses, so_far))
     return Diagnosed(verdicts.candidates, diagnosis, verdicts.findings + broken, worst)
 
 

@@ -97,7 +97,7 @@ def _find(data: Dataset, losses: RowLosses, searched: Ints, columns: Ints, seed:
     cuts: list[Rule] = []
     taken, p_value = np.zeros(len(losses.rows), dtype=np.bool_), 0.0
     for _ in range(MOST_SEGMENTS):
-        score = _scores(losses.loss[searched], losses.weight[searched]) if len(searched) >= 2 * least else None
+        score = _scores(losses.loss[searched]) if len(searched) >= 2 * least else None
         if score is None:
             break
         rows = _Rows(data.take(losses.rows[searched]), score, least)
@@ -129,16 +129,19 @@ def _beside(rule: Rule, earlier: list[Rule]) -> Rule:
     return cut, Condition(cut.column, "from" if below else "below", max(inner) if below else min(inner))
 
 
-def _scores(loss: Floats, weight: Floats) -> Floats | None:
-    """Each row's pull on the mean loss of a segment that holds it; None if the losses are all alike."""
+def _scores(loss: Floats) -> Floats | None:
+    """The capped losses, standardised; None if they are all alike.
+
+    Weights stay out: a heavy row is still one observation, and heavy rows with a common feature would pass for weak.
+    """
     if not (loss > 0).any():
         return None
     capped = np.minimum(loss, np.quantile(loss[loss > 0], CAPPED_QUANTILE, method="lower"))
     capped = capped / capped.max()
     if capped.std() < TIE**2:
         return None
-    pull = weight * (capped - np.average(capped, weights=weight))
-    return np.asarray(pull / pull.std())
+    centred = capped - capped.mean()
+    return np.asarray(centred / centred.std())
 
 
 def _strongest_rule(rows: _Rows, columns: Ints, random: np.random.Generator) -> tuple[Rule, float] | None:

@@ -1,5 +1,6 @@
 """Bias, variance and noise for any scikit-learn estimator, without a selection."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -51,7 +52,9 @@ def bias_variance(model: Any, X: Any = None, y: Any = None, **options: Unpack[Te
     >>> round(terms.bias2), round(terms.variance), round(terms.noise)
     (7, 0, 1)
     """
-    return _terms(one_model(model), X, y, options)[1][0]
+    bench, terms = _terms(one_model(model), X, y, options)
+    _warn_without_probabilities(model, bench)
+    return terms[0]
 
 
 def bias_variance_curve(
@@ -69,8 +72,14 @@ def bias_variance_curve(
     (True, True)
     """
     bench, terms = _terms(along(model, parameter, values), X, y, options)
+    _warn_without_probabilities(model, bench)
     shown = [grid.settings[0].params[parameter] for grid in bench.grids]
     return BiasVarianceCurve(parameter, shown, terms, bench.grids[0].family)
+
+
+def _warn_without_probabilities(model: Any, bench: Bench) -> None:
+    if bench.classes and not hasattr(model, "predict_proba"):
+        warnings.warn(say("diagnosis.alone.not_probabilities", name=bench.grids[0].family), stacklevel=3)
 
 
 def _terms(models: Mapping[str, Any], X: Any, y: Any, options: TermOptions) -> tuple[Bench, list[BiasVariance]]:

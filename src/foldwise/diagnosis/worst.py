@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Floats, Ints
+from foldwise.data.table import Table
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.row_losses import RowLosses, mean_by_row, outcomes, row_losses, squared_distance
 from foldwise.results.diagnosis import ConfusedPair, WorstRow
@@ -14,6 +15,8 @@ SAVED_ROWS = 1_000
 SHOWN_ROWS = 20
 SHOWN_FEATURES = 30
 SHOWN_PAIRS = 5
+# Whole digits are never rounded away.
+SHOWN_DIGITS = 7
 # If no error exceeds this share of the target's size, they are all rounding, and no row or segment is weak.
 EXACT_FIT = 1e-12
 # A user's column with one of these names is renamed in the sheet, so that the tags can always be found again.
@@ -41,7 +44,7 @@ class Errors:
 
 
 def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
-    """The worst rows, worst first: our columns, then the user's own cells."""
+    """The worst rows, worst first: our columns, then the user's own cells. Of several files, `file` comes second."""
     data, losses = evidence.data, errors.losses
     # Under 0-1 loss all mistakes tie, and the most confident are the ones to read.
     distance = squared_distance(outcomes(data, losses.rows), errors.prediction)
@@ -50,6 +53,8 @@ def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
     y, prediction = data.y[losses.rows[order]], errors.prediction[order]
     table = evidence.table.take(losses.rows[order])
     own = [pl.Series("line", table.lines, pl.Int64)]
+    if table.parts is not None:
+        own.append(pl.Series("file", [table.sources[part].name for part in table.parts], pl.String))
     if data.task == "regression":
         own += [pl.Series("actual", y), pl.Series("predicted", prediction)]
     else:
@@ -61,7 +66,7 @@ def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
             pl.Series("probability_of_actual", chances[np.arange(len(y)), actual]),
         ]
     own += [pl.Series("loss", losses.loss[order]), pl.Series("error_share", losses.shares[order])]
-    renamed = _sheet_names(table.frame.columns)
+    renamed = _sheet_names(table)
     return pl.DataFrame(own + [column.alias(renamed[column.name]) for column in table.frame.get_columns()])
 
 
@@ -72,7 +77,7 @@ def empty_frame() -> pl.DataFrame:
 
 def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
     """The head of `worst_frame`, for the result."""
-    renamed = _sheet_names(evidence.table.take([0]).frame.columns)
+    renamed = _sheet_names(evidence.table.take([0]))
     features = [f.name for f in evidence.data.schema.features[:SHOWN_FEATURES] if f.name in renamed]
     return [
         WorstRow(
@@ -114,15 +119,19 @@ def _decided(prediction: Floats, threshold: float) -> Ints:
 
 
 def _shown(value: str | float) -> str:
-    return value if isinstance(value, str) else np.format_float_positional(value, 7, fractional=False, trim="-")
+    if isinstance(value, str):
+        return value
+    digits = max(SHOWN_DIGITS, len(f"{abs(value):.0f}"))
+    return np.format_float_positional(value, digits, fractional=False, trim="-")
 
 
-def _sheet_names(names: list[str]) -> dict[str, str]:
+def _sheet_names(table: Table) -> dict[str, str]:
+    names, ours = table.frame.columns, OWN_COLUMNS if table.parts is None else (*OWN_COLUMNS, "file")
     taken = {name.strip().lower() for name in names}
     renamed = {}
     for name in names:
         new = name
-        if name.strip().lower().replace(" ", "_") in OWN_COLUMNS:
+        if name.strip().lower().replace(" ", "_") in ours:
             while new.strip().lower() in taken:
                 new = f"data.{new}"
             taken.add(new.strip().lower())
