@@ -30,6 +30,11 @@ def column(*cells, na=()):
         (["$1,200.50", "-$3", "($4)"], [1200.5, -3, -4]),
         (["−1", "2-", "１２．５"], [-1, -2, 12.5]),
         (["1", "NA", "n/a", "#DIV/0!", "None", "-", "?", "", None, "NaN"], [1, *[nan] * 9]),
+        (["1,5", "#NV", "#WERT!", "#¡DIV/0!", "#SPILL!"], [1.5, *[nan] * 4]),
+        ([" $1,200.00 ", " $-   ", "-"], [1200, 0, nan]),
+        (["R$ 1,50", "R$ 2"], [1.5, 2]),
+        (["CHF 1.50", "2 CHF"], [1.5, 2]),
+        (["¥1,200", "￥3.5"], [1200, 3.5]),
         (["TRUE", "false", "NA"], [1, 0, nan]),
     ],
 )
@@ -71,6 +76,23 @@ def test_measurements_with_units_are_not_levels():
         column(*(f"{n} kg" for n in range(40))).kind("c")
 
 
+def test_a_scale_with_an_open_end_is_levels():
+    assert column(*["<1", "1", "2", "3", "4+", "NA"] * 5).kind("c") == "category"
+    for cells in (["1", "2+", "3"] * 5, ["1", "2", "3+"], ["10", "20", "<5"] * 5, [*map(str, range(40)), "40+"] * 5):
+        with pytest.raises(InputError, match="mostly numbers"):
+            column(*cells).kind("c")
+
+
+def test_bands_are_not_negative_numbers():
+    assert column("50-", "55-", "60-").kind("c") == "category"
+
+
+def test_bytes_are_utf8_or_refused():
+    assert column("是".encode()).labels("c").names == ["是"]
+    with pytest.raises(InputError, match="not UTF-8"):
+        column("是".encode("gbk"))
+
+
 def test_codes_for_missing():
     assert_array_equal(column("1", "-999", "-999.00", "Unknown", na="-999,unknown").numbers("c"), [1, nan, nan, nan])
     assert_array_equal(column(1, -999, na=-999).numbers("c"), [1, nan])
@@ -101,6 +123,27 @@ def test_dates_as_people_write_them(moment, form, clock):
     assert column(*(each.strftime(form + clock) for each in moments)).times("c").tolist() == days
     assert column(*(each.strftime(form) for each in moments)).times("c").tolist() == np.floor(days).tolist()
     assert read_table(pl.DataFrame({"c": moments})).times("c").tolist() == days
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "1970/1/14 下午6:00",
+        "1970年1月14日 星期三 18时00分",
+        "14-JAN-70 06.00.00.000000 PM",
+        "Wed Jan 14 18:00:00 UTC 1970",
+        "14. 1. 1970 18:00",
+        "19700114T180000",
+        "1/14/1970 6:00 p.m.",
+        "1970-01-14 18:00:00 CST",
+    ],
+)
+def test_moments_as_programs_write_them(cell):
+    assert column(cell).times("c").tolist() == [13.75]
+
+
+def test_months_as_programs_write_them():
+    assert_array_equal(column("Feb-70", "02/1970", "1970 Feb", "0000-00-00").times("c"), [31, 31, 31, nan])
 
 
 def test_zones_months_and_missing_dates():

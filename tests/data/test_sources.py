@@ -1,8 +1,10 @@
 import datetime as dt
 import io
 import os
+import re
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -150,6 +152,29 @@ def test_a_choice_between_sheets_is_reported(tmp_path):
         FRAME.write_excel(book, "2025")
     (finding,) = read_table(tmp_path / "book.xlsx").findings
     assert (finding.code, finding.subject, finding.evidence) == ("sheet_chosen", "2024", {"others": ["2025"]})
+
+
+def test_a_workbook_with_no_sheets_is_refused(tmp_path):
+    FRAME.write_excel(tmp_path / "whole.xlsx")
+    with zipfile.ZipFile(tmp_path / "whole.xlsx") as whole, zipfile.ZipFile(tmp_path / "bare.xlsx", "w") as bare:
+        for part in whole.namelist():
+            bare.writestr(part, re.sub(rb"<sheet [^>]*/>", b"", whole.read(part)))
+    with pytest.raises(InputError, match="is empty"):
+        read_table(tmp_path / "bare.xlsx")
+
+
+def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
+    path = tmp_path / "book.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1])
+        sheet.write("AB100", "stray")
+    monkeypatch.setattr("foldwise.data.workbook.MAX_SHEET_CELLS", 2799)
+    with pytest.raises(InputError, match="2,800 cells, up to AB100"):
+        read_table(path)
+    monkeypatch.setattr("foldwise.data.workbook.MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to"):
+        read_table(path)
 
 
 def test_standard_input_and_pipes_can_be_read_twice(monkeypatch):

@@ -34,6 +34,9 @@ SAVED_AS = {
     "an index": (",y,s\n0,1,0.9\n1,0,0.25\n2,1,1234.5\n", [2, 3, 4]),
     "an index saved twice": (",Unnamed: 0,y,s\n0,0,1,0.9\n1,1,0,0.25\n2,2,1,1234.5\n", [2, 3, 4]),
     "R's row names": ('"y" "s"\n"1" 1 0.9\n"2" 0 0.25\n"3" 1 1234.5\n', [2, 3, 4]),
+    "R's row names, as words": ('"y","s"\n"Mazda",1,0.9\n"Fiat",0,0.25\n"Ford",1,1234.5\n', [2, 3, 4]),
+    "psql": (" y | s\n---+-----\n 1 | 0.9\n 0 | 0.25\n 1 | 1234.5\n(3 rows)\n", [3, 4, 5]),
+    "sqlcmd": ("y,s\n----,----\n1,0.9\n0,0.25\n1,1234.5\n\n(3 rows affected)\n", [3, 4, 5]),
     "files joined end to end": ("y,s\n1,0.9\ny,s\n0,0.25\n1,1234.5\n", [2, 4, 5]),
     "labels as floats": ("y,s\n1.0,90%\n0.0,25%\n1,123450%\n", [2, 3, 4]),
 }
@@ -57,6 +60,12 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(read, variant):
         ("\n ,\n", "empty"),
         ("y,s\n", "no rows"),
         ("1,0.9\n0,0.2\n", "header seems to be missing: line 1"),
+        ("yes,0.9\nno,0.2\nyes,0.3\n", "header seems to be missing: line 1"),
+        ("id,s\n1,0,9\n2,0,25\n3,0,5\n", "line 2"),
+        ("n,a\nTotal,6\nu,1\nv,2\nw,3\n", "line 2 .* totals"),
+        ("n,a\nu,1\nv,2\n小 计,3\nw,3\nx,1\n小 计,4\nz,1\n", "line 4 .* totals"),
+        ("n,a\nu,1\nv,2\nTotal,3\nSource: a bank,\n", "line 4 .* totals"),
+        ("n,a\nu,1\nv,2\nw,3\nx,4\ny,5\nAverage,3\n", "line 7 .* totals"),
         ("y,s,y\n1,2,3\n", 'same name "y" in line 1'),
         ("y,s\n1,0.9\n\n0,0,25\n1,0.5\n", "line 4 .* has 3"),
         ("y,s\n1,0,9\n0,0,25\n", "line 2"),
@@ -82,6 +91,11 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, content, cause):
 
 def test_total_can_be_a_level(read):
     assert len(read("damage,cost\nNone,0\nPartial,40\nTotal,900\n")) == 3
+    assert len(read("sex,n\nF,1\nM,2\nTotal,3\nF,4\nM,5\nTotal,9\n")) == 6
+
+
+def test_a_minus_can_be_a_label(read):
+    assert len(read("y,p\n+,+\n-,-\n-,+\n")) == 3
 
 
 @pytest.mark.parametrize("top", ["y,p\n", "y,p\n\n", "Report, March\n\ny,p\n", "Report\ny,p\n"])

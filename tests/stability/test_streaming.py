@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
@@ -63,6 +65,21 @@ def test_later_rows_settle_the_order_of_day_and_month(tmp_path):
     path.write_text("day,k\n" + "".join(f"{day:02}/03/2024,a\n" for day in range(1, 21) for _ in range(10)))
     result = run_drift(DriftOptions(path, path, columns="day", bins=2, memory="30KB"))
     assert result.columns["day"].bins[0].label == "(-inf, 2024-03-10]"
+
+
+@pytest.mark.parametrize("cells", [["7"] * 200 + ["a", "b"] * 150, ["0", "1"] * 200 + ["2+"] * 9])
+def test_all_rows_decide_a_columns_kind(tmp_path, cells):
+    path = tmp_path / "t.csv"
+    path.write_text("x,k\n" + "".join(f"{cell},a\n" for cell in cells))
+    bins = run_drift(DriftOptions(path, path, memory="10KB")).columns["x"].bins
+    assert {piece.label: piece.reference_count for piece in bins} == Counter(cells)
+
+
+def test_words_in_the_first_rows_do_not_make_levels_of_numbers(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("x,k\n" + "pending,a\n" * 100 + "1.5,a\n" * 500)
+    with pytest.raises(InputError, match=r'mostly numbers, but line 2 .* "pending"'):
+        run_drift(DriftOptions(path, path, memory="10KB"))
 
 
 def test_a_late_fault_is_given_its_line(tmp_path):

@@ -25,7 +25,12 @@ class Parsed:
     @property
     def is_most(self) -> bool:
         """Whether more cells could be read than not."""
-        return not len(self.stray) or int(np.count_nonzero(~np.isnan(self.values))) > len(self.stray)
+        return not len(self.stray) or self.lead > 0
+
+    @property
+    def lead(self) -> int:
+        """How many more cells could be read than not."""
+        return int(np.count_nonzero(~np.isnan(self.values))) - len(self.stray)
 
     def spread(self, codes: Ints) -> "Parsed":
         """From the distinct cells to all rows."""

@@ -11,7 +11,7 @@ import polars as pl
 from foldwise.arrays import Floats
 from foldwise.data.cells import Parsed, anonymous
 from foldwise.data.dates import may_be_year_first, parse_dates, typed_days
-from foldwise.data.numerals import has_unit, parse_numbers
+from foldwise.data.numerals import has_unit, is_open_scale, parse_numbers
 from foldwise.data.spelling import is_missing_word, label_keys, only_missing, quoted
 from foldwise.errors import InputError
 from foldwise.words import Text, say
@@ -20,6 +20,8 @@ Kind = Literal["number", "date", "category"]
 
 # Up to this many different values such as "36 months" are levels; more are measurements.
 MOST_LEVELS_WITH_UNITS = 20
+# The first rows are enough to show that most columns have more.
+GLANCE_ROWS = 1000
 
 
 class UnclearError(InputError):
@@ -57,11 +59,11 @@ class Column:
         return self if same else replace(self, decimal_hint=hints[0], order_hint=hints[1])
 
     @cached_property
-    def _as_numbers(self) -> Parsed:
+    def as_numbers(self) -> Parsed:
         return parse_numbers(self.cells, self.decimal_hint, self.style.decimal)
 
     @cached_property
-    def _as_dates(self) -> Parsed:
+    def as_dates(self) -> Parsed:
         return parse_dates(self.cells, self.order_hint, self.style.date_order)
 
     def is_empty(self) -> bool:
@@ -74,24 +76,19 @@ class Column:
         """Whether the column holds numbers. One that mostly does, but for stray text, is refused."""
         if self.coded or self.cells.dtype != pl.String:
             return self.cells.dtype.is_numeric() and not self.coded
-        if self._as_numbers.is_most and len(self._as_numbers.stray):
-            raise self._stray("data.stray_text", self._as_numbers)
-        return self._as_numbers.is_most
+        if self.as_numbers.is_most and len(self.as_numbers.stray):
+            raise self.stray("data.stray_text", self.as_numbers)
+        return self.as_numbers.is_most
 
     def kind(self) -> Kind:
         """What most cells are. Stray text among numbers or dates is refused."""
-        if self.is_numeric():
-            return "number"
-        if self.coded or self.cells.dtype != pl.String:
-            return "date" if self.cells.dtype.is_temporal() and not self.coded else "category"
-        if self._as_dates.is_most:
-            if len(self._as_dates.stray):
-                raise self._stray("data.stray_date", self._as_dates)
-            return "date"
-        with_unit = has_unit(self.cells)
-        if 2 * with_unit.sum() > self.cells.count() and self.cells.n_unique() > MOST_LEVELS_WITH_UNITS:
-            raise self.refusal("data.units", int(with_unit.arg_true()[0]))
-        return "category"
+        if self.coded:
+            return "category"
+        if self.cells.dtype != pl.String:
+            return "number" if self.is_numeric() else "date" if self.cells.dtype.is_temporal() else "category"
+        census = Census()
+        census.add(self)
+        return census.kind()
 
     def numbers(self) -> Floats:
         """The column as finite numbers, NaN where missing. True and false are 1 and 0."""
@@ -106,12 +103,12 @@ class Column:
         return values
 
     def _text_numbers(self) -> Floats:
-        parsed = self._as_numbers
+        parsed = self.as_numbers
         if len(parsed.stray):
             keys = label_keys(self.cells)
             if (keys.is_in(["true", "false"]) | is_missing_word(self.cells)).all():
                 return keys.replace_strict({"true": 1.0, "false": 0.0}, default=None).to_numpy()
-            raise self._stray("data.not_number", parsed)
+            raise self.stray("data.not_number", parsed)
         if parsed.doubt is not None:
             raise UnclearError(*self.refusal("data.decimal_unclear", parsed.doubt).args)
         self.style.decimal = self.style.decimal or parsed.style
@@ -123,9 +120,9 @@ class Column:
             return typed_days(self.cells)
         if self.cells.dtype != pl.String:
             return replace(self, cells=self.cells.cast(pl.String)).days()
-        parsed = self._as_dates
+        parsed = self.as_dates
         if len(parsed.stray):
-            raise self._stray("data.not_date", parsed)
+            raise self.stray("data.not_date", parsed)
         if parsed.doubt is not None:
             raise UnclearError(*self.refusal("data.date_unclear", parsed.doubt).args)
         if parsed.style and not self.style.date_order and (row := may_be_year_first(self.cells)) is not None:
@@ -139,9 +136,57 @@ class Column:
         shown = "" if cell is None else quoted(cell)
         return InputError(say(key, column=quoted(self.name), cell=shown, place=self.place(row), **facts))
 
-    def _stray(self, key: str, parsed: Parsed) -> InputError:
+    def stray(self, key: str, parsed: Parsed) -> InputError:
+        """An error that quotes the first cell that could not be read."""
         others = say("data.other_cells", count=len(parsed.stray) - 1) if len(parsed.stray) > 1 else ""
         return self.refusal(key, int(parsed.stray[0]), others=others)
+
+
+class Census:
+    """What a text column's cells are, counted over any number of batches, so that all its rows decide its kind."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        # By how many cells each reading leads, and the first cell that speaks against it.
+        self._leads = {"number": 0, "date": 0, "units": 0}
+        self._refusals: dict[str, InputError] = {}
+        self._spellings: set[str] = set()
+
+    def add(self, column: Column) -> None:
+        """Count one batch."""
+        numbers, filled = column.as_numbers, column.cells.count()
+        self._rows += len(column.cells)
+        self._leads["number"] += numbers.lead
+        if len(self._spellings) <= MOST_LEVELS_WITH_UNITS:
+            few = column.cells.head(GLANCE_ROWS).drop_nulls().unique()
+            few = few if len(few) > MOST_LEVELS_WITH_UNITS else column.cells.drop_nulls().unique()
+            self._spellings.update(few.head(MOST_LEVELS_WITH_UNITS + 1))
+        if not len(numbers.stray):
+            self._leads["date"] -= numbers.lead
+            self._leads["units"] -= filled
+            return
+        dates, with_unit = column.as_dates, has_unit(column.cells)
+        self._leads["date"] += dates.lead
+        self._leads["units"] += 2 * int(with_unit.sum()) - filled
+        self._refusals.setdefault("number", column.stray("data.stray_text", numbers))
+        if len(dates.stray):
+            self._refusals.setdefault("date", column.stray("data.stray_date", dates))
+        if with_unit.any():
+            self._refusals.setdefault("units", column.refusal("data.units", int(with_unit.arg_true()[0])))
+
+    def kind(self) -> Kind:
+        """What most cells are. Stray text among numbers or dates is refused, and so are measurements with units."""
+        if "number" not in self._refusals:
+            return "number"
+        found = next((reading for reading, lead in self._leads.items() if lead > 0), None)
+        if found == "date" and found not in self._refusals:
+            return "date"
+        are_levels = len(self._spellings) <= MOST_LEVELS_WITH_UNITS and (
+            found == "units" or is_open_scale(self._spellings, self._rows)
+        )
+        if found is None or are_levels:
+            return "category"
+        raise self._refusals[found]
 
 
 def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:

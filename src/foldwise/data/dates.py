@@ -29,7 +29,26 @@ _UNAMBIGUOUS = (
     rf"{_NAMED_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
     rf"{_NAMED_MONTH}[-/ ](?<year>\d{{4}})(?<day>)",
     rf"(?<year>\d{{4}})[-/ ]{_NAMED_MONTH}[-/ ]{_DAY}",
+    rf"(?<year>\d{{4}})[-/ ]{_NAMED_MONTH}(?<day>)",
+    rf"{_NAMED_MONTH}-(?<year>\d\d)(?<day>)",
+    r"(?<month>0\d|1[0-2])[-/](?<year>(?:19|20)\d\d)(?<day>)",
 )
+# Other spellings, each rewritten to one that the patterns above read.
+_RESPELLINGS = {
+    r"\s+": " ",
+    r" ?(?:星期|周)[一二三四五六日天]": "",
+    r" ?(\d+)[时点](\d\d)分(\d\d)秒": " ${1}:${2}:${3}",
+    r" ?(\d+)[时点](\d\d)分": " ${1}:${2}",
+    r" ?上午 ?([\d:]+)$": " ${1} am",
+    r" ?下午 ?([\d:]+)$": " ${1} pm",
+    r"([ap])\. ?m\.$": "${1}m",
+    r"^(\d+)\. (\d+)\. (\d+)\.?": "${1}.${2}.${3}",
+    r" (\d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [ap]m)?)$": " ${1}:${2}:${3}",  # Oracle
+    r"^(\w+ \w+ \d+) (\d+:[\d:]+(?: \w+)?) (\d{4})$": "${1} ${3} ${2}",  # C's ctime
+    r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)": "${1}-${2}-${3}t${4}:${5}:${6}",
+    # A name such as CST stands for several zones, so the clock is taken as written.
+    r" (?:[ecmp][sd]t|ces?t|[bijk]st|ae[sd]t)$": "",
+}
 _ORDERS = {
     "day_first": rf"(?<day>\d\d?)[-/.](?<month>\d\d?)[-/.]{_YEAR}",
     "month_first": rf"(?<month>\d\d?)[-/.](?<day>\d\d?)[-/.]{_YEAR}",
@@ -64,7 +83,9 @@ def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> 
     days = np.full(len(cells), np.nan)
     style = doubt = None
     if cells.str.contains(r"\d\d").any():
-        text = trimmed(cells).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+        text = trimmed(cells).str.normalize("NFKC").str.to_lowercase()
+        for spelling, usual in _RESPELLINGS.items():
+            text = text.str.replace_all(spelling, usual)
         for pattern in _UNAMBIGUOUS:
             unread = np.flatnonzero(np.isnan(days))
             days[unread] = _read(text.gather(unread), pattern)

@@ -36,6 +36,8 @@ MAX_LINE_CHARACTERS = 1 << 24
 CLOSING_LINES = 200
 
 _QUOTE, _NEWLINE = b'"\n'
+# A comment, a code fence, and the rule and the count of rows that a database's client adds.
+_ASIDE = re.compile(r"#|```|--[-+]+$|\(\d+ (rows?( affected)?|行记录|行受影响)\)$|\d+ rows selected\.$")
 _DECIMAL_COMMA = re.compile(r"(-?[0-9]+(,[0-9]+)?%?|NA)?")
 
 
@@ -57,7 +59,7 @@ def _blocks(stream: TextIO, name: str, block_size: int) -> Iterator[tuple[pl.Dat
     for _ in range(3):  # However wide the table, the head holds some rows.
         head += _next_block(stream, 1, name)
     if "\x00" in head[:2]:
-        raise UnicodeError
+        raise InputError(say("data.not_text", source=name))
     separator, layout, source, done = _survey(head, name)
     pending = io.StringIO("".join(islice(io.StringIO(head), done, None)))
     held: tuple[pl.DataFrame, Ints] | None = None
@@ -107,7 +109,9 @@ def _survey(head: str, name: str) -> tuple[str, Layout, Source, int]:
     starts = [1, *(end + 1 for end in ends)]
     if not rows and head.strip():
         raise InputError(say("data.bad_quote", place=place_in(Source(name, "line"), 1)))
-    layout = find_layout(rows, starts, Source(name, "line"))
+    # Between commas, a cell too many is more often a decimal comma than a row's name, which R would have quoted.
+    row_names = separator != "," or head.count('\n"') >= len(rows) - 1
+    layout = find_layout(rows, starts, Source(name, "line"), row_names=row_names)
     hint = decimal_hint({cell for row in rows[layout.header + 1 :] for cell in row}, separator)
     return separator, layout, Source(name, "line", True, hint), ends[layout.header]
 
@@ -207,7 +211,7 @@ def _parse_irregular(
         except csv.Error:
             raise InputError(say("data.bad_quote", place=place_in(source, done + line))) from None
         if len(row) != width:
-            if not any(map(trim, row)) or (len(row) < least and row[0].startswith(("#", "```"))):
+            if not any(map(trim, row)) or (len(row) < least and _ASIDE.match(trim(row[0]))):
                 continue
             if len(row) < least or any(map(trim, row[width:])):
                 facts = {"count": len(row), "width": least, "text": quoted(separator.join(row))}

@@ -1,11 +1,11 @@
-"""Totals and notes below a table, which would otherwise be counted as rows."""
+"""Totals, and notes below a table, which would otherwise be counted as rows."""
 
 import re
 
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.data.cells import anonymous
 from foldwise.data.layout import Row, is_figure
 from foldwise.data.numerals import parse_numbers
@@ -18,13 +18,13 @@ from foldwise.words import say
 LEAST_ROWS_SUMMED = 5
 MOST_NOTES = 10
 
-_TOTAL = re.compile(
-    r"((grand |sub-?)?total[se]?\b.*|sum|summe|gesamt|average|mean|合计|总计|小计|总和|汇总|平均) ?[:：]?"
-)
+_SUBTOTAL = r"sub-?total|zwischensumme|小\s*计"
+_SUM = rf"(grand )?total[se]?|sum|summe|gesamt(summe|ergebnis)?|totaal|[合总]\s*计|总和|汇总|{_SUBTOTAL}"
+_SUMMARY = re.compile(rf"({_SUM}|(grand )?total[se]?\b.*|average|mean|mittelwert|moyenne|平均值?) ?[:：]?")
 
 
 def refuse_footer(frame: pl.DataFrame, lines: Ints, source: Source) -> None:
-    """Refuse notes below a blank line at the end, and a last row that sums up the others."""
+    """Refuse notes below a blank line at the end, and a row that sums up the others."""
     if len(frame) < 2 or frame.width < 2:
         return
     ending = [[trim(cell or "") for cell in row] for row in frame.tail(min(MOST_NOTES, len(frame) - 1)).rows()]
@@ -33,26 +33,43 @@ def refuse_footer(frame: pl.DataFrame, lines: Ints, source: Source) -> None:
             break
         if lines[-back] > lines[-back - 1] + 1 and re.search("[ :：]", first):
             raise InputError(say("data.note", place=place_in(source, int(lines[-back])), cell=quoted(first)))
-    if _is_totals(frame, ending[-1], source):
-        cell = quoted(next(filter(None, ending[-1])))
-        raise InputError(say("data.totals", place=place_in(source, int(lines[-1])), cell=cell))
+    row = len(frame) - 1 if _ends_in_totals(frame, ending[-1], source) else _inner_totals(frame, source)
+    if row is not None:
+        cell = quoted(next(cell for cell in frame.row(row) if trim(cell or "")))
+        raise InputError(say("data.totals", place=place_in(source, int(lines[row])), cell=cell))
 
 
-def _is_totals(frame: pl.DataFrame, last: Row, source: Source) -> bool:
+def _ends_in_totals(frame: pl.DataFrame, last: Row, source: Source) -> bool:
     figures = [j for j, cell in enumerate(last) if is_figure(cell)]
     words = [j for j, cell in enumerate(last) if cell and not is_figure(cell)]
-    are_sums = (_is_sum(anonymous(frame.to_series(j)), source) for j in figures)
-    if words and _TOTAL.fullmatch(last[words[0]].lower()):
+    columns = (_numbers(frame.to_series(j), source) for j in figures)
+    if words and _SUMMARY.fullmatch(last[words[0]].lower()):
         # "Total" can also be a level like any other.
         above = trimmed(anonymous(frame.to_series(words[0])).head(-1))
         stands_apart = not all(last) or all(map(is_figure, above.drop_nulls().tail(3)))
-        return not (above == last[words[0]]).any() and (stands_apart or any(are_sums))
+        below_names = " " not in last[words[0]] and above.n_unique() == len(above) >= LEAST_ROWS_SUMMED
+        sums_up = (_is_sum(values[-1], values[:-1]) for values in columns)
+        return not (above == last[words[0]]).any() and (stands_apart or below_names or any(sums_up))
     enough = len(figures) > 1 or (len(figures) == 1 and not words and not last[0])
-    return enough and len(frame) > LEAST_ROWS_SUMMED and all(are_sums)
+    return enough and len(frame) > LEAST_ROWS_SUMMED and all(_is_sum(values[-1], values[:-1]) for values in columns)
 
 
-def _is_sum(cells: pl.Series, source: Source) -> bool:
-    values = parse_numbers(cells, source.decimal_hint).values
-    others = values[:-1][np.isfinite(values[:-1])]
+def _inner_totals(frame: pl.DataFrame, source: Source) -> int | None:
+    """The first row labelled as totals, if it sums the rows above or below it. A repeated "Total" is a level."""
+    labels = trimmed(anonymous(frame.to_series(0)))
+    rows = labels.str.contains(rf"(?i)^({_SUM}) ?[:：]?$").arg_true().to_list()
+    if not rows or (len(rows) > 1 and not re.match(_SUBTOTAL, labels[rows[0]].lower())):
+        return None
+    row: int = rows[0]
+    columns = (_numbers(cells, source) for cells in frame.get_columns()[1:])
+    return row if any(_is_sum(v[row], v[:row] if row else v[1:]) for v in columns) else None
+
+
+def _numbers(cells: pl.Series, source: Source) -> Floats:
+    return parse_numbers(anonymous(cells), source.decimal_hint).values
+
+
+def _is_sum(total: float, values: Floats) -> bool:
+    values = values[np.isfinite(values)]
     with np.errstate(all="ignore"):
-        return bool(np.count_nonzero(others) > 1 and values[-1] and np.isclose(others.sum() / values[-1], 1, rtol=1e-4))
+        return bool(np.count_nonzero(values) > 1 and total and np.isclose(values.sum() / total, 1, rtol=1e-4))

@@ -109,7 +109,10 @@ def _from_numpy(name: str, array: Any) -> pl.Series:
 def _from_objects(name: str, cells: list[Any]) -> pl.Series:
     kinds = set(map(type, cells))
     if kinds - {str, int, bool, type(None)}:
-        cells = [None if _is_absent(cell) else _python_value(cell) for cell in cells]
+        try:
+            cells = [None if _is_absent(cell) else _python_value(cell) for cell in cells]
+        except UnicodeError:
+            raise InputError(say("data.bytes_not_text", column=quoted(name))) from None
         kinds = set(map(type, cells))
     kinds.discard(type(None))
     if kinds == {int} and all(cell is None or abs(cell) < 2**63 for cell in cells):
@@ -123,7 +126,7 @@ def _from_objects(name: str, cells: list[Any]) -> pl.Series:
 
 def _python_value(cell: Any) -> Any:
     if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
+        return cell.decode()
     return cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
 
 

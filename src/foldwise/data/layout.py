@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -20,6 +19,8 @@ HEAD_ROWS = 100
 LONGEST_FIGURE = 64
 
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s TZ+-]*([eE][+-]?\d+)?[%)€ ]*")
+# What a database's client, or Markdown, draws below the header.
+_RULE = r"^:?---+:?$"
 
 Row = Sequence[str]
 
@@ -37,17 +38,20 @@ def is_figure(cell: str) -> bool:
     return len(cell) <= LONGEST_FIGURE and _FIGURE.fullmatch(cell) is not None
 
 
-def find_layout(rows: Sequence[Row], lines: Sequence[int], source: Source) -> Layout:
-    """The header among a file's first rows, below any title, and what each field is called."""
+def find_layout(rows: Sequence[Row], lines: Sequence[int], source: Source, *, row_names: bool = False) -> Layout:
+    """The header among a file's first rows, below any title, and what each field is called.
+
+    With `row_names`, a header that is one name short may stand above such a column.
+    """
     rows = [[trim(cell) for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise InputError(say("data.empty", source=source.name))
     header = _find_header(rows)
     names, body = list(rows[header]), [row for row in rows[header + 1 :] if any(row)]
     place = place_in(source, lines[header])
-    if _is_data(names):
+    if _is_data(names) or _is_like_rows(names, body):
         raise InputError(say("data.no_header", place=place, cell=quoted(next(filter(is_figure, names)))))
-    if _has_row_names(names, body):
+    if row_names and _has_row_names(names, body):
         names.insert(0, "")
     filled = {j for row in body for j, cell in enumerate(row) if cell}
     fields: list[str | None] = [name or (f"Unnamed: {j}" if j in filled else None) for j, name in enumerate(names)]
@@ -115,15 +119,22 @@ def _is_data(names: Row) -> bool:
     return len(_figures(filled)) == len(filled) and filled != [str(j) for j in range(len(filled))]
 
 
+def _is_like_rows(names: Row, body: Sequence[Row]) -> bool:
+    """Whether a would-be header has figures, and its words all come again in their columns, as labels do."""
+    words = [j for j, name in enumerate(names) if name and not is_figure(name)]
+    others = [row for row in body if len(row) == len(names) and row != names]
+    return bool(words and _figures(names)) and all(any(row[j] == names[j] for row in others) for j in words)
+
+
 def _has_row_names(names: Row, body: Sequence[Row]) -> bool:
-    """R's `write.table` numbers the rows, and leaves that column out of the header."""
-    if len(body) < 3 or not all(len(row) == len(names) + 1 and row[0].isdecimal() for row in body):
+    """R's `write.table` names the rows, and leaves that column out of the header."""
+    if len(body) < 3 or not all(len(row) == len(names) + 1 for row in body):
         return False
-    return len(names) > 1 and any(row[-1] for row in body) and all(float(a[0]) < float(b[0]) for a, b in pairwise(body))
+    return len(names) > 1 and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body)
 
 
 def data_rows(fields: pl.DataFrame, lines: Ints, layout: Layout, source: Source) -> tuple[pl.DataFrame, Ints]:
-    """Rows below the header under their names, without blank rows and repeats of the header."""
+    """Rows below the header under their names, without blank rows, rules of dashes and repeats of the header."""
     columns, names = [], [name for name in layout.names if name is not None]
     for name, cells in zip(layout.names, fields.iter_columns(), strict=True):
         if name is not None:
@@ -138,7 +149,7 @@ def data_rows(fields: pl.DataFrame, lines: Ints, layout: Layout, source: Source)
         blank = ((trimmed(columns[0]) == "") & (columns[0] != "")).fill_null(True)
         skipped: Ints = np.flatnonzero(blank.to_numpy())
     else:
-        suspects = np.flatnonzero(trimmed(columns[0]).is_in(["", names[0]]).fill_null(True).to_numpy())
+        suspects = np.flatnonzero(_unruled(columns[0]).is_in(["", names[0]]).to_numpy())
         skipped = np.union1d(_rows_of(suspects, columns, [""] * len(names)), _rows_of(suspects, columns, names))
     if not len(skipped):
         return frame, lines
@@ -152,5 +163,9 @@ def _rows_of(rows: Ints, columns: Sequence[pl.Series], cells: Row) -> Ints:
     for column, cell in zip(columns, cells, strict=True):
         if not len(rows):
             break
-        rows = rows[(trimmed(column.gather(rows)).fill_null("") == cell).to_numpy()]
+        rows = rows[(_unruled(column.gather(rows)) == cell).to_numpy()]
     return rows
+
+
+def _unruled(cells: pl.Series) -> pl.Series:
+    return trimmed(cells).str.replace(_RULE, "").fill_null("")

@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, thousands marks, percentages, currencies and accountants' minus."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,19 +8,24 @@ import polars as pl
 
 from foldwise.arrays import Bools, Floats
 from foldwise.data.cells import Parsed, distinct_cells
-from foldwise.data.spelling import is_missing_word, only_missing, trimmed
+from foldwise.data.spelling import MISSING_WORDS, is_missing_word, only_missing, trim, trimmed
 
 LEAST_OUTVOTING = 3
+# A scale such as 0, 1, 2, 3+ has at most this many steps, and on average at least this many rows at each.
+MOST_STEPS, LEAST_ROWS_A_STEP = 15, 4
 
 _LOOK_ALIKES = dict(
-    zip("０１２３４５６７８９．，％＋－−–（）’\u00a0\u202f\u2009", "0123456789.,%+---()'   ", strict=True)
+    zip("０１２３４５６７８９．，％＋－−–（）￥’\u00a0\u202f\u2009", "0123456789.,%+---()¥'   ", strict=True)
 )
+_CURRENCY = r"((?:\b[A-Z]{1,2})?\$|\p{Sc}|\b(?:CHF|CNY|EUR|GBP|RMB|USD|zł|Kč|kr)\b|元)"
 _EXPONENT = r"([eE][+-]?[0-9]+)?$"
 # For each decimal mark: what a number looks like, and its thousands marks. Pairs of digits are India's grouping.
 _NOTATIONS = {
     ".": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(([, '][0-9]{3})+|(,[0-9]{2})+,[0-9]{3}))(\.[0-9]*)?" + _EXPONENT, "[, ']"),
     ",": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?" + _EXPONENT, "[. ']"),
 }
+_TOP_STEP = re.compile(r"(?:>=?|≥) ?([0-9]{1,9})|([0-9]{1,9}) ?(?:\+|or more|及?以上)")
+_BOTTOM_STEP = re.compile(r"(?:<=?|≤) ?([0-9]{1,9})|([0-9]{1,9}) ?(?:or less|or fewer|及?以下)")
 _WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(\s+[\p{L}°][\p{L}/²³.]{0,9}|[kmc]?[gml]|ms|s|min|h|[kKMG]B?|°[CF]|\p{Han}{1,2})$"
 
 
@@ -76,10 +82,15 @@ def _is_lone_comma(text: pl.Series, two_ways: Bools) -> bool:
 def _undecorated(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Signed digits, and which were percentages. A second currency stays, to be refused."""
     text = trimmed(cells).str.replace_many(_LOOK_ALIKES)
-    currencies = text.str.extract(r"(\p{Sc})").drop_nulls()
+    currencies = text.str.extract(_CURRENCY).drop_nulls()
     if len(currencies):
-        text = text.str.replace(currencies.mode().sort()[0], "", literal=True).str.strip_chars()
-    text = text.str.replace(r"^\((.*[0-9].*)\)$", "-${1}").str.replace(r"^(.*[0-9])-$", "-${1}")
+        bare = text.str.replace(currencies.mode().sort()[0], "", literal=True).str.strip_chars()
+        # Excel's accounting format writes zero as a dash beside the currency.
+        text = bare.set(((bare == "-") & (text != "-")).fill_null(False), "0")
+    text = text.str.replace(r"^\((.*[0-9].*)\)$", "-${1}")
+    # If all end in a dash, as in 50-, 55- and 60-, they are bands, not debts.
+    if len(bands := text.filter(text.str.contains("[0-9]"))) < 2 or not bands.str.contains(r"^[0-9]+-$").all():
+        text = text.str.replace(r"^(.*[0-9])-$", "-${1}")
     percent = text.str.ends_with("%")
     return text.str.strip_suffix("%").str.strip_chars().str.replace(r"^([+-]) +", "${1}"), percent
 
@@ -110,6 +121,22 @@ def decimal_hint(cells: Iterable[str], separator: str) -> str | None:
         return mark
     unsure = separator == ";" or (separator != "," and text.str.contains(r"^-?[0-9]+,[0-9]{3}$").any())
     return None if unsure else "."
+
+
+def is_open_scale(cells: Iterable[str], rows: int) -> bool:
+    """Whether a column's distinct cells are a few whole numbers with an open end, which is then no typo.
+
+    >>> is_open_scale(["0", "1", "2+"], 50), is_open_scale(["0", "1+", "2"], 50)
+    (True, False)
+    """
+    steps = {trim(cell) for cell in cells if trim(cell).lower() not in MISSING_WORDS}
+    inner = [int(step) for step in steps if re.fullmatch("[0-9]{1,9}", step)]
+    if not inner or len(steps) > min(MOST_STEPS, rows / LEAST_ROWS_A_STEP):
+        return False
+    tops = [int(end[1] or end[2]) for end in map(_TOP_STEP.fullmatch, steps) if end]
+    bottoms = [int(end[1] or end[2]) for end in map(_BOTTOM_STEP.fullmatch, steps) if end]
+    ends = sum(0 <= top - max(inner) <= 1 for top in tops) + sum(0 <= min(inner) - low <= 1 for low in bottoms)
+    return 0 < ends == len(steps) - len(inner)
 
 
 def has_unit(cells: pl.Series) -> pl.Series:

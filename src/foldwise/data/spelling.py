@@ -11,12 +11,17 @@ from foldwise.errors import InputError
 from foldwise.words import listing, say
 
 # Missing in any column, since nobody means them as labels.
-SHEET_ERRORS = ("", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "\\n")
+SHEET_ERRORS = (
+    *("", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
+    # As Excel writes them in German, French, Spanish, Portuguese, Italian and Dutch.
+    *("#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#¡div/0!", "#¡valor!", "#¡ref!"),
+    *("#¡num!", "#¿nombre?", "#n/d", "#valor!", "#núm!", "#nome?", "#valore!", "#rif!", "#n/b", "#waarde!", "#deel/0!"),
+)
 # Missing among numbers and dates, but labels among words.
 MISSING_WORDS = (
     *SHEET_ERRORS,
     *("na", "n/a", "n.a.", "n.a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "missing"),
-    *("-", "--", "---", "–", "—", "?", ".", "..", "缺失", "空"),
+    *("-", "--", "---", "–", "—", "?", ".", "..", "/", "缺失", "空", "0000-00-00", "0000-00-00 00:00:00"),
 )
 QUOTED_LENGTH = 60
 

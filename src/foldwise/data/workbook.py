@@ -1,5 +1,8 @@
 """A sheet of an Excel workbook, as the text that a CSV file of it would hold."""
 
+import re
+import zipfile
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,18 +20,28 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.words import listing, say
 
+# A sheet is held whole, with a slot for every cell up to its last row and column.
+MAX_SHEET_CELLS = 100_000_000
+MAX_UNPACKED_BYTES = 4_000_000_000
+# A sheet states its extent within this many first bytes.
+SHEET_HEAD_BYTES = 4096
+
+_EXTENT = re.compile(rb'dimension ref="[A-Z]+[0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
+
 
 def read_sheet(path: Path, name: str, sheet: str | None) -> tuple[pl.DataFrame, Ints, Source, list[Finding]]:
     """The sheet asked for, or the first visible one that holds a table. Lines are the sheet's row numbers."""
     import fastexcel
 
     try:
+        if zipfile.is_zipfile(path):
+            _refuse_oversized(path, name)
         book = fastexcel.read_excel(path.read_bytes())
         if not book.sheet_names:
             raise InputError(say("data.empty", source=name))
         sheet, others = (_named_sheet(book, sheet, name), []) if sheet is not None else _first_sheet(book)
         fields = _cells(book, sheet)
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(say("data.damaged", source=name, error=str(error).partition("\n")[0])) from None
     source = Source(name if len(book.sheet_names) == 1 else f"{name} [{quoted(sheet)}]", untyped=True)
     head = [[cell or "" for cell in row] for row in fields.head(HEAD_ROWS).rows()]
@@ -42,6 +55,22 @@ def read_sheet(path: Path, name: str, sheet: str | None) -> tuple[pl.DataFrame, 
     message = say("data.sheet_chosen", source=name, sheet=quoted(sheet), others=listing(map(quoted, others)))
     findings = [Finding("sheet_chosen", "flagged", sheet, message, {"others": others})] if others else []
     return frame, lines, source, findings
+
+
+def _refuse_oversized(path: Path, name: str) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if (size := sum(part.file_size for part in archive.infolist())) > MAX_UNPACKED_BYTES:
+            raise InputError(say("data.workbook_too_large", source=name, size=size, limit=MAX_UNPACKED_BYTES))
+        for part in archive.namelist():
+            with archive.open(part) as stream:
+                extent = _EXTENT.search(stream.read(SHEET_HEAD_BYTES))
+            if extent is None:
+                continue
+            letters, rows = extent[1], int(extent[2])
+            cells = rows * sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+            if cells > MAX_SHEET_CELLS:
+                facts = {"cells": cells, "corner": f"{letters.decode()}{rows}", "limit": MAX_SHEET_CELLS}
+                raise InputError(say("data.sheet_too_large", source=name, **facts))
 
 
 def _named_sheet(book: Any, sheet: str, name: str) -> str:

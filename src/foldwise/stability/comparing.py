@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
+from foldwise.data.columns import Kind
 from foldwise.data.options import byte_size, conditions, names
 from foldwise.data.provenance import describe_run
 from foldwise.data.spelling import quoted
@@ -80,11 +81,12 @@ def _pair_columns(reference: Side, current: Side, options: DriftOptions) -> tupl
     coded = {reference.first.resolve(name) for name in names(options.categorical)}
     if unused := coded - {spelt[reference] for spelt in spellings.values()}:
         raise InputError(say("drift.categorical_unused", names=listing(sorted(unused))))
-    columns = []
-    for name, spelt in spellings.items():
-        kinds = ("category" if spelt[reference] in coded else side.kind(spelt[side]) for side in sides)
-        columns.append(Paired(name, next(filter(None, kinds), "number"), spelt))
-    return columns, findings
+    kinds: dict[str, Kind] = {name: "category" for name, spelt in spellings.items() if spelt[reference] in coded}
+    for side in sides:
+        undecided = {name: spelt[side] for name, spelt in spellings.items() if name not in kinds}
+        found = side.kinds(list(dict.fromkeys(undecided.values())))
+        kinds |= {name: found[own] for name, own in undecided.items() if own in found}
+    return [Paired(name, kinds.get(name, "number"), spelt) for name, spelt in spellings.items()], findings
 
 
 def _unshared(side: Side, other: Side, role: str) -> list[Finding]:

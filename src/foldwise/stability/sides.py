@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import polars as pl
+
 from foldwise.arrays import Floats
-from foldwise.data.columns import Column, Kind, Style, UnclearError
+from foldwise.data.columns import Census, Column, Kind, Style, UnclearError
 from foldwise.data.files import is_path
 from foldwise.data.frames import as_series
 from foldwise.data.reader import Reading, estimated_bytes, read_batches, read_table
@@ -72,12 +74,21 @@ class Side:
             if len(array) != rows:
                 raise InputError(say("data.lengths_differ", name=array.name, length=len(array), rows=rows))
 
-    def kind(self, name: str) -> Kind | None:
-        """What the first rows that hold anything show a column to be; None if it is all missing."""
-        if not (column := self.first.column(name)).is_empty():
-            return column.kind()
-        columns = (table.column(name) for table in self._tables([name]))
-        return next((column.kind() for column in columns if not column.is_empty()), None)
+    def kinds(self, names: Sequence[str]) -> dict[str, Kind]:
+        """What all their rows show these columns to be. One that is all missing is left out."""
+        typed: dict[str, Kind] = {}
+        texts: dict[str, Census] = {}
+        for table in self._tables(names) if names else ():
+            for name in names:
+                if name in typed or (column := table.column(name)).is_empty():
+                    continue
+                if column.coded or column.cells.dtype != pl.String:
+                    typed[name] = column.kind()
+                else:
+                    texts.setdefault(name, Census()).add(column)
+            if len(typed) == len(names):
+                break
+        return {name: census.kind() for name, census in texts.items()} | typed
 
     def find_style(self, name: str, kind: Kind) -> Style | None:
         """Read on until some rows show a column's decimal mark or its order of day and month."""
