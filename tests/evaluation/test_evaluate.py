@@ -125,6 +125,27 @@ def test_incomplete_rows_are_dropped_for_all_models():
     assert dropped.evidence == {"count": 2, "rows": 6, "columns": {"y": 1, "b": 1}}
 
 
+@pytest.mark.parametrize(("weight", "memory"), [("1", None), ("NA", None), ("1", 1)])
+def test_a_row_whose_target_is_a_word_for_missing_changes_nothing(tmp_path, weight, memory):
+    (tmp_path / "t.csv").write_text(f"y,s,w\n1,0.9,1\nNA,-1,{weight}\n0,0.3,1\n")
+    result = fw.evaluate(tmp_path / "t.csv", "y", score="s", weight="w", memory=memory)
+    assert result.models["s"].metrics["brier"].value == pytest.approx((0.1**2 + 0.3**2) / 2)
+    assert "rows_dropped" in flagged(result)
+
+
+def test_the_probabilities_of_a_dropped_row_are_not_checked():
+    data = {"y": ["a", None, "b"], "a": [0.8, 0, 0.4], "b": [0.2, 0, 0.6]}
+    assert fw.evaluate(data, "y", proba="a,b", positive="a").rows == 2
+    with pytest.raises(InputError, match="row 3"):
+        fw.evaluate(data | {"b": [0.2, 0, 0.9]}, "y", proba="a,b", positive="a")
+
+
+@pytest.mark.parametrize("given", [{"pred": [0, 1, 1, 0], "weight": [1, 1, 1, 0]}, {"pred": [0, 1, 1, math.nan]}])
+def test_a_row_left_out_does_not_make_classes_a_regression(given):
+    result = fw.evaluate(target=[0, 1, 0, -1], **given)
+    assert (result.task, result.rows) == ("binary", 3)
+
+
 def test_the_confusion_matrix_has_sorted_labels_whichever_is_positive():
     scores = fw.evaluate(target=["bad", "bad", "bad", "good"], score=[0.9, 0.2, 0.1, 0.1], positive="BAD").models[
         "score"

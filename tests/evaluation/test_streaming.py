@@ -6,10 +6,11 @@ import tempfile
 import numpy as np
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, get_task_stream
 from scipy.special import expit, softmax
 
 import foldwise as fw
+from benchmarks.loopback import loopback_cluster
 from foldwise.errors import InputError
 from foldwise.evaluation import spill, workspace
 from foldwise.inference import grouping, ranking
@@ -122,13 +123,8 @@ def test_a_full_disk_is_explained(folder, spill_folder, monkeypatch):
 
 def test_a_clusters_workers_summarise_the_parts(folder, spill_folder, monkeypatch):
     monkeypatch.setattr(workspace, "PART_ROWS", (1500, 1500))
-    addresses = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     options = CASES["groups"]
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **addresses) as cluster,
-        Client(cluster) as client,
-        get_task_stream(client) as tasks,
-    ):
-        spread = fw.evaluate(folder / "*.parquet", **options, scheduler=cluster.scheduler_address)
+    with loopback_cluster(2) as cluster, Client(cluster.address) as client, get_task_stream(client) as tasks:
+        spread = fw.evaluate(folder / "*.parquet", **options, scheduler=cluster.address)
     assert len({task["worker"] for task in tasks.data}) == 2
     assert_same(spread, fw.evaluate(folder / "*.parquet", **options))

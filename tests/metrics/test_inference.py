@@ -140,3 +140,33 @@ def test_the_error_of_multiclass_auc_is_that_of_leaving_out_each_row():
     sample = Sample("multiclass", y * 1.0, odds / odds.sum(axis=1, keepdims=True))
     left_out = [auc.value(sample.take(np.delete(np.arange(150), row))) for row in range(150)]
     assert estimate(auc, sample).se == pytest.approx(math.sqrt(149 * np.var(left_out)), rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["recall", "auc", "balanced_accuracy"])
+@pytest.mark.parametrize(("positives", "p_value"), [(2, 0.5), (8, 1 / 128)])
+def test_a_lead_without_spread_is_as_sure_as_a_sign_test_of_the_rows_it_rests_on(name, positives, p_value):
+    y = (np.arange(200) < positives) * 1.0
+    found = compare(METRICS[name], "a", Sample("binary", y, y), "b", Sample("binary", y, np.zeros(200)))
+    assert found.p_value == pytest.approx(p_value)
+    assert (found.low > 0) == (p_value < 0.05)
+
+
+def test_a_lead_in_precision_rests_on_the_rows_predicted_positive():
+    rows = np.arange(200)
+    a, b = (Sample("binary", rows % 2 * 1.0, np.isin(rows, chosen) * 1.0) for chosen in ([1, 3, 5], [0, 2, 4]))
+    assert compare(METRICS["precision"], "a", a, "b", b).p_value == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("name", ["recall", "auc", "ks", "average_precision"])
+def test_one_positive_row_gives_no_test(name):
+    y, weight, score = (np.arange(200) == 0) * 1.0, np.linspace(1, 2, 200), np.linspace(0.9, 0.1, 200)
+    worse = Sample("binary", y, np.where(y, 0.4, score), weight)
+    (found,) = adjusted([compare(METRICS[name], "a", Sample("binary", y, score, weight), "b", worse)])
+    assert found.difference > 0
+    assert (math.isnan(found.p_value), found.leader) == (True, None)
+
+
+@pytest.mark.parametrize("group", [None, np.arange(300) // 3])
+def test_an_estimate_holds_plain_floats(group):
+    found = estimate(METRICS["ks"], replace(models()[0], group=group))
+    assert {type(number) for number in (found.value, found.low, found.high, found.se)} == {float}

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from foldwise.arrays import Arrays, Bools, Floats
 from foldwise.data.digest import Digest
+from foldwise.data.labels import read_labels
 from foldwise.data.spelling import quoted
 from foldwise.data.table import Table
 from foldwise.errors import InputError
@@ -32,6 +34,20 @@ def distinct_up_to(most: int, known: set[float] | None, values: Floats) -> set[f
     return known
 
 
+def _unlabelled(cells: pl.Series, whole: bool) -> Bools:
+    """The rows with no label. Only the `whole` column can tell whether "NA" is one."""
+    if whole and cells.dtype == pl.String:
+        return read_labels(cells).codes < 0
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null().to_numpy()
+
+
+def _used_targets(fields: Fields, batch: Batch, target: Floats) -> Floats:
+    """The targets of the rows that have every prediction and some weight."""
+    lacking = [np.isnan(target), *(_unlabelled(Table.column(*batch[f]).cells, True) for f in fields.predictions)]
+    batch, kept = _only(~np.any(lacking, axis=0), batch, {"y": target})
+    return kept["y"][Table.weights(*batch[fields.shared["weight"]]) > 0] if "weight" in fields.shared else kept["y"]
+
+
 def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None) -> bool:
     """A numeric target with more than two values is a regression's, unless the options say otherwise."""
     if options.task is not None or options.role != "pred":
@@ -43,7 +59,9 @@ def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None) 
             continue
         if not table.is_numeric(name):
             return False
-        if (values := distinct_up_to(2, values, table.numbers(name))) is None:
+        if distinct_up_to(FEW_VALUES, set(), target := table.numbers(name)) is None:
+            return True
+        if (values := distinct_up_to(2, values, _used_targets(fields, batch, target))) is None:
             return True
     return False
 
@@ -75,17 +93,14 @@ class Intake:
         for table, batch in self.fields.batches(budget):
             for held in {id(held): held for held, _ in batch.values()}.values():
                 self.digest.add(held.cells.iter_columns(), held.matrix)
-            arrays = self._read(batch)
+            arrays = self._read(batch, whole=budget is None)
             self.rows += len(table)
             self.noticed = table.findings
             yield arrays
 
-    def _read(self, batch: Batch) -> Arrays:
+    def _read(self, batch: Batch, whole: bool) -> Arrays:
         arrays: Arrays = {a: Table.numbers(*batch[f]) for a, f in self.judged.items() if a not in self.vocabularies}
-        if self.options.role == "proba" and self.bad_row is None:
-            columns = [arrays[array] for array in self.predictions]
-            self.bad_row = improbable_row(columns, batch[self.judged["p0"]][0].place)
-        complete = ~self._incomplete(batch, arrays)
+        complete = ~self._incomplete(batch, arrays, whole)
         self.dropped += int(np.count_nonzero(~complete))
         batch, arrays = _only(complete, batch, arrays)
         for array, role in (("weight", "weight"), ("share", "group_weight")):
@@ -95,25 +110,30 @@ class Intake:
             self.weightless += int(np.count_nonzero(arrays["weight"] == 0))
             self.heaviest = max(self.heaviest, arrays["weight"].max(initial=0.0))
             batch, arrays = _only(arrays["weight"] > 0, batch, arrays)
-        self._watch(arrays)
+        self._watch(batch, arrays)
         return arrays | self._coded(batch)
 
-    def _incomplete(self, batch: Batch, numbers: Arrays) -> Bools:
+    def _incomplete(self, batch: Batch, numbers: Arrays, whole: bool) -> Bools:
         incomplete = np.zeros(len(batch[self.judged["y"]][0]), bool)
         for array, field in self.judged.items():
             if array in numbers:
                 missing = np.isnan(numbers[array])
             else:
-                cells = Table.column(*batch[field]).cells
-                missing = (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null().to_numpy()
+                missing = _unlabelled(Table.column(*batch[field]).cells, whole)
             self.missing[field.name] += int(np.count_nonzero(missing))
             incomplete |= missing
         return incomplete
 
-    def _watch(self, arrays: Arrays) -> None:
+    def _watch(self, batch: Batch, arrays: Arrays) -> None:
         if self.regression:
             self.target_values = distinct_up_to(FEW_VALUES, self.target_values, arrays["y"])
-        elif self.options.role == "score":
+        elif self.options.role == "proba" and self.bad_row is None:
+            columns = [arrays[array] for array in self.predictions]
+            self.bad_row = improbable_row(columns, batch[self.judged["p0"]][0].place)
+
+    def watch_scores(self, arrays: Arrays) -> None:
+        """Note the scores that are not probabilities, among rows that are sure to be used."""
+        if self.options.role == "score":
             scores = {array: arrays[array] for array in self.predictions}
             self.improbable |= {a for a, held in scores.items() if held.min(initial=0) < 0 or held.max(initial=1) > 1}
 

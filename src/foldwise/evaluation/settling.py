@@ -122,6 +122,7 @@ def _recoded(intake: Intake, raw: Rows, tables: dict[str, Ints], binary: bool) -
             kept = ~np.any(list(missing.values()), axis=0)
             intake.dropped += int(np.count_nonzero(~kept))
             arrays = {array: values[kept] for array, values in arrays.items()}
+        intake.watch_scores(arrays)
         yield (arrays | {"y": arrays["y"] == 1}) if binary else arrays
     raw.discard()
 
@@ -153,7 +154,6 @@ def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows
     classes, columns = _classes(intake, labels)
     task: TaskKind = "regression" if intake.regression else "multiclass" if classes.positive is None else "binary"
     intake.options.check_against(task)
-    models = [Model(name, own, _settings(intake, task, classes, own[0])) for name, own in columns.items()]
 
     code_of = dict(zip(classes.names, classes.codes, strict=True))
     tables: dict[str, Ints] = {
@@ -163,9 +163,10 @@ def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows
     levels: list[str] = []
     if "by" in intake.fields.shared:
         levels, tables["by"] = _levels(intake)
-    if (cells := len(classes.names) ** 2 * max(len(levels), 1) * len(models)) > MOST_CONFUSION_CELLS:
+    if (cells := len(classes.names) ** 2 * max(len(levels), 1) * len(columns)) > MOST_CONFUSION_CELLS:
         raise InputError(say("evaluate.too_many_cells", cells=cells, limit=MOST_CONFUSION_CELLS))
     rows = collect(_recoded(intake, raw, tables, task == "binary")) if tables else raw
     if not len(rows):
         raise _no_rows(intake)
+    models = [Model(name, own, _settings(intake, task, classes, own[0])) for name, own in columns.items()]
     return Problem(rows, task, classes, models, levels, [*findings, *_intake_findings(intake)])

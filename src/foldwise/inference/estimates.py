@@ -38,7 +38,7 @@ class _Bounded:
         return (self.value - self.bounds[0]) / self.width
 
     def estimate(self, ends: Interval, se: float, method: str) -> Estimate:
-        low, high = (self.bounds[0] + self.width * min(max(end, 0.0), 1.0) for end in ends)
+        low, high = (self.bounds[0] + self.width * min(max(float(end), 0.0), 1.0) for end in ends)
         return Estimate(self.value, min(low, self.value), max(high, self.value), se, method)
 
     def varies(self, se: float) -> bool:
@@ -61,7 +61,7 @@ def _no_interval(value: float) -> Estimate:
     return Estimate(value, reason=say("metrics.undefined.no_interval"))
 
 
-def _fewest(survey: Survey, blocks: int) -> float:
+def fewest_units(survey: Survey, blocks: int) -> float:
     """The independent units behind the rarest class."""
     rarest = float(survey.class_rows[survey.class_rows > 0].min())
     return min(rarest, blocks) if survey.grouped else rarest
@@ -88,7 +88,7 @@ def tally_estimate(metric: Metric, tally: ByBlock, survey: Survey) -> Estimate:
         return bounded.by_error(se, t_quantile(freedom_of(changes)), "jackknife")
     if metric.interval == "wilson":
         return bounded.by_count(_effective_count(metric.formula(tally.blocks).bottom), se)
-    return bounded.by_count(_fewest(survey, blocks), se)
+    return bounded.by_count(fewest_units(survey, blocks), se)
 
 
 def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate:
@@ -136,7 +136,7 @@ def _ks_estimate(bounded: _Bounded, measured: Measured) -> Estimate:
             gaps = sweep.tp[:, at] / sweep.positives - sweep.fp[:, at] / sweep.negatives
         robust = jackknife_error(gaps)
         usable = robust > NO_SPREAD and se > NO_SPREAD
-        worth = (se / robust) ** 2 if usable else _fewest(survey, measured.blocks) / min(negatives, positives)
+        worth = (se / robust) ** 2 if usable else fewest_units(survey, measured.blocks) / min(negatives, positives)
         se, quantile, method = robust, t_quantile(freedom_of(gaps)), "newcombe_jackknife"
     (high, high_rows), (low, low_rows) = sorted([(tpr, positives), (fpr, negatives)], reverse=True)
     return bounded.estimate(intervals.newcombe(high, high_rows * worth, low, low_rows * worth, quantile), se, method)
@@ -157,7 +157,7 @@ def _ranking_estimate(metric: Metric, value: float, measured: Measured) -> Estim
         se, method = jackknife_error(changes), "jackknife"
         quantile = t_quantile(min(freedom_of(changes), units - 1))
     if not bounded.varies(se):
-        return bounded.by_count(min(_fewest(survey, measured.blocks), units if survey.grouped else math.inf), se)
+        return bounded.by_count(min(fewest_units(survey, measured.blocks), units if survey.grouped else math.inf), se)
     return (bounded.by_logit if metric.interval == "delong" else bounded.by_error)(se, quantile, method)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.inference.estimates import NO_SPREAD, delong_variance
+from foldwise.inference.estimates import NO_SPREAD, delong_variance, fewest_units
 from foldwise.inference.intervals import ALPHA, NORMAL_QUANTILE, freedom_of, t_quantile
 from foldwise.inference.measuring import Measured, Measurement
 from foldwise.inference.resamples import bootstrapped
@@ -35,9 +35,20 @@ def _by_error(difference: float, se: float, freedom: float, units: float, method
     if math.isnan(se):
         return _Test(math.nan, math.nan, math.nan, method)
     if se <= NO_SPREAD * abs(difference):
-        return _Test(difference, difference, 1.0 if difference == 0 else min(0.5 ** (units - 1), 1.0), method)
+        p_value = 1.0 if difference == 0 else min(0.5 ** (units - 1), 1.0)
+        end = difference if difference == 0 or p_value < ALPHA else math.nan
+        return _Test(end, end, p_value, method)
     reach = t_quantile(freedom) * se
     return _Test(difference - reach, difference + reach, float(2 * stdtr(freedom, -abs(difference) / se)), method)
+
+
+def _resting_on(metric: Metric, measured: Measured) -> float:
+    """The independent units that a metric rests on: for recall the positives, however many negatives there are."""
+    if metric.interval == "wilson":
+        return float(np.count_nonzero(metric.formula(measured.summaries[metric.source].blocks).bottom))
+    if metric.needs in ("labels", "ranking") and metric.source != "groups":
+        return fewest_units(measured.survey, measured.blocks)
+    return measured.blocks
 
 
 def _mcnemar(difference: float, first_only: float, second_only: float, rows: int) -> _Test:
@@ -59,7 +70,7 @@ def _textbook_test(metric: Metric, difference: float, sums: Floats, measured: Me
         width = metric.bounds[1] - metric.bounds[0]
         with np.errstate(all="ignore"):
             variance = delong_variance(sums[2:] / survey.class_rows[::-1], difference / width, survey.class_rows)
-        return _by_error(difference, width * math.sqrt(variance), math.inf, survey.rows, "delong")
+        return _by_error(difference, width * math.sqrt(variance), math.inf, _resting_on(metric, measured), "delong")
     return None
 
 
@@ -67,11 +78,13 @@ def _bootstrap_test(metric: Metric, difference: float, changes: Floats, first: M
     """A t test with the bootstrap's standard error, which unlike a count of replicates can give a small p-value."""
     units = min(first.groups.used, first.blocks) if first.groups and metric.source == "groups" else first.blocks
     defined = changes[np.isfinite(changes)]
-    enough = units > 1 and len(defined) >= LEAST_DEFINED * len(changes)
-    se = float(defined.std(ddof=1)) * math.sqrt(units / (units - 1)) if enough else math.nan
     a, b = (model.summaries[metric.source] for model in (first, second))
-    freedom = min(freedom_of(a.changes(metric, a.left_out) - b.changes(metric, b.left_out)), units - 1)
-    return _by_error(difference, se, freedom, units, "paired_bootstrap")
+    left_out = a.changes(metric, a.left_out) - b.changes(metric, b.left_out)
+    # Where the metric is undefined without some one unit, no replicate shows how that unit might have differed.
+    enough = units > 1 and len(defined) >= LEAST_DEFINED * len(changes) and np.isfinite(left_out).all()
+    se = float(defined.std(ddof=1)) * math.sqrt(units / (units - 1)) if enough else math.nan
+    signs = min(units, _resting_on(metric, first), _resting_on(metric, second))
+    return _by_error(difference, se, min(freedom_of(left_out), units - 1), signs, "paired_bootstrap")
 
 
 def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Iterator[Comparison]:

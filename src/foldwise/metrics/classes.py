@@ -110,7 +110,7 @@ def probability_classes(columns: Sequence[str] | int, truth: Labels, positive: o
 
 
 def improbable_row(columns: Sequence[Floats], place: Callable[[int], Text]) -> InputError | None:
-    """The refusal of the first row that is not a probability for each class. Rows with a missing value pass.
+    """The refusal of the first row that is not a probability for each class.
 
     Raise it after the columns are matched to classes, since a class left out is the likelier cause.
     """

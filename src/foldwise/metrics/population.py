@@ -107,7 +107,7 @@ def bin_codes(values: Floats, edges: Floats) -> Ints:
     if len(edges) > 32:
         return np.where(np.isnan(values), 0, np.searchsorted(edges, values) + 1)
     # For a few edges, comparing with each is several times as fast as a search.
-    codes = (values == values).astype(np.int8)
+    codes: Ints = (values == values).astype(np.int8)
     for edge in edges:
         codes += values > edge
     return codes
