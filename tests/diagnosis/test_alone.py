@@ -113,6 +113,12 @@ def test_class_shares_have_the_multinomial_variance(shares, noise):
     assert terms.variance == pytest.approx(noise / 50, rel=0.45)
 
 
+def test_real_rows_give_the_variance_of_least_squares():
+    random = np.random.default_rng(0)
+    terms = diagnosis.bias_variance(LinearRegression(), random.normal(size=(1000, 40)), random.normal(size=1000))
+    assert terms.variance == pytest.approx(41 / (400 - 42), rel=0.25)
+
+
 def test_real_rows_keep_bias_and_noise_merged_until_a_baseline_splits_them():
     merged = diagnosis.bias_variance(DummyRegressor(), X, Y)
     assert np.isnan([merged.bias2, merged.noise]).all()

@@ -137,3 +137,11 @@ def test_miscalibration_is_not_noise_to_a_ranking_metric(metric, found):
     prediction = 0.5 + 0.2 * y + random.uniform(0, 0.25, 1000)
     contest = Contest(Scorer(metric), Dataset(y[:, None], y, Schema.numeric(1), 2), np.arange(1000), np.full(1000, 0.1))
     assert contest.signal(prediction, [], 1, 0).found is found
+
+
+def test_groups_not_their_rows_are_the_evidence_of_signal():
+    group = np.repeat(np.arange(4), 100)
+    y, prediction = np.ones(400), np.array([0.5, 0.5, 0.5, -0.5])[group]
+    data = Dataset(y[:, None], y, Schema.numeric(1), group=group)
+    signal = Contest(Scorer("mse"), data, np.arange(400), np.zeros(400)).signal(prediction, [], 1, 0)
+    assert (signal.found, signal.units) == (False, 4)

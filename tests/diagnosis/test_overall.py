@@ -198,10 +198,10 @@ def test_worst_rows_and_their_shares_follow_the_out_of_fold_predictions():
     np.testing.assert_allclose(sheet["error_share"], error / error.sum())
 
 
-def test_mistakes_are_those_at_the_cut_off_in_use():
-    study = select("binary", metric="accuracy", threshold=0.9, diagnose=False)
-    assert study.errors()["probability_of_actual"].max() > 0.5
-    assert (study.errors()["actual"] != study.errors()["predicted"]).all()
+def test_mistakes_are_those_at_the_tuned_cut_off():
+    sheet = select("binary", metric="accuracy", cost="fn=9,fp=1", diagnose=False).errors()
+    assert sheet["probability_of_actual"].max() > 0.5
+    assert (sheet["actual"] != sheet["predicted"]).all()
 
 
 def test_a_baseline_in_r2_becomes_noise_in_the_targets_units():
