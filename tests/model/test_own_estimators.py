@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
+from sklearn.linear_model import LassoCV, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -83,3 +83,40 @@ def test_an_estimator_is_found_by_module_and_name(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "elsewhere")
     study = fw.select(made_up(), "y", models="linear", estimator=["my_models:mine"], **GIVEN)
     assert (study.candidates[1].name, study.candidates[1].cv) == ("mine", pytest.approx(study.trivial.cv))
+
+
+@pytest.mark.parametrize("inner", [LassoCV(alphas=3, cv=3), GridSearchCV(Ridge(), {"alpha": [1]}, cv=3)])
+def test_an_inner_number_of_folds_keeps_groups_whole(inner):
+    table = made_up().select("a", "y", user=pl.int_range(240) % 20)
+    study = fw.select(table, "y", models=[inner], group="user", cv=2, test_size=0, diagnose=False)
+    folds = study.model.pipeline.predictor.fitted.estimator.cv
+    assert len(folds) == 3
+    assert not any(set(train % 20) & set(validation % 20) for train, validation in folds)
+
+
+def test_weights_reach_a_pipeline_under_a_transformed_target():
+    X, y = made_up().select("a", "b").to_numpy(), made_up()["y"].to_numpy()
+    model = TransformedTargetRegressor(make_pipeline(StandardScaler(), Ridge(1e-6)))
+    study = fw.select(X, y, models=[model], weight=np.exp(y), **GIVEN)
+    assert study.model.predict(X) == pytest.approx(Ridge(1e-6).fit(X, y, np.exp(y)).predict(X), abs=1e-5)
+
+
+def test_a_pipeline_can_pick_pandas_categories_by_type():
+    frame = made_up().to_pandas().astype({"kind": "category"})
+    by_type = (OneHotEncoder(), make_column_selector(dtype_include="category"))
+    pipeline = make_pipeline(make_column_transformer(by_type, (StandardScaler(), ["a"])), Ridge())
+    study = fw.select(frame, "y", models=[pipeline], **GIVEN)
+    assert study.chosen.cv == pytest.approx(plain_cv(pipeline, frame, frame["y"], "neg_mean_squared_error"))
+
+
+def test_a_pipeline_that_cannot_predict_the_test_rows_is_named():
+    pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"])), Ridge())
+    test = made_up(rows=20).with_columns(kind=pl.lit("new"))
+    with pytest.raises(fw.InputError, match="cannot predict new rows"):
+        fw.select(made_up(), "y", models=[pipeline], test=test, cv=2, diagnose=False)
+
+
+def test_an_estimator_that_knows_only_its_own_values_is_drawn_saved_and_loaded(tmp_path):
+    x = np.arange(240) % 4 + 1.0
+    fw.select(x, x**2, models=[make_pipeline(OneHotEncoder(), Ridge(1e-9))], **GIVEN).save(tmp_path / "run")
+    assert fw.load(tmp_path / "run").model.predict(x) == pytest.approx(x**2, abs=1e-3)

@@ -5,9 +5,11 @@ import time
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsRegressor
 
 import foldwise as fw
@@ -150,3 +152,79 @@ def test_the_leaderboard_tells_ties_from_losers(cv):
     against_trivial = study.comparisons[0]
     assert (against_trivial.b, against_trivial.leader) == ("trivial", study.chosen.name)
     assert against_trivial.difference == pytest.approx(study.chosen.cv - study.trivial.cv)
+
+
+def test_the_corrected_auc_ignores_the_level_of_each_folds_scores():
+    """A huge penalty keeps the order within a fold, and leaves the intercept to set the order across folds."""
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    y = X.sum(axis=1) > 1
+    study = fw.select(X[:, :1], y, metric="auc", models="ridge", alpha=1e4, group=np.arange(400) // 7, **ALONE)
+    assert study.estimate.value == pytest.approx(roc_auc_score(y, X[:, 0]), abs=0.02)
+
+
+def test_the_corrected_auc_ignores_each_folds_share_of_positives():
+    x = np.linspace(-1, 1, 200)
+    fold = (x > 0) ^ (np.arange(200) % 10 == 0)
+    study = fw.select(x, x > 0, metric="auc", models="ridge", alpha=1, fold_column=fold, **ALONE)
+    assert study.estimate.value == 1
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "f1"])
+def test_the_corrected_headline_is_that_of_the_tuned_cut_off(metric):
+    """A cut-off can separate the classes, though no probability reaches one half."""
+    x = np.random.default_rng(0).normal(size=300)
+    study = fw.select(
+        x, x > 0.6, metric=metric, models="ridge", alpha=10, fold_column=np.argsort(x).argsort() % 2, **ALONE
+    )
+    assert study.chosen.cv < 0.75
+    assert study.estimate.value == pytest.approx(1, abs=0.05)
+
+
+def test_a_tuned_cut_off_gains_nothing_on_noise():
+    rng = np.random.default_rng(0)
+    tables = [(rng.normal(size=40), np.arange(40) % 2) for _ in range(6)]
+    studies = [fw.select(x, y, metric="accuracy", models="ridge", alpha=0.1, cv=2, **ALONE) for x, y in tables]
+    assert np.mean([study.estimate.value for study in studies]) < 0.53
+
+
+@pytest.mark.parametrize("cv", [10, "loo"])
+def test_metrics_of_the_pooled_error_blend_alike(cv):
+    X, y = noisy_copies(40, [4, 1, 1, 4])
+    models = {f"reads {column}": Reads(column) for column in range(4)} | {"mix": "blend"}
+    studies = [fw.select(X, y, models=models, cv=cv, metric=metric, **ALONE) for metric in ("mse", "adjusted_r2")]
+    assert studies[0].chosen.params == studies[1].chosen.params
+    assert studies[0].predictions.equals(studies[1].predictions)
+
+
+def test_nesting_in_time_starts_where_the_past_can_be_split():
+    X, y = noisy_copies(120, [1])
+    month = np.arange(120) // 20
+    study = fw.select(X, y, models=[Reads()], time=month, nested=True, **ALONE)
+    errors = (X[:, 0] - y) ** 2
+    assert study.nested.scores == pytest.approx([errors[month == m].mean() for m in range(2, 6)])
+    assert study.estimate.value == pytest.approx(errors[month >= 2].mean())
+
+
+def test_the_correction_draws_whole_groups():
+    """Nine copies of each row say no more than the row."""
+    X, y = noisy_copies(200, [1])
+    rows = np.repeat(np.arange(200), 9)
+    once = fw.select(X, y, models=[Reads()], **ALONE)
+    copied = fw.select(X[rows], y[rows], models=[Reads()], group=rows, **ALONE)
+    assert copied.estimate.se == pytest.approx(once.estimate.se, rel=0.15)
+
+
+def test_a_blend_that_loses_to_the_single_pick_is_not_best():
+    """The second model's errors cancel the first's in one fold and add to them in the other."""
+    fold, y = np.arange(100) % 2, np.arange(100.0)
+    X = y[:, None] + np.column_stack([np.ones(100), np.where(fold, 1.5, -3)])
+    study = fw.select(X, y, models={"one": Reads(0), "two": Reads(1), "mix": "blend"}, fold_column=fold, **ALONE)
+    assert (study.best.name, by_name(study)["blend"].status) == ("one", "ok")
+
+
+def test_algorithms_are_compared_with_the_allowance_for_overlap():
+    X, y = noisy_copies(100, [2.5])
+    study = fw.select(X, y, models=[Reads()], **ALONE)
+    differences = np.subtract(study.chosen.folds, study.trivial.folds)
+    t = differences.mean() / np.sqrt((1 / 5 + 1 / 4) * differences.var(ddof=1))
+    assert study.comparisons[0].p_value == pytest.approx(2 * stats.t.sf(abs(t), 4))

@@ -97,6 +97,34 @@ def test_a_champions_labels_are_compared_by_accuracy():
     assert [c.metric for c in study.comparisons if c.b == "old"] == ["accuracy"]
 
 
+def test_a_champions_numeric_labels_are_no_scores():
+    table = made_up("binary").with_columns(y=2 - pl.col("y"), old=2 - pl.col("y"))
+    assert fw.select(table, "y", positive=1, champion="old", **QUICK).champion.metrics["accuracy"].value == 1
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_the_champion_is_needed_for_the_test_rows_alone(as_array):
+    test = made_up(rows=50, seed=1).with_columns(old=pl.col("y") + 2)
+    study = fw.select(made_up(), "y", test=test, champion=test["old"].to_numpy() if as_array else "old", **QUICK)
+    assert study.champion.metrics["mse"].value == pytest.approx(4)
+
+
+def test_pythons_looser_forms_mean_the_same():
+    X, y = made_up().select("a", "b").to_numpy(), made_up()["y"].to_numpy()
+    loose = fw.select(X, y, test=[X[:9], y[:9]], models={"ridge"}, seed=None, repeats=None, diagnose=False)
+    assert loose.estimate == fw.select(X, y, test=(X[:9], y[:9]), **QUICK).estimate
+
+
+def test_a_blend_named_alone_blends_the_usual_families():
+    alone, usual = (fw.select(made_up(rows=40), "y", models=m, cv=2, diagnose=False) for m in ("blend", None))
+    assert alone.to_dict()["candidates"] == usual.to_dict()["candidates"]
+
+
+def test_very_many_folds_are_refused_as_leave_one_out_is():
+    with pytest.raises(fw.InputError, match="5,000 times"):
+        fw.select(made_up(rows=40_000), "y", models="forest", cv=5000)
+
+
 def test_rows_without_a_target_or_weight_are_counted():
     table = made_up().with_columns(y=pl.when(pl.int_range(240) >= 7).then("y"), w=(pl.int_range(240) < 230) * 2.0)
     study = fw.select(table, "y", weight="w", test_size=0, **QUICK)
@@ -139,6 +167,11 @@ def test_a_class_that_only_the_test_rows_have_counts_as_errors():
         ({"loss": "log"}, "does not suit"),
         ({"metric": "auc"}, "auc"),
         ({"champion": "a", "test_size": 0}, "test rows"),
+        ({"baseline": -1}, "mse lies from 0"),
+        ({"models": "polynomial", "l1_ratio": 1}, "polynomial with --alpha"),
+        ({"models": [fw.Search(LinearRegression(), [])]}, "no settings"),
+        ({"weight": np.ones(240), "test": made_up()}, "in both tables"),
+        ({"group": np.arange(240) % 2, "cv": 2, "test_size": 0, "nested": True}, "outer fold 1"),
         ({"memory": "1kB"}, "--features"),
         ({"memory": "50kB", "models": "boosting", "repeats": 3}, "out-of-fold predictions"),
         ({"estimator": "no_such_module:model"}, "no_such_module"),

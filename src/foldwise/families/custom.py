@@ -13,6 +13,8 @@ from foldwise.data.dataset import Dataset
 from foldwise.errors import InputError
 from foldwise.families.grid import Grid, Setting
 from foldwise.model.foreign import Feed, Foreign, Form, UserPredictor
+from foldwise.splits.kfold import kfold
+from foldwise.splits.scheme import DEFAULT_FOLDS
 from foldwise.threads import one_openmp_thread
 from foldwise.words import say
 
@@ -72,6 +74,7 @@ class UserGrid(Grid):
         estimator, labels = clone(self.estimator), self.context.labels
         feed = Feed(data.schema, self.form, _fill(estimator, data))
         y = np.array(labels)[data.y.astype(np.int64)] if data.n_classes else data.y
+        _keep_groups_whole(_last_step(estimator)[1], data, y, self.context.seed)
         with one_openmp_thread():
             estimator.fit(feed(data.X), y, **_fit_arguments(estimator, data))
         if self.context.needs_probabilities and not hasattr(estimator, "predict_proba"):
@@ -101,6 +104,8 @@ def user_grids(name: str, given: Any, data: Dataset, context: UserContext) -> li
         label = f"{label} #{len(grids) + 1}" if label in grids else label
         setting = Setting(label, params, places)
         grids[label] = UserGrid(name, next(iter(params), ""), (setting,), estimator, form, context)
+    if not grids:
+        raise InputError(say("families.search_empty", name=name))
     return list(grids.values())
 
 
@@ -168,11 +173,25 @@ def _fit_arguments(estimator: Any, data: Dataset) -> dict[str, Any]:
     if data.weight is not None:
         if "sample_weight" not in accepted and not passes_on:
             raise InputError(say("families.no_weights", estimator=type(last).__name__))
-        inner = "" if "sample_weight" in accepted else _last_step(getattr(last, "estimator", None))[0]
+        wrapped = getattr(last, "estimator", getattr(last, "regressor", None))
+        inner = "" if "sample_weight" in accepted else _last_step(wrapped)[0]
         arguments[f"{prefix}{inner}sample_weight"] = data.weight / data.weight.mean()
-    if data.group is not None and ("groups" in accepted or (passes_on and hasattr(last, "cv"))):
+    if data.group is not None and "groups" in accepted:
         arguments[f"{prefix}groups"] = data.group
     return arguments
+
+
+def _keep_groups_whole(estimator: Any, data: Dataset, y: Any, seed: int) -> None:
+    """Give an estimator that cross-validates inside its folds as lists, since few of them can be told of groups."""
+    cv = getattr(estimator, "cv", "none")
+    if data.group is None:
+        return
+    if cv is None or isinstance(cv, int):
+        count = min(cv or DEFAULT_FOLDS, len(np.unique(data.group)))
+        folds = kfold(len(data), max(count, 2), seed, strata=data.y if data.n_classes else None, group=data.group)
+        estimator.cv = [(fold.train, fold.validation) for fold in folds]
+    elif hasattr(cv, "get_n_splits"):
+        estimator.cv = list(cv.split(data.X, y, data.group))
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:

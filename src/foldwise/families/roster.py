@@ -19,7 +19,9 @@ TREE_FAMILIES = {"boosting": boosting_grids, "forest": forest_grids}
 # Cheap families come first, so that a budget cuts the dear ones.
 FAMILIES = (*LINEAR_FAMILIES, *TREE_FAMILIES, "blend")
 MOST_CANDIDATES = 10_000
-# Leave-one-out refits for each row. Past these costs a default family is left out, and a named one refused.
+# Leave-one-out, or over so many folds, refits very often. Past these costs a default family is left out, and a named
+# one refused.
+MANY_FOLDS = 100
 LOO_DEFAULT_SECONDS = 20.0
 LOO_MOST_SECONDS = 3600.0
 
@@ -62,8 +64,9 @@ class Roster:
     def _too_slow(self, grid: Grid, data: Dataset, folds: Folds) -> str | None:
         named = self.wishes.named or grid.family in self.estimators
         seconds = grid.cross_validation_seconds(data, folds)
-        if folds.scheme != "loo" or seconds <= (LOO_MOST_SECONDS if named else LOO_DEFAULT_SECONDS):
+        many = folds.scheme == "loo" or folds.count > MANY_FOLDS
+        if not many or seconds <= (LOO_MOST_SECONDS if named else LOO_DEFAULT_SECONDS):
             return None
         if named:
-            raise InputError(say("families.loo_too_slow", family=grid.family, rows=len(data), hours=seconds / 3600))
-        return say("families.loo_left_out", family=grid.family, rows=len(data))
+            raise InputError(say("families.loo_too_slow", family=grid.family, fits=len(folds), hours=seconds / 3600))
+        return say("families.loo_left_out", family=grid.family, fits=len(folds))

@@ -88,7 +88,7 @@ class BoostingGrid(TreeGrid):
             "learning_rate": params["learning_rate"],
             "min_samples_leaf": int(np.clip(len(data) // 50, 2, 10 if params["leaves"] < 32 else 5)),
             "l2_regularization": 1.0,
-            "max_features": 1.0 if data.X.shape[1] < 4 else 0.35,
+            "max_features": 1.0 if np.count_nonzero(~np.isnan(data.X).all(axis=0)) < 4 else 0.35,
             "early_stopping": False,
             "categorical_features": None,
             "random_state": self.seed,

@@ -8,10 +8,12 @@ from scipy.special import expit, softmax
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.schema import Schema
+from foldwise.errors import InputError
 from foldwise.model.predictor import Part, Predictor, among_all_classes
 from foldwise.threads import one_openmp_thread
+from foldwise.words import say
 
-Form = Literal["matrix", "pandas", "polars"]
+Form = Literal["matrix", "pandas", "pandas_categories", "polars"]
 # A category's rarer levels share the all-zero code.
 MOST_ONE_HOT_LEVELS = 200
 
@@ -51,7 +53,11 @@ class Feed(Part, kind="feed"):
             return frame
         import pandas as pd
 
-        return pd.DataFrame({column.name: column.to_numpy() for column in frame})
+        columns: dict[str, Any] = {column.name: column.to_numpy() for column in frame}
+        if self.form == "pandas_categories":
+            categories = (feature for feature in self.schema.features if feature.kind == "category")
+            columns |= {f.name: pd.Categorical(columns[f.name], sorted(f.levels)) for f in categories}
+        return pd.DataFrame(columns)
 
 
 @dataclass(frozen=True)
@@ -64,11 +70,20 @@ class UserPredictor(Predictor, kind="user"):
     n_classes: int
 
     def predict(self, X: Floats) -> Floats:
-        estimator, rows = self.fitted.estimator, self.feed(X)
-        with one_openmp_thread():
-            if self.n_classes == 0:
-                return np.asarray(estimator.predict(rows), dtype=np.float64).reshape(len(X))
-            return among_all_classes(_class_scores(estimator, rows), self.classes, self.n_classes)
+        """Raises InputError where the estimator fails on these rows, which is no fault of ours."""
+        try:
+            with one_openmp_thread():
+                prediction = self._predict(self.feed(X))
+        except Exception as error:
+            raise InputError(say("families.cannot_predict", error=f"{type(error).__name__}: {error}")) from error
+        if not np.isfinite(prediction).all():
+            raise InputError(say("families.not_finite"))
+        return prediction
+
+    def _predict(self, rows: Any) -> Floats:
+        if self.n_classes == 0:
+            return np.asarray(self.fitted.estimator.predict(rows), dtype=np.float64).reshape(len(rows))
+        return among_all_classes(_class_scores(self.fitted.estimator, rows), self.classes, self.n_classes)
 
 
 def _class_scores(estimator: Any, rows: Any) -> Floats:

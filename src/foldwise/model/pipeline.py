@@ -1,6 +1,7 @@
 """Encoding, predictor and cut-off: all that a saved model is."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.schema import Schema
+from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.model.predictor import Part, Predictor
 from foldwise.words import listing, say
@@ -30,11 +32,12 @@ class Pipeline(Part, kind="pipeline"):
 
     def check(self) -> None:
         """Raise unless the parts fit together."""
-        shape = self.predictor.predict(np.zeros((1, len(self.schema.features)))).shape
-        if shape != ((1, len(self.classes)) if len(self.classes) > 2 else (1,)) or len(self.labels) != len(
-            self.classes
-        ):
-            raise ValueError("the predictor does not match the classes")
+        expected = (1, len(self.classes)) if len(self.classes) > 2 else (1,)
+        with suppress(InputError):  # A user's estimator may refuse a row of zeros, as one that takes logarithms does.
+            if self.predictor.predict(np.zeros((1, len(self.schema.features)))).shape != expected:
+                raise ValueError("the predictor does not match the classes")
+        if len(self.labels) != len(self.classes):
+            raise ValueError("the labels do not match the classes")
         if len(self.classes) == 2 and (self.positive not in (0, 1) or not isinstance(self.threshold, float | int)):
             raise ValueError("the positive class or the cut-off is missing")
 

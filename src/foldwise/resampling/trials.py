@@ -135,7 +135,4 @@ def advance(trials: Sequence[Trial], runner: Runner, deadline: float | None, upt
 
 
 def _cross_validate(grid: Grid, folds: Folds, numbers: range, scorer: Scorer, data: Dataset) -> Arrays:
-    answer = grid.cross_validate(data, folds, numbers, scorer)
-    if "predictions" in answer and not grid.all_folds_at_once and not np.isfinite(answer["predictions"]).all():
-        raise ValueError("the predictions are not all finite")
-    return answer
+    return grid.cross_validate(data, folds, numbers, scorer)

@@ -13,8 +13,9 @@ import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.families.grid import BLEND_TRAIN_FOLDS, train_sample
+from foldwise.families.scorer import Scorer
 from foldwise.model.simple import mix
-from foldwise.resampling.pooling import Pooled, fold_scores, fold_weights, pool
+from foldwise.resampling.pooling import FROM_POOLED_ERROR, Pooled, fold_scores, fold_weights, pool
 from foldwise.resampling.trials import Arena, Contender, scored_candidate
 from foldwise.search.recipe import Recipe
 from foldwise.selection.weights import blend_terms, greedy_weights
@@ -42,18 +43,18 @@ def blend(contenders: Sequence[Contender], arena: Arena) -> Blended | None:
         return None
     predictions = cache(lambda member: members[member].out_of_fold())
     part_of_fold, part_of_row = _parts(arena)
-    losses, mass = _part_losses(members, arena, part_of_fold, part_of_row)
+    losses_on = _standings(members, arena, part_of_fold, part_of_row)
+    parts = np.arange(part_of_fold.max() + 1)
 
-    def fitted_on(parts: Bools) -> Mixture:
-        pool_ = _leading(members, losses[:, parts] @ mass[parts])
-        return pool_, _weights([predictions(m) for m in pool_], np.flatnonzero(parts[part_of_row]), arena)
+    def fitted_on(used: Bools) -> Mixture:
+        pool_ = _leading(members, losses_on(used))
+        return pool_, _weights([predictions(m) for m in pool_], np.flatnonzero(used[part_of_row]), arena)
 
-    final, weights = fitted_on(np.ones(len(mass), dtype=np.bool_))
+    final, weights = fitted_on(np.ones(len(parts), dtype=np.bool_))
     if np.count_nonzero(weights) < 2:
         return None
     blended, single = np.empty_like(predictions(final[0])), np.empty_like(predictions(final[0]))
-    mixtures, parts = [], np.arange(len(mass))
-    repeat = parts // (len(mass) // arena.folds.repeats)
+    mixtures, repeat = [], parts // (len(parts) // arena.folds.repeats)
     for part in parts:
         pool_, shares = fitted_on((parts != part) & (repeat == repeat[part]))
         mixtures.append((pool_, shares))
@@ -84,11 +85,20 @@ def _parts(arena: Arena) -> tuple[Ints, Ints]:
     return part_of_fold, np.repeat(part_of_fold, np.diff(folds.bounds))
 
 
-def _part_losses(members: Sequence[Contender], arena: Arena, of_fold: Ints, of_row: Ints) -> tuple[Floats, Floats]:
-    """Each member's loss in each part, and the parts' weights. A part that is undefined for some counts for none."""
-    folds, scorer = arena.folds, arena.scorer
+def _standings(members: Sequence[Contender], arena: Arena, of_fold: Ints, of_row: Ints) -> Callable[[Bools], Floats]:
+    """The members' losses over some of the parts, in the order that their `cv` there would have."""
+    folds = arena.folds
+    scorer = Scorer("mse") if arena.scorer.name in FROM_POOLED_ERROR else arena.scorer
+
+    def pooled(used: Bools) -> Floats:
+        span = used[of_row]
+        values = [scorer(arena.data, folds.validation_rows[span], member.out_of_fold()[span]) for member in members]
+        return np.asarray(scorer.metric.as_loss(np.array(values)))
+
+    if folds.scheme == "loo" and not scorer.metric.rows:
+        return pooled
     mass = np.bincount(of_fold, fold_weights(arena.data, folds)).astype(np.float64)
-    if len(mass) == len(folds) and folds.scheme != "loo":
+    if len(mass) == len(folds) and folds.scheme != "loo" and scorer is arena.scorer:
         values = np.stack([member.fold_values for member in members])
     else:
         spans = [np.flatnonzero(of_row == part) for part in range(len(mass))]
@@ -97,7 +107,8 @@ def _part_losses(members: Sequence[Contender], arena: Arena, of_fold: Ints, of_r
     losses, undefined = scorer.metric.as_loss(values), np.isnan(values)
     # A member that is undefined where others are not is taken to be the worst there.
     worst = np.where(undefined.all(axis=0), 0.0, np.where(undefined, -np.inf, losses).max(axis=0))
-    return np.where(undefined, worst, losses), mass
+    losses = np.where(undefined, worst, losses)
+    return lambda used: losses[:, used] @ mass[used]
 
 
 def _leading(members: Sequence[Contender], losses: Floats) -> list[int]:

@@ -40,6 +40,18 @@ class Procedure:
     threshold: float | None = None
     cost: Mapping[str, float] | None = None
 
+    def cut_off(self, out_of_fold: Sample) -> Threshold:
+        """The user's; else the best by cost, or by a metric of labels; else one half."""
+        if out_of_fold.task != "binary":
+            return Threshold(math.nan, None)
+        if self.threshold is not None:
+            return Threshold(self.threshold, "user")
+        if self.cost is not None:
+            return Threshold(best_threshold(out_of_fold, cost=self.cost), "cost")
+        if self.scorer.metric.needs == "labels":
+            return Threshold(best_threshold(out_of_fold, self.scorer.metric), "metric")
+        return Threshold(DEFAULT_THRESHOLD, "default")
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -63,16 +75,7 @@ class Choice:
 
     @cached_property
     def threshold(self) -> Threshold:
-        procedure, metric = self.procedure, self.arena.scorer.metric
-        if self.arena.data.task != "binary":
-            return Threshold(math.nan, None)
-        if procedure.threshold is not None:
-            return Threshold(procedure.threshold, "user")
-        if procedure.cost is not None:
-            return Threshold(best_threshold(self.out_of_fold, cost=procedure.cost), "cost")
-        if metric.needs == "labels":
-            return Threshold(best_threshold(self.out_of_fold, metric), "metric")
-        return Threshold(DEFAULT_THRESHOLD, "default")
+        return self.procedure.cut_off(self.out_of_fold)
 
 
 def choose(procedure: Procedure, data: Dataset, runner: Runner, deadline: float | None = None) -> Choice:

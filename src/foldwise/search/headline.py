@@ -16,10 +16,10 @@ from foldwise.resampling.pooling import fold_scores, pool
 from foldwise.resampling.tasks import Failure, Runner, Task
 from foldwise.resampling.trials import Arena, Contender
 from foldwise.results.common import Estimate
-from foldwise.results.selection import Nested
+from foldwise.results.selection import Candidate, Nested
 from foldwise.search.choosing import Choice, choose, losses_of, simplicity_of
 from foldwise.search.recipe import Recipe
-from foldwise.selection.correction import corrected_estimate
+from foldwise.selection.correction import corrected_estimate, fold_ranks
 from foldwise.selection.rules import best_of, one_se
 from foldwise.splits.folds import Fold
 from foldwise.words import say
@@ -33,7 +33,7 @@ MOST_REPLAYED_SLOWLY = 60
 
 def corrected(choice: Choice, seed: int) -> Estimate:
     """The bootstrap correction, from the stored out-of-fold predictions."""
-    arena = choice.arena
+    arena, metric = choice.arena, choice.arena.scorer.metric
     rows = arena.folds.validation_rows
     rivals = _replayed(choice)
     order = simplicity_of(rivals)
@@ -43,10 +43,18 @@ def corrected(choice: Choice, seed: int) -> Estimate:
         return one_se(losses, order, best, rivals[best].candidate.se) if choice.procedure.rule == "one-se" else best
 
     def sample(contender: Contender) -> Sample:
-        return replace(choice.out_of_fold, prediction=contender.out_of_fold())
+        prediction = contender.out_of_fold()
+        if metric.needs == "ranking" and arena.folds.scheme != "loo":
+            prediction = fold_ranks(prediction, choice.out_of_fold.y.astype(np.int64), arena.folds.bounds)
+        return replace(choice.out_of_fold, prediction=prediction)
 
+    def tune(drawn: Sample) -> float:
+        return choice.procedure.cut_off(drawn).value
+
+    tuned = metric.needs == "labels" and choice.threshold.source in ("cost", "metric")
     unit = rows if arena.data.group is None else arena.data.group[rows]
-    return corrected_estimate(arena.scorer.metric, [partial(sample, rival) for rival in rivals], unit, rule, seed)
+    samples = [partial(sample, rival) for rival in rivals]
+    return corrected_estimate(metric, samples, unit, rule, seed, tune if tuned else None)
 
 
 def _replayed(choice: Choice) -> list[Contender]:
@@ -70,16 +78,27 @@ def nested(choice: Choice, runner: Runner, deadline: float | None, seed: int) ->
     """The whole procedure again in each outer fold, scored on the rows that it never saw. None if time runs out."""
     procedure, data = choice.procedure, choice.arena.data
     outer = Arena(data, procedure.splitter.outer().folds(data), procedure.scorer)
-    picks, tasks = [], []
+    picks: list[Candidate] = []
+    tasks = []
     for number, fold in enumerate(outer.folds):
         inner = replace(procedure, splitter=procedure.splitter.within(data, fold.train))
-        picked = choose(inner, data.take(fold.train), runner.within(fold.train, f"outer {number}"), deadline)
+        try:
+            picked = choose(inner, data.take(fold.train), runner.within(fold.train, f"outer {number}"), deadline)
+        except InputError as error:
+            if deadline is not None and time.monotonic() > deadline:
+                return None
+            # In time, the first windows may be too short to split again. Then they only train, as the first block does.
+            if data.time is not None and not picks and number < len(outer.folds) - 1:
+                continue
+            facts = {"fold": number + 1, "rows": len(fold.train), "reason": error.args[0]}
+            raise InputError(say("search.outer_fold_failed", **facts)) from error
         if deadline is not None and time.monotonic() > deadline:
             return None
         picks.append(picked.contenders[picked.chosen].candidate)
         cut = picked.threshold.value if outer.scorer.metric.needs == "labels" else math.nan
         work = partial(_fit_and_predict, picked.recipe, fold, cut)
         tasks.append(Task(f"outer {number} refit {picks[-1].name}", work, picked.recipe.seconds(data)))
+    outer = replace(outer, folds=outer.folds.last(len(picks)))
     parts = []
     for answer in runner.run(tasks, say("search.stage_nested"), deadline):
         if answer is None:

@@ -48,6 +48,12 @@ class Folds:
     def __iter__(self) -> Iterator[Fold]:
         return (self[number] for number in range(len(self)))
 
+    def last(self, count: int) -> "Folds":
+        """The last `count` folds of each repeat."""
+        skipped = self.count - count
+        first_trained = None if self.first_trained is None else np.maximum(self.first_trained - skipped, 0)
+        return Folds(self.scheme, np.maximum(self.block - skipped, -1), count, first_trained)
+
     @cached_property
     def validation_rows(self) -> Ints:
         """Every fold's validation rows, end to end: the order of out-of-fold predictions."""

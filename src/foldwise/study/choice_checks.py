@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from foldwise.families.linear_columns import find_pooled_levels
+from foldwise.families.roster import LINEAR_FAMILIES
 from foldwise.findings import Finding
 from foldwise.resampling.trials import Contender
 from foldwise.search.choosing import Choice, family_leaders
@@ -64,6 +66,11 @@ def pooled_ranking(choice: Choice) -> Iterator[Finding]:
         yield Finding("pooled_ranking", "flagged", metric.name, say("checks.pooled_ranking", metric=metric.name))
 
 
+def pooled_levels(choice: Choice) -> Iterator[Finding]:
+    if any(contender.ok and contender.candidate.family in LINEAR_FAMILIES for contender in choice.contenders):
+        yield from find_pooled_levels(choice.arena.data)
+
+
 CHOICE_CHECKS = {
     "fit_failed": failed_fits,
     "not_converged": unconverged_fits,
@@ -71,6 +78,7 @@ CHOICE_CHECKS = {
     "grid_edge": winners_on_edge,
     "se_too_wide": wide_one_se,
     "pooled_ranking": pooled_ranking,
+    "levels_pooled": pooled_levels,
 }
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.dataset import Dataset
+from foldwise.errors import InputError
 from foldwise.model.pipeline import Pipeline
 from foldwise.resampling.trials import Arena
 from foldwise.results.selection import CoefficientPath, FittedCurve, ModelSummary, SplitSummary
@@ -59,7 +60,11 @@ def fitted_curve(data: Dataset, pipeline: Pipeline) -> FittedCurve | None:
         return None
     grid = np.linspace(data.X[known, 0].min(), data.X[known, 0].max(), CURVE_POINTS)
     shown = known[:: 1 + len(known) // CURVE_ROWS]
-    return FittedCurve(feature.name, data.X[shown, 0], data.y[shown], grid, pipeline.predictor.predict(grid[:, None]))
+    try:
+        curve = pipeline.predictor.predict(grid[:, None])
+    except InputError:  # A user's estimator may know only the values that it saw.
+        return None
+    return FittedCurve(feature.name, data.X[shown, 0], data.y[shown], grid, curve)
 
 
 def prediction_frame(partition: Partition, choice: Choice, pipeline: Pipeline, on_test: Floats | None) -> pl.DataFrame:

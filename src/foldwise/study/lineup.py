@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from foldwise.search.choosing import Procedure
 from foldwise.splits.scheme import DEFAULT_FOLDS, Splitter
 from foldwise.study.options import SelectOptions
 from foldwise.study.parsing import flag, one_of
-from foldwise.study.partition import Partition
+from foldwise.study.partition import Partition, Side
 from foldwise.study.reading import allowed_bytes
 from foldwise.words import say
 
@@ -34,11 +34,18 @@ USED_BY = {
     "loss": FAMILIES[:-1],
 }
 
-Lineup = tuple[tuple[str, ...], dict[str, Any]]
+
+@dataclass(frozen=True)
+class Lineup:
+    """Our `families` that are to run, whether the user `named` them, and the user's `estimators` by name."""
+
+    families: tuple[str, ...]
+    named: bool
+    estimators: dict[str, Any]
 
 
 def lineup(options: SelectOptions) -> Lineup:
-    """Our families that are to run, and the user's estimators by name."""
+    """Raises InputError for an option that none of the models would use."""
     families: list[str] = []
     estimators: dict[str, Any] = {}
     for name, model in [*_listed(options.models), *map(_imported, names(options.estimator))]:
@@ -50,16 +57,21 @@ def lineup(options: SelectOptions) -> Lineup:
         while name in estimators or name in (*FAMILIES, "trivial"):
             name += "*"
         estimators[name] = model
-    if not (set(families) - {"blend"} or estimators):
+    if not families and not estimators:
         raise InputError(say("select.no_models"))
     if options.models is not None and "blend" in families and options.cv == "holdout":
         raise InputError(
             say("select.clash", first="--models blend", second="--cv holdout", why=say("select.why.blend"))
         )
+    named = options.models is not None
+    if set(families) == {"blend"} and not estimators:  # With nothing named to blend, it blends the usual families.
+        families, named = list(FAMILIES), False
+    if options.l1_ratio is not None and "elastic_net" not in families and options.alpha is None:
+        raise InputError(say("select.l1_ratio_unused"))
     for option, users in USED_BY.items():
         if getattr(options, option) is not None and not set(users) & set(families):
             raise InputError(say("select.unused", flag=flag(option), families=", ".join(users)))
-    return tuple(dict.fromkeys(families)), estimators
+    return Lineup(tuple(dict.fromkeys(families)), named, estimators)
 
 
 def _listed(models: Any) -> list[tuple[str | None, Any]]:
@@ -67,7 +79,7 @@ def _listed(models: Any) -> list[tuple[str | None, Any]]:
         return [(str(name), model) for name, model in models.items()]
     if models is None or isinstance(models, str):
         return [(None, name) for name in (FAMILIES if models is None else names(models))]
-    return [(None, model) for model in (models if isinstance(models, list | tuple) else [models])]
+    return [(None, model) for model in (models if isinstance(models, list | tuple | set) else [models])]
 
 
 def _imported(address: str) -> tuple[str, Any]:
@@ -94,10 +106,13 @@ def procedure_for(options: SelectOptions, models: Lineup, partition: Partition) 
     _check_task(options, data.task)
     metric = find_metric(options.metric or ("log_loss" if data.n_classes else "mse"), data.task)
     loss = options.loss or ("log" if data.n_classes else "squared")
-    wishes = Wishes(loss, options.degree, options.alpha, options.l1_ratio, options.seed, options.models is not None)
+    low, high = metric.bounds_in(data.task)
+    if options.baseline is not None and not low <= options.baseline <= high:
+        raise InputError(say("select.baseline_range", value=options.baseline, metric=metric.name, low=low, high=high))
+    wishes = Wishes(loss, options.degree, options.alpha, options.l1_ratio, options.seed, models.named)
     context = UserContext(
         partition.target.labels_by_code,
-        _frames(partition.train.table.origin),
+        _frames(partition.train),
         metric.needs == "probabilities",
         options.seed,
     )
@@ -108,7 +123,7 @@ def procedure_for(options: SelectOptions, models: Lineup, partition: Partition) 
     # Hold-out validates on a fifth of all rows. Beside a test file, it keeps the 60:20 of the usual split.
     share = 0.25 if options.test is not None else min(VALIDATION_SHARE / (1 - partition.test_share), 0.5)
     return Procedure(
-        Roster(models[0], wishes, context, models[1], allowed_bytes(options)),
+        Roster(models.families, wishes, context, models.estimators, allowed_bytes(options)),
         replace(splitter, validation_share=share, group_column=partition.roles.group or ""),
         scorer,
         "one-se" if options.rule == "one-se" else "best",
@@ -131,8 +146,12 @@ def _check_task(options: SelectOptions, task: str) -> None:
         raise InputError(say("select.wrong_loss", loss=options.loss, task=say(f"metrics.task.{task}")))
 
 
-def _frames(origin: str) -> Form:
+def _frames(train: Side) -> Form:
     """The kind of table that the user's pipelines were written for."""
-    if origin == "numpy":
+    if train.table.origin == "numpy":
         return "matrix"
-    return "pandas" if origin != "polars" and find_spec("pandas") else "polars"
+    if train.table.origin == "polars" or not find_spec("pandas"):
+        return "polars"
+    # A pipeline that picks its columns by type would otherwise drop these in silence.
+    categories = {feature.name for feature in train.data.schema.features if feature.kind == "category"}
+    return "pandas_categories" if categories and categories <= train.table.coded else "pandas"

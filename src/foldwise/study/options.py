@@ -28,6 +28,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "repeats": partial(parsing.whole, "repeats", low=1, high=MOST_REPEATS),
     "gap": partial(parsing.whole, "gap", low=0, high=10**9),
     "test_size": partial(parsing.number, "test_size", low=0, high=0.95),
+    "test": parsing.table_or_pair,
     "baseline": partial(parsing.number, "baseline"),
     "rule": partial(parsing.one_of, "rule", allowed=("best", "one-se")),
     "threshold": partial(parsing.number, "threshold", low=0, high=1),
@@ -94,8 +95,8 @@ class SelectOptions:
 
     def __post_init__(self) -> None:
         for name, parse in PARSERS.items():
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, parse(value))
+            value = getattr(self, name)
+            object.__setattr__(self, name, getattr(SelectOptions, name) if value is None else parse(value))
         self._refuse_clashes()
 
     @property

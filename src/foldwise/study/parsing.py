@@ -83,6 +83,12 @@ def cross_validation(value: Any) -> int | str:
     return int(count)
 
 
+def table_or_pair(value: Any) -> Any:
+    """A list of features and target becomes a tuple; a list of rows stays a table."""
+    is_pair = isinstance(value, list) and len(value) == 2 and len(getattr(value[0], "shape", ())) == 2
+    return tuple(value) if is_pair else value
+
+
 def _items(name: str, value: Any) -> Iterable[Any]:
     if isinstance(value, str):
         value = [item for item in value.split(",") if item.strip()]

@@ -16,7 +16,7 @@ from foldwise.splits.timed import before_gap, time_holdout
 from foldwise.study.identifiers import find_identifiers
 from foldwise.study.options import SelectOptions
 from foldwise.study.reading import Rows, refuse_if_too_large, refuse_missing, usable_rows
-from foldwise.study.roles import Roles, assign_roles, feature_names
+from foldwise.study.roles import Roles, assign_roles, assign_test_roles, feature_names
 from foldwise.study.target import Target, class_target, is_regression, numeric_target
 from foldwise.words import listing, say
 
@@ -106,7 +106,10 @@ def _read(options: SelectOptions) -> tuple[Table, Roles, Table | None]:
     if test is None:
         return table, roles, None
     test_table = read_table(test, readings[1], columns)
-    return table, roles, test_table if test_target is None else test_table.with_array(roles.target, test_target)
+    if test_target is not None:
+        test_table = test_table.with_array(roles.target, test_target)
+    test_table, roles = assign_test_roles(test_table, roles, options)
+    return table, roles, test_table
 
 
 def _split(rows: Rows, share: float, options: SelectOptions, roles: Roles) -> tuple[Rows, Rows | None]:

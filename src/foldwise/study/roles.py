@@ -1,6 +1,6 @@
 """What each column of the table is for."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from foldwise.data.frames import as_series
@@ -40,14 +40,30 @@ def assign_roles(table: Table, options: SelectOptions) -> tuple[Table, Roles]:
         value = getattr(options, role)
         if value is None or (role == "group_weight" and isinstance(value, str) and value in GROUP_WEIGHTINGS):
             continue
-        if isinstance(value, str | int):
-            found[role] = table.resolve(str(value))
-        else:
-            found[role] = _name_for(table, role, value)
-            table = table.with_array(found[role], value)
+        if role == "champion" and options.test is not None and not (isinstance(value, str) and table.has(value)):
+            continue  # It is needed for the test rows alone.
+        table, found[role] = _column_for(table, role, value)
         if role != "target" and found[role] == found["target"] and role != "group_weight":
             raise InputError(say("select.is_the_target", flag=flag(role), column=found[role]))
     return table, Roles(**found)
+
+
+def assign_test_roles(test: Table, roles: Roles, options: SelectOptions) -> tuple[Table, Roles]:
+    """A test table has each role under the training table's name for it, and may be alone in having the champion."""
+    if options.champion is not None and roles.champion is None:
+        test, champion = _column_for(test, "champion", options.champion)
+        roles = replace(roles, champion=champion)
+    for role, name in roles.by_role().items():
+        if role != "fold_column" and not test.has(name):
+            raise InputError(say("select.test_lacks_role", column=name, flag=flag(role)))
+    return test, roles
+
+
+def _column_for(table: Table, role: str, value: Any) -> tuple[Table, str]:
+    if isinstance(value, str | int):
+        return table, table.resolve(str(value))
+    name = _name_for(table, role, value)
+    return table.with_array(name, value), name
 
 
 def _name_for(table: Table, role: str, values: Any) -> str:

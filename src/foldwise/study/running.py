@@ -68,7 +68,7 @@ def run_study(options: SelectOptions, hooks: Hooks | None = None) -> Finished:
         procedure = procedure_for(options, models, partition)
         run = describe_run(options, options.seed, partition.data_hash)
         run = replace(run, libraries=run.libraries | library_versions())
-        with runner_for(partition.train.data, options.scheduler, hooks or Hooks(), run, models[1]) as runner:
+        with runner_for(partition.train.data, options.scheduler, hooks or Hooks(), run, models.estimators) as runner:
             return _study(options, partition, procedure, runner, run, clock)
 
 
@@ -93,11 +93,7 @@ def _study(
     tested = None if test is None else score_test_rows(partition, test, choice, pipeline, seed)
     validation = None
     if tested is None:
-        sample = (
-            choice.out_of_fold
-            if pipeline.threshold is None
-            else replace(choice.out_of_fold, threshold=pipeline.threshold)
-        )
+        sample = replace(choice.out_of_fold, threshold=evidence.threshold)
         name = choice.contenders[choice.chosen].candidate.name
         validation = score_sample(
             name, sample, list(target.classes), target.positive_name, cost=procedure.cost, seed=seed

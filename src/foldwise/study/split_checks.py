@@ -11,7 +11,7 @@ from foldwise.study.target import Target
 from foldwise.words import listing, say
 
 # Real tables repeat a few rows, as when a customer buys the same thing twice.
-DUPLICATE_SHARE = 0.04
+DUPLICATE_SHARE = 0.05
 LEAST_DUPLICATES = 3
 # Tables of a few discrete columns repeat rows by nature, so duplicates must be this many times what chance gives.
 DUPLICATES_OVER_CHANCE = 20
@@ -27,7 +27,7 @@ def find_duplicates(train: Dataset, test: Dataset | None, folds: Folds) -> list[
     hashes = np.concatenate([_row_hashes(part) for part in parts])
     crossing = _crossing(hashes, side)
     in_test = int(crossing[len(train) :].sum())
-    share = max(crossing.mean(), in_test / len(test) if test else 0.0)
+    share = max(crossing.mean(), in_test / len(test) if test and in_test >= LEAST_DUPLICATES else 0.0)
     evidence = {"rows": int(crossing.sum()), "test_rows": in_test}
     if share >= DUPLICATE_SHARE and crossing.sum() >= LEAST_DUPLICATES:
         rng = np.random.default_rng(0)

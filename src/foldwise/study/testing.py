@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.data.labels import positions
+from foldwise.data.table import Table
 from foldwise.errors import InputError
 from foldwise.evaluation import score_sample
 from foldwise.findings import Finding
@@ -72,7 +73,7 @@ def champion_sample(
 ) -> tuple[Sample, np.ndarray]:
     """Today's model on the test rows that it predicts: values, the positive class's scores, or labels."""
     table = test.table
-    as_labels = bool(classes) and (target.positive is None or not table.is_numeric(column))
+    as_labels = bool(classes) and _holds_labels(table, column, target)
     if not as_labels:
         values = table.numbers(column)
     else:
@@ -88,6 +89,14 @@ def champion_sample(
     rival = rival.take(known)
     # Our cut-off was tuned for our probabilities. Today's model is cut at one half, if it gives probabilities at all.
     return replace(rival, threshold=0.5 if rival.prediction_form() != "scores" else np.nan), known
+
+
+def _holds_labels(table: Table, column: str, target: Target) -> bool:
+    """Numbers are scores, unless they are the two classes' own labels, whose order says nothing of the positive one."""
+    if target.positive is None or not table.is_numeric(column):
+        return True
+    codes = target.coded(table.labels(column))
+    return not (codes < 0).any() and not np.array_equal(codes, table.numbers(column), equal_nan=True)
 
 
 def _champion_metrics(chosen_by: Metric, rival: Sample) -> list[Metric]:
