@@ -98,7 +98,14 @@ def test_a_missing_column_is_named_and_an_earlier_output_is_kept(command, run, f
     (folder / "p.csv").write_text("earlier")
     assert '"debt"' in command("predict run new.csv --out p.csv").refusal
     assert (folder / "p.csv").read_text() == "earlier"
-    assert not list(folder.glob(".*"))
+    assert '"debt"' in command("predict run new.csv --out deep/er/p.csv").refusal
+    assert not [*folder.glob(".*"), *folder.glob("deep")]
+
+
+def test_a_private_output_stays_private(command, run, folder):
+    (folder / "p.csv").touch(0o600)
+    assert command("predict run loans.csv --out p.csv").code == 0
+    assert (folder / "p.csv").stat().st_mode & 0o777 == 0o600
 
 
 def test_what_a_format_cannot_hold_is_refused(command, run, monkeypatch):

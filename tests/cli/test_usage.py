@@ -3,12 +3,14 @@ import pty
 import re
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
 import foldwise as fw
+from foldwise.cli.entry import exit_code
 from foldwise.cli.flags import COMMANDS, flags_of
 from foldwise.evaluation import EvaluateOptions
 from foldwise.stability import DriftOptions
@@ -65,6 +67,8 @@ def test_flags_and_python_options_are_the_same(name, options):
         ("select absent.csv --target bad", "absent.csv"),
         ("select loans.csv --target bda", '"bad"'),
         ("predict run loans.csv", "--out is missing"),
+        (f"{EVALUATE} --by city --by debt", '--by takes one column, but was given "city", "debt"'),
+        (f"{EVALUATE} --out -", "standard output"),
     ],
 )
 def test_bad_usage_gets_one_message_and_leaves_nothing(command, folder, line, words):
@@ -120,7 +124,7 @@ def test_our_own_fault_exits_1(command, monkeypatch):
 def test_only_select_saves_unasked_and_numbers_its_runs(command, folder):
     assert command(EVALUATE).code == command("drift loans.csv loans.csv").code == 0
     assert not (folder / "runs").exists()
-    line = "select loans.csv --target bad --models ridge --no-diagnose"
+    line = "select loans.csv --target bad --models ridge --alpha 1 --no-diagnose"
     assert "runs/loans/report.html" in command(line).out
     quiet = command(f"{line} --quiet")
     assert "ridge" in quiet.out
@@ -137,27 +141,54 @@ def test_what_an_estimator_prints_stays_out_of_the_json(command, folder):
         "        return super().fit(X, y)\n"
         "model = Talker()\n"
     )
-    ended = command("select loans.csv --target bad --models ridge --estimator talkative:model --jobs 1 --json")
+    quickly = "--models linear --cv 2 --no-diagnose --jobs 1"
+    ended = command(f"select loans.csv --target bad --estimator talkative:model {quickly} --json")
     assert ended.document["kind"] == "select"
     assert "from C" in ended.err
 
 
-def test_json_is_utf8_in_any_locale_and_standard_input_is_read(folder):
-    process = start("drift - loans.csv --json", {"PYTHONIOENCODING": "ascii"}, stdin=subprocess.PIPE)
-    ended = finish(process, (folder / "loans.csv").read_text("utf-8"))
-    assert "北京" in [entry["label"] for entry in ended.document["columns"]["city"]["bins"]]
-    assert ended.err == ""
-
-
-@pytest.mark.parametrize("quiet", ["", "--quiet"])
-def test_progress_goes_to_a_terminal_unless_quiet(folder, quiet):
+def test_a_real_process_reads_standard_input_shows_progress_on_a_terminal_and_prints_utf8_in_any_locale(folder):
     screen, terminal = pty.openpty()
-    process = start(f"drift loans.csv loans.csv --json {quiet}", {"TERM": "xterm"}, stderr=terminal)
+    with (folder / "loans.csv").open() as rows:
+        settings = {"TERM": "xterm", "PYTHONIOENCODING": "ascii"}
+        process = start("drift - loans.csv --json", settings, stdin=rows, stderr=terminal)
     os.close(terminal)
     shown = b""
     with suppress(OSError):  # How a terminal says that its last writer has gone.
         while chunk := os.read(screen, 4096):
             shown += chunk
     os.close(screen)
-    assert finish(process).document["kind"] == "drift"
-    assert shown == b"" if quiet else b"Comparing" in shown
+    assert "北京" in [entry["label"] for entry in finish(process).document["columns"]["city"]["bins"]]
+    assert b"Comparing" in shown
+
+
+@pytest.mark.parametrize("quiet", ["", "--quiet"])
+def test_quiet_keeps_progress_off_a_terminal(command, monkeypatch, quiet):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert (command(f"drift loans.csv loans.csv --json {quiet}").err == "") == bool(quiet)
+
+
+PRINTERS = {
+    "drift loans.csv loans.csv --require psi>1": 3,
+    "drift loans.csv loans.csv --json": 0,
+    "predict run loans.csv --out -": 0,
+    "errors run --out -": 0,
+}
+
+
+@pytest.mark.parametrize("line", PRINTERS)
+def test_a_reader_that_stops_early_changes_no_exit_code(run, capfd, line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe, redirect_stdout(pipe):
+        assert exit_code(line.split()) == PRINTERS[line]
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("line", PRINTERS)
+def test_standard_output_on_a_full_disk_is_explained(run, capfd, line):
+    with Path("/dev/full").open("w") as full, redirect_stdout(full):
+        assert exit_code(line.split()) == 2
+    assert capfd.readouterr().err.startswith("Cannot write to standard output: No space left")

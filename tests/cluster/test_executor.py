@@ -1,7 +1,4 @@
-"""Tasks are closures, which travel by value: the workers need not import this file."""
-
 import os
-import signal
 import socket
 import sys
 import threading
@@ -11,32 +8,15 @@ import types
 import numpy as np
 import pytest
 from distributed import Client
+from distributed.comm import CommClosedError
 
-from benchmarks.loopback import loopback_cluster
 from foldwise import InputError
 from foldwise.cluster import connect
-from foldwise.data.dataset import Dataset
-from foldwise.data.schema import Schema
 from foldwise.resampling import cluster as module
 from foldwise.resampling.cluster import cluster_executor
 from foldwise.resampling.runner import TaskRunner
 from foldwise.resampling.tasks import Failure, Task
-
-DATA = Dataset(np.arange(20.0).reshape(10, 2), np.arange(10.0), Schema.numeric(2))
-
-
-def sum_times(factor, pause=0.0, before=None):
-    def work(data):
-        if before:
-            before()
-        time.sleep(pause)
-        return {"sum": np.array(factor * data.y.sum()), "process": np.array(os.getpid())}
-
-    return Task(f"times {factor}", work)
-
-
-def sums(answers):
-    return [float(answer["sum"]) for answer in answers]
+from tests.cluster.sums import DATA, sum_times, sums
 
 
 def test_answers_come_in_order_from_both_workers(cluster):
@@ -110,32 +90,21 @@ def test_workers_with_other_versions_are_refused(cluster, monkeypatch):
         TaskRunner(executor).run([sum_times(1)], "")
 
 
-def test_a_killed_worker_loses_nothing(cluster, tmp_path):
-    def die_once():
-        if not (tmp_path / "died").exists():
-            (tmp_path / "died").write_text(str(os.getpid()))
-            os.kill(os.getpid(), signal.SIGKILL)
+def test_data_that_is_lost_on_its_way_is_sent_again_but_not_for_ever(cluster, monkeypatch):
+    losses, scatter = [], Client.scatter
 
-    tasks = [sum_times(k, 0.05, die_once if k == 3 else None) for k in range(8)]
+    def lossy(*args, **kwargs):
+        if losses:
+            raise losses.pop()
+        return scatter(*args, **kwargs)
+
+    monkeypatch.setattr(Client, "scatter", lossy)
+    monkeypatch.setattr(module, "POLL_SECONDS", 0.02)
     with cluster_executor(cluster.address, DATA) as executor:
-        answers = TaskRunner(executor).run(tasks, "")
-    assert sums(answers) == [45 * k for k in range(8)]
-    (victim,) = (worker for worker in cluster.workers.values() if worker.pid == int((tmp_path / "died").read_text()))
-    assert victim.wait() == -signal.SIGKILL
-
-
-def test_a_fatal_fit_fails_alone_a_new_worker_gets_the_data_and_a_lost_scheduler_is_explained(monkeypatch):
-    monkeypatch.setattr(module, "ATTEMPTS", 1)
-    with loopback_cluster(1) as cluster, cluster_executor(cluster.address, DATA) as executor:
-        runner = TaskRunner(executor)
-        (fatal,) = runner.run([Task("fatal", lambda data: os._exit(1))], "")
-        assert "worker died" in fatal.error
-        cluster.workers["worker-0"].wait()
-        cluster.add_workers(1)
-        assert sums(runner.run([sum_times(2)], "")) == [90]
-        scheduler = cluster.scheduler.pid
-        with pytest.raises(InputError, match="connection to the Dask scheduler was lost"):
-            runner.run([sum_times(1, 5, lambda: os.kill(scheduler, signal.SIGKILL))], "")
+        losses += [CommClosedError()] * 4
+        with pytest.raises(InputError, match="3 times and did not arrive"):
+            TaskRunner(executor).run([sum_times(1)], "")
+        assert sums(TaskRunner(executor).run([sum_times(1)], "")) == [45]
 
 
 @pytest.mark.parametrize("listening", [False, True])

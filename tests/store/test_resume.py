@@ -4,10 +4,12 @@ import signal
 
 import pytest
 
+from foldwise.cli import main
 from tests.cli.running import finish, start
 
 ESTIMATOR = """
-import os
+import os, signal
+from contextlib import suppress
 from pathlib import Path
 from sklearn.linear_model import Ridge
 from foldwise import Search
@@ -17,7 +19,8 @@ class Counted(Ridge):
         with open("fits", "a") as log:
             log.write(".")
         if "STOP_WITH" in os.environ and len(Path("fits").read_text()) == 8:
-            os.kill(os.getpid(), int(os.environ["STOP_WITH"]))
+            with suppress(KeyboardInterrupt):  # As scikit-learn's networks do.
+                signal.raise_signal(int(os.environ["STOP_WITH"]))
         return super().fit(X, y)
 
 search = Search(Counted(), {"alpha": [0.1, 1.0]})
@@ -39,7 +42,7 @@ def count_fits(folder):
 
 @pytest.mark.parametrize(
     ("stop", "code", "out"),
-    [(signal.SIGKILL, -9, "--out runs/loans"), (signal.SIGINT, 130, ""), (signal.SIGTERM, 143, "")],
+    [(signal.SIGKILL, -9, "--out runs/loans"), (signal.SIGINT, 130, "")],
 )
 def test_a_stopped_run_resumes_to_the_same_result(command, folder, count_fits, stop, code, out):
     whole = command(f"{SELECT} --out whole").document
@@ -59,6 +62,20 @@ def test_a_stopped_run_resumes_to_the_same_result(command, folder, count_fits, s
     for name in ("result.json", "predictions.parquet", "errors.parquet", "report.html"):
         assert (folder / "runs/loans" / name).read_bytes() == (folder / "whole" / name).read_bytes()
     assert not (folder / "runs/loans/unfinished.foldwise").exists()
+
+
+def test_a_polite_kill_unwinds_and_keeps_the_finished_fits(folder, count_fits, monkeypatch, capfd):
+    monkeypatch.setenv("STOP_WITH", str(int(signal.SIGTERM)))
+    monkeypatch.setattr("sys.argv", ["foldwise", *SELECT.split()])
+    interrupt, kill = signal.getsignal(signal.SIGINT), signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        with pytest.raises(SystemExit, match="143"):
+            main()
+    finally:
+        signal.signal(signal.SIGINT, interrupt)
+        signal.signal(signal.SIGTERM, kill)
+    assert "resumes" in capfd.readouterr().err
+    assert [path.name for path in (folder / "runs/loans/unfinished.foldwise").iterdir()] == ["checkpoints"]
 
 
 @pytest.mark.parametrize("change", ["seed", "cell", "nothing"])

@@ -1,12 +1,14 @@
 """What each command calls and prints. Each imports what it needs when it runs, so that the help starts at once."""
 
+import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from foldwise.cli.terminal import Terminal, console
+from foldwise.cli.terminal import Terminal, printing
 from foldwise.errors import InputError
 from foldwise.words import listing, say
 
@@ -56,27 +58,24 @@ def _gate(terminal: Terminal, outcome: "Evaluation | Drift") -> int:
 
 
 def _answer(terminal: Terminal, outcome: "Outcome[Any]") -> None:
-    _print_result(terminal, outcome)
+    terminal.print_outcome(outcome)
     if outcome.path is not None:
         terminal.note(say("cli.saved", folder=outcome.path, report=outcome.path / "report.html"))
 
 
-def _print_result(terminal: Terminal, outcome: "Outcome[Any]") -> None:
-    if terminal.json:
-        terminal.print_json(outcome.to_dict())
-        return
-    from foldwise.report import print_result
-
-    print_result(outcome.result, console())
-
-
 def _report(terminal: Terminal, run: str, out: str | None = None) -> int:
     from foldwise.api.loading import load
+    from foldwise.store.files import explaining_faults
     from foldwise.store.layout import REPORT
 
     outcome = load(run)
-    page = outcome.report(Path(outcome.path or run, REPORT) if out is None else out)
-    _print_result(terminal, outcome)
+    own_page = Path(outcome.path or run, REPORT)
+    # A link in a run that someone sent could point at any file of ours.
+    if out is None and own_page.is_symlink():
+        with explaining_faults(own_page):
+            own_page.unlink()
+    page = outcome.report(own_page if out is None else out)
+    terminal.print_outcome(outcome)
     terminal.note(say("cli.reported", path=page))
     return DONE
 
@@ -85,9 +84,11 @@ def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "",
     from foldwise.api.loading import load_study
 
     terminal = _beside(terminal, out)
-    with nullcontext() if terminal.piping else terminal.working(say("cli.stage.predicting")):
-        written = load_study(run, trust).write_predictions(data, out, **reading)
-    terminal.print_written(written, say("cli.predicted", rows=written.rows, path=out, columns=listing(written.columns)))
+    with printing():
+        with nullcontext() if terminal.piping else terminal.working(say("cli.stage.predicting")):
+            written = load_study(run, trust).write_predictions(data, out, **reading)
+        columns = listing(written.columns)
+        terminal.print_written(written, say("cli.predicted", rows=written.rows, path=out, columns=columns))
     return DONE
 
 
@@ -105,10 +106,11 @@ def _errors(terminal: Terminal, run: str, out: str | None = None, rows: int | No
     study = load_study(run)
     if out is None:
         # An earlier sheet may be open, with tags not yet saved.
-        out = str(next(file for file in numbered(Path(study.path or run) / "errors", ".xlsx") if not file.exists()))
+        out = str(next(filterfalse(os.path.lexists, numbered(Path(study.path or run) / "errors", ".xlsx"))))
     terminal = _beside(terminal, out)
-    written = study.write_errors(out, rows)
-    terminal.print_written(written, say("cli.sheet_written", rows=written.rows, path=out, run=run))
+    with printing():
+        written = study.write_errors(out, rows)
+        terminal.print_written(written, say("cli.sheet_written", rows=written.rows, path=out, run=run))
     return DONE
 
 

@@ -5,8 +5,9 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -18,7 +19,8 @@ from foldwise.words import LANGUAGES, listing, say, speaking
 
 OUR_FAULT = 1
 BAD_INPUT = 2
-INTERRUPTED = 130
+SIGNALLED = 128
+STOPPED = (SIGNALLED + signal.SIGINT, SIGNALLED + signal.SIGTERM)
 
 
 def main() -> NoReturn:
@@ -26,8 +28,11 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # A polite kill then unwinds like Ctrl-C: workers stop, and temporary files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Both unwind, so that workers stop and temporary files go. Neither raises KeyboardInterrupt, which some estimators,
+    # such as scikit-learn's networks, swallow: their half-made fit would be scored and checkpointed.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(SIGNALLED + number))
     sys.exit(exit_code(sys.argv[1:]))
 
 
@@ -38,7 +43,11 @@ def exit_code(words: Sequence[str]) -> int:
         try:
             if lang not in LANGUAGES:
                 raise InputError(say("cli.no_language", given=lang, known=listing(LANGUAGES)))
-            code = _parse_and_perform(words)
+            code = _parse_and_perform(words, lang)
+        except SystemExit as stop:
+            if stop.code not in STOPPED:
+                raise
+            code = int(stop.code)
         except InputError as error:
             complain(error.args[0])
             return BAD_INPUT
@@ -49,15 +58,20 @@ def exit_code(words: Sequence[str]) -> int:
             traceback.print_exc()
             complain(say("cli.our_fault"))
             return OUR_FAULT
-        if code == INTERRUPTED:
+        if code in STOPPED:
             complain(say("cli.interrupted_select" if "select" in words else "cli.interrupted"))
         return code
 
 
-def _parse_and_perform(words: Sequence[str]) -> int:
-    command = typer.main.get_command(application(perform))
+@cache
+def _parser(lang: str) -> Any:
+    with speaking(lang):
+        return typer.main.get_command(application(perform))
+
+
+def _parse_and_perform(words: Sequence[str], lang: str) -> int:
     try:
-        return int(command.main(words, prog_name="foldwise", standalone_mode=False) or 0)
+        return int(_parser(lang).main(words, prog_name="foldwise", standalone_mode=False) or 0)
     except typer.TyperException as error:
         raise usage_error(error) from None
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from foldwise.errors import InputError
-from foldwise.words import say
+from foldwise.words import listing, say
 
 # A `list` is written with commas and may be repeated; `each` is repeated and never split. `off` is --no-NAME.
-Kind = Literal["argument", "text", "number", "count", "list", "each", "on", "off"]
+Kind = Literal["argument", "text", "column", "number", "count", "list", "each", "on", "off"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,11 @@ class Flag:
                 return float(typed) if self.kind == "number" else int(typed)
             except ValueError:
                 raise InputError(say(f"cli.not_a_{self.kind}", flag=self.spelling, given=typed)) from None
+        if self.kind == "column":
+            # Whoever writes --by a --by b expects both, and must not be given the last in silence.
+            if len(set(typed)) > 1:
+                raise InputError(say("cli.one_column", flag=self.spelling, given=listing(typed)))
+            return typed[0]
         if self.kind == "list":
             return ",".join(typed)
         if self.kind == "each":
@@ -40,18 +45,18 @@ class Flag:
 
 
 RUN = Flag("run", "RUN", "argument")
-TARGET = Flag("target", "COL", required=True)
+TARGET = Flag("target", "COL", "column", required=True)
 TASK = Flag("task", "binary|multiclass|regression")
 POSITIVE = Flag("positive", "LABEL")
 CATEGORICAL = Flag("categorical", "A,B", "list")
-WEIGHT = Flag("weight", "COL")
-GROUP = Flag("group", "COL")
+WEIGHT = Flag("weight", "COL", "column")
+GROUP = Flag("group", "COL", "column")
 GROUP_WEIGHT = Flag("group_weight", "rows|positives|equal|COL")
 THRESHOLD = Flag("threshold", "T", "number")
 COST = Flag("cost", "fn=5,fp=1", "list")
 BETA = Flag("beta", "B", "number")
 BINS = Flag("bins", "N", "count")
-BY = Flag("by", "COL")
+BY = Flag("by", "COL", "column")
 REQUIRE = Flag("require", "CONDITION", "each")
 SEED = Flag("seed", "N", "count")
 SCHEDULER = Flag("scheduler", "ADDRESS")
@@ -73,7 +78,7 @@ COMMANDS: dict[str, dict[str, tuple[Flag, ...]]] = {
             CATEGORICAL,
             WEIGHT,
             GROUP,
-            Flag("time", "COL"),
+            Flag("time", "COL", "column"),
         ),
         "candidates": (
             Flag("models", "A,B", "list"),
@@ -86,7 +91,7 @@ COMMANDS: dict[str, dict[str, tuple[Flag, ...]]] = {
         "splits": (
             Flag("cv", "K|loo|holdout"),
             Flag("repeats", "N", "count"),
-            Flag("fold_column", "COL"),
+            Flag("fold_column", "COL", "column"),
             Flag("nested", kind="on"),
             Flag("gap", "N", "count"),
             Flag("test_size", "SHARE", "number"),
@@ -97,7 +102,7 @@ COMMANDS: dict[str, dict[str, tuple[Flag, ...]]] = {
             Flag("metric", "NAME"),
             Flag("rule", "best|one-se"),
             Flag("baseline", "VALUE", "number"),
-            Flag("champion", "COL"),
+            Flag("champion", "COL", "column"),
             THRESHOLD,
             COST,
             BETA,

@@ -86,7 +86,7 @@ def _parameter(command: str, flag: Flag) -> inspect.Parameter:
     else:
         default = ... if flag.required else None
         info = typer.Option(default, flag.spelling, metavar=flag.shape or None, help=words, show_default=False)
-    kind = {"on": bool, "off": bool, "list": list[str], "each": list[str]}.get(flag.kind, str)
+    kind = {"on": bool, "off": bool, "column": list[str], "list": list[str], "each": list[str]}.get(flag.kind, str)
     return inspect.Parameter(flag.name, inspect.Parameter.KEYWORD_ONLY, default=info, annotation=kind)
 
 

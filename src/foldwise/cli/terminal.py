@@ -6,19 +6,36 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from foldwise.errors import InputError
 from foldwise.words import language, say, translated
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from foldwise.api.outcomes import Outcome
     from foldwise.results.actions import TagsResult
     from foldwise.results.common import Result
 
 # In a pipe there is no width to fit, and Rich would cut numbers at 80 columns.
 PIPED_WIDTH = 120
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """A reader that has had enough, such as `head`, is no fault and changes no exit code. A full disk is explained."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # What is left in the buffer would fail again on the way out.
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(say("cli.cannot_print", cause=error.strerror or error)) from error
 
 
 @dataclass(frozen=True)
@@ -30,13 +47,25 @@ class Terminal:
     # Whether standard output carries rows, and nothing else may be printed there.
     piping: bool = False
 
+    @printing()
     def print_json(self, document: Any) -> None:
         """One strict document, in UTF-8 whatever the locale."""
         from foldwise.store.documents import json_bytes
 
         sys.stdout.buffer.write(json_bytes(document))
-        sys.stdout.buffer.flush()
 
+    @printing()
+    def print_outcome(self, outcome: "Outcome[Any]") -> None:
+        """A verb's verdict and table, or its document."""
+        if self.json:
+            self.print_json(outcome.to_dict())
+            return
+        from foldwise.report import print_result
+
+        with _drawing() as screen:
+            print_result(outcome.result, screen)
+
+    @printing()
     def note(self, sentence: str) -> None:
         """Say where something was written. It is no part of the answer, so it keeps out of the way of JSON."""
         aside = self.json or self.piping
@@ -50,6 +79,7 @@ class Terminal:
         self.note(sentence)
         self._print_findings(result)
 
+    @printing()
     def print_tags(self, ranking: "TagsResult") -> None:
         """The tags, costliest first."""
         if self.json:
@@ -64,9 +94,11 @@ class Terminal:
         for tag in ranking.tags:
             table.add_row(printable(tag.tag), f"{tag.rows:,}", f"{tag.row_share:.0%}", f"{tag.error_share:.1%}")
         print(printable(say("cli.tags.verdict", top=ranking.tags[0], ranking=ranking)), end="\n\n")
-        console().print(table)
+        with _drawing() as screen:
+            screen.print(table)
         self._print_findings(ranking)
 
+    @printing()
     def _print_findings(self, result: "Result") -> None:
         for finding in result.findings:
             if finding.status == "flagged" and not self.json:
@@ -83,13 +115,22 @@ class Terminal:
 
             stage_column = TextColumn("{task.description}", markup=False)
             columns = (stage_column, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-            with Progress(*columns, console=console(errors=True), transient=True) as bar:
+            with Progress(*columns, console=_console(errors=True), transient=True) as bar:
                 task = bar.add_task(stage, total=None)
                 # A task that has once been complete stops its clock, and each stage starts from nothing again.
                 yield lambda stage, share: bar.update(task, description=stage, total=1, completed=min(share, 0.999))
 
 
-def console(*, errors: bool = False) -> "Console":
+@contextmanager
+def _drawing() -> Iterator["Console"]:
+    """Rich draws and we print, since at a closed pipe it would exit with 1."""
+    screen = _console()
+    with screen.capture() as drawn:
+        yield screen
+    print(drawn.get(), end="")
+
+
+def _console(*, errors: bool = False) -> "Console":
     """A console on which users' text stays text."""
     from rich.console import Console
 

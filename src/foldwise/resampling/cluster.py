@@ -59,7 +59,8 @@ class ClusterExecutor:
         try:
             while (waiting or running) and (deadline is None or time.monotonic() < deadline):
                 if not (threads := self._threads()):
-                    with_a_worker(self._client)
+                    with _explaining_a_lost_scheduler():
+                        with_a_worker(self._client)
                     continue
                 free = Counter(threads) - Counter(worker for _, worker in running.values())
                 for worker in _in_turn(free)[: len(waiting)]:
@@ -91,10 +92,8 @@ class ClusterExecutor:
         """Each live worker's number of threads."""
         if self._client.status != "running":
             raise InputError(say("cluster.lost"))
-        try:
+        with _explaining_a_lost_scheduler():
             threads: dict[str, int] = self._client.nthreads()
-        except (OSError, RuntimeError, CancelledError):
-            raise InputError(say("cluster.lost")) from None
         return threads
 
     def _submit(self, job: Job, worker: str, deadline: float | None) -> Any:
@@ -105,16 +104,29 @@ class ClusterExecutor:
             parcel = cloudpickle.dumps(job)
         except Exception as error:
             raise InputError(say("cluster.cannot_travel", error=Failure.of(error).error)) from error
-        arguments = (parcel, self._copy_on(worker), _seconds_left(deadline))
-        return self._client.submit(_perform_there, *arguments, workers=[worker], pure=False)
+        with _explaining_a_lost_scheduler():
+            arguments = (parcel, self._copy_on(worker), _seconds_left(deadline))
+            return self._client.submit(_perform_there, *arguments, workers=[worker], pure=False)
 
     def _copy_on(self, worker: str) -> Any:
         """The data leaves this machine once, and the workers fetch it from each other."""
         if worker not in self._copies:
             if self._source is None or self._source.status != "finished":
-                (self._source,) = self._client.scatter([self._data], hash=False, direct=False)
+                self._source = self._send_data()
             self._copies[worker] = self._client.submit(_hold, self._source, _versions(), workers=[worker], pure=False)
         return self._copies[worker]
+
+    def _send_data(self) -> Any:
+        """The worker that takes the data may die of it, or just then."""
+        for _ in range(ATTEMPTS):
+            try:
+                return self._client.scatter([self._data], hash=False, direct=False)[0]
+            except OSError as error:
+                cause = Failure.of(error).error
+            time.sleep(POLL_SECONDS)
+            if not self._threads():
+                with_a_worker(self._client)
+        raise InputError(say("cluster.data_lost", attempts=ATTEMPTS, error=cause))
 
     def _collect(self, future: Any, worker: str) -> Arrays | Failure | None:
         """A job's answer; None if it was lost with its worker, or was overdue."""
@@ -134,6 +146,16 @@ class ClusterExecutor:
         if worker in self._copies and self._copies[worker].status != "finished":
             self._copies.pop(worker).release()
         return answer
+
+
+@contextmanager
+def _explaining_a_lost_scheduler() -> Iterator[None]:
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except (OSError, RuntimeError, CancelledError, ClosedClientError) as error:
+        raise InputError(say("cluster.lost")) from error
 
 
 def _in_turn(free: Counter[str]) -> list[str]:

@@ -11,7 +11,15 @@ from filelock import FileLock, Timeout
 from foldwise.errors import InputError
 from foldwise.store import layout
 from foldwise.store.checkpoints import StoredCheckpoints
-from foldwise.store.files import explaining_faults, flush_to_disk, numbered, spare_inputs
+from foldwise.store.files import (
+    absent_folders,
+    explaining_faults,
+    flush_to_disk,
+    numbered,
+    refuse_standard_output,
+    remove_if_empty,
+    spare_inputs,
+)
 from foldwise.words import say
 
 # Whoever gives such a name expects a file, and would not look for a folder.
@@ -75,7 +83,7 @@ class Draft(ExitStack):
             for folder in numbered(self.folder):
                 with suppress(FileExistsError):
                     folder.mkdir()  # Of two processes, only one can make it.
-                    self.callback(_remove_if_empty, [folder])
+                    self.callback(remove_if_empty, [folder])
                     if self._claim_if_idle(folder):
                         return
 
@@ -91,6 +99,7 @@ def _awaits(folder: Path, fingerprint: str) -> bool:
 
 
 def _refuse_what_is_not_ours(folder: Path, kind: str) -> None:
+    refuse_standard_output(folder)
     if not folder.exists():
         if folder.suffix.lower() in FILE_SUFFIXES:
             raise InputError(say("store.named_like_a_file", path=folder, suggestion=folder.with_suffix("")))
@@ -108,7 +117,7 @@ def _refuse_what_is_not_ours(folder: Path, kind: str) -> None:
 def _claimed(folder: Path) -> Iterator[None]:
     """Hold the folder's lock. Afterwards, leave nothing but a run or the checkpoints of one."""
     work = folder / layout.UNFINISHED
-    made = list(takewhile(lambda path: not path.exists(), [folder, *folder.parents]))
+    made = absent_folders(folder)
     lock = FileLock(folder / layout.LOCK, blocking=False)
     try:
         work.mkdir(parents=True, exist_ok=True)
@@ -116,7 +125,7 @@ def _claimed(folder: Path) -> Iterator[None]:
     except Timeout:
         raise BusyError(say("store.busy", path=folder)) from None
     except OSError:
-        _remove_if_empty([work, *made])
+        remove_if_empty([work, *made])
         raise
     try:
         _move_up(folder)
@@ -127,7 +136,7 @@ def _claimed(folder: Path) -> Iterator[None]:
         with suppress(OSError):
             (folder / layout.LOCK).unlink()
         lock.release()
-        _remove_if_empty([work, *made])
+        remove_if_empty([work, *made])
 
 
 def _move_up(folder: Path) -> None:
@@ -140,9 +149,3 @@ def _move_up(folder: Path) -> None:
     for file in sorted(ready.iterdir(), key=lambda file: file.name == layout.RESULT):
         file.replace(folder / file.name)
     ready.rmdir()
-
-
-def _remove_if_empty(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        with suppress(OSError):
-            folder.rmdir()

@@ -2,10 +2,11 @@
 
 import errno
 import os
+import stat
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from foldwise.words import say
 
 Location = str | os.PathLike[str]
 
+STANDARD_OUTPUT = Path("-")
 _CAUSES = {
     errno.ENOSPC: "store.disk_full",
     errno.EDQUOT: "store.disk_full",
@@ -38,22 +40,44 @@ def explaining_faults(place: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file beside `path`, which takes its place if the enclosed work succeeds."""
+    refuse_standard_output(path)
     target = path.resolve()
     with explaining_faults(path):
         if target.is_dir():
             raise InputError(say("store.is_a_folder", path=path))
         if target.exists() and not target.is_file():
             raise InputError(say("store.not_a_file", path=path))
-        target.parent.mkdir(parents=True, exist_ok=True)
+        made = absent_folders(target.parent)
         scratch = target.with_name(f".{uuid.uuid4().hex}.part")
-        scratch.touch()
         try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            scratch.touch()
+            if target.exists():  # A file of private rows stays private.
+                scratch.chmod(target.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
             yield scratch
             flush_to_disk(scratch)
             scratch.replace(target)
         finally:
             with suppress(OSError):
                 scratch.unlink()
+            remove_if_empty(made)
+
+
+def refuse_standard_output(path: Path) -> None:
+    """Whoever gives `-` wants no file or folder of that name."""
+    if path == STANDARD_OUTPUT:
+        raise InputError(say("store.not_to_standard_output"))
+
+
+def absent_folders(folder: Path) -> list[Path]:
+    """Those of `folder` and its parents that are still to be made, innermost first."""
+    return list(takewhile(lambda path: not path.exists(), [folder, *folder.parents]))
+
+
+def remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def flush_to_disk(path: Path) -> None:

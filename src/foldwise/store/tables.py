@@ -9,11 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.store.files import replacing
+from foldwise.store.files import STANDARD_OUTPUT, replacing
 from foldwise.store.workbooks import write_workbook
 from foldwise.words import listing, say
 
-STANDARD_OUTPUT = Path("-")
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 BYTE_ORDER_MARK = "\ufeff"
 # What makes a spreadsheet take a cell of a text file for a formula; a signed number is no formula.

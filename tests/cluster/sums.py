@@ -1,0 +1,26 @@
+"""Tasks are closures, which travel by value: the workers need not import the tests."""
+
+import os
+import time
+
+import numpy as np
+
+from foldwise.data.dataset import Dataset
+from foldwise.data.schema import Schema
+from foldwise.resampling.tasks import Task
+
+DATA = Dataset(np.arange(20.0).reshape(10, 2), np.arange(10.0), Schema.numeric(2))
+
+
+def sum_times(factor, pause=0.0, before=None):
+    def work(data):
+        if before:
+            before()
+        time.sleep(pause)
+        return {"sum": np.array(factor * data.y.sum()), "process": np.array(os.getpid())}
+
+    return Task(f"times {factor}", work)
+
+
+def sums(answers):
+    return [float(answer["sum"]) for answer in answers]
