@@ -7,8 +7,10 @@ import pytest
 
 import foldwise as fw
 from foldwise.findings import Finding
+from foldwise.plot.choice import ranked
 from foldwise.report import answers, cautions, overview, render_page, standings
 from foldwise.report.slider import slider_of
+from foldwise.results.common import Requirement
 
 SCORES = np.linspace(0.05, 0.95, 12)
 CLASSES = np.array([0, 0, 1, 0, 0, 1, 0, 1, 0, 1, 1, 1])
@@ -92,3 +94,48 @@ def test_each_printed_cutoff_gives_the_counts_beside_it(scores, lower):
 def test_degenerate_predictions_get_only_the_figures_that_mean_something(options, figures):
     page = render_page(fw.evaluate(**options).result)
     assert {name: f'data-figure="{name}"' in page for name in figures} == figures
+
+
+def test_a_warning_at_one_level_is_not_denied(evaluation):
+    level = replace(evaluation.by[0], findings=[Finding("small_sample", "flagged", None, "Few rows.")])
+    tally = cautions.tally(replace(evaluation, findings=[], by=[level]))
+    assert tally == "Over all rows, no check raised a warning. Warnings at single levels of --by: 1."
+
+
+def test_the_slider_and_the_gains_table_open_on_the_front_runner(evaluation):
+    assert [track["name"] for track in slider_of(evaluation).models] == ["new", "old"]
+    page = render_page(evaluation)
+    assert page.index("Gains table: new") < page.index("Gains table: old")
+
+
+def test_a_failed_requirement_names_only_the_models_that_fail():
+    held, failed = (Requirement("auc>=0.8", name, None, auc, auc >= 0.8) for name, auc in (("new", 0.9), ("old", 0.7)))
+    assert answers.requirements([held, failed, failed]) == '2 of 3 checks of your requirements failed, for "old".'
+
+
+def test_a_tuned_cutoff_is_not_advised_again(binary):
+    untuned = replace(binary, threshold=replace(binary.threshold, source="default"))
+    assert ["run again with --cost" in render_page(each) for each in (binary, untuned)] == [False, True]
+
+
+def test_levels_without_a_value_do_not_ask_for_levels():
+    result = fw.evaluate(target=CLASSES, score=SCORES, by=CLASSES).result
+    assert standings.weakest_level(result) == "The AUC is undefined at every level of --by."
+
+
+def test_scores_say_their_cutoff_and_what_they_assume():
+    page = render_page(fw.evaluate(target=CLASSES, score=SCORES, threshold=0.3).result)
+    assert "use the cut-off 0.3." in page
+    assert "only if no model was trained or tuned on these rows" in page
+
+
+def test_the_column_that_moved_most_is_named():
+    rows = np.arange(1000.0)
+    result = fw.drift({"still": rows, "moved": rows}, {"still": rows, "moved": rows + 500}).result
+    assert answers.drift(result).startswith('1 of 2 columns became unstable. "moved" moved most')
+
+
+@pytest.mark.parametrize(("better", "order"), [("lower", "abc"), ("higher", "bac")])
+def test_candidates_are_listed_from_the_best_down(binary, better, order):
+    candidates = [replace(binary.chosen, name=name, cv=cv) for name, cv in (("c", np.nan), ("b", 0.7), ("a", 0.6))]
+    assert [each.name for each in ranked(replace(binary, candidates=candidates, better=better))] == list(order)

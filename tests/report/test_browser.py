@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import foldwise as fw
 from foldwise.report import render_inline, render_page
+from foldwise.results.diagnosis import BiasVariance
 from foldwise.words import speaking
 from tests.report.names import HOSTILE
 
@@ -76,6 +78,19 @@ def test_every_chart_is_drawn_within_the_screen(visit, request, kind, lang, widt
     assert page.eval_on_selector_all("svg text", CLIPPED) == []
     assert page.evaluate("document.documentElement.scrollWidth") == width
     assert page.evaluate("window.ran") is None
+
+
+def test_our_own_labels_are_whole_in_a_narrow_column(visit, binary):
+    terms = BiasVariance("squared", 4e9, 0.4e9, 3.6e9, np.nan, np.nan, None)
+    rival = replace(binary.chosen, name="rival", family="ridge", tied_with_best=True)
+    result = replace(
+        binary, candidates=[*binary.candidates, rival], diagnosis=replace(binary.diagnosis, bias_variance=terms)
+    )
+    others = '<figure(?![^>]*"(?:leaderboard|bias_variance)").*?</figure>'
+    page = visit(re.sub(others, "", render_page(result), flags=re.DOTALL), 1000)
+    labels = page.locator("svg text").all_text_contents()
+    assert {"Tied with best", "3,600,000,000"} <= set(labels)
+    assert page.eval_on_selector_all("svg text", CLIPPED) == []
 
 
 def test_names_stay_text_in_tables_charts_and_tooltips(visit, drift):

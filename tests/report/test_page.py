@@ -81,7 +81,8 @@ def test_the_page_stays_small_with_many_long_curves(evaluation):
         if name in ("roc", "pr", "ks", "gain", "thresholds")
     }
     models = {f"{at}{'_long' * 40}": replace(scores, curves=scores.curves | longer) for at in range(30)}
-    assert len(render_page(replace(evaluation, models=models, by=evaluation.by * 500)).encode()) < SIZE_LIMIT
+    by = [replace(evaluation.by[0], models=models)] * 100
+    assert len(render_page(replace(evaluation, models=models, by=by)).encode()) < SIZE_LIMIT
 
 
 def test_the_page_stays_small_with_many_columns_and_periods(drift):

@@ -113,3 +113,35 @@ def test_other_mistakes_are_named(evaluation):
         fw.plot.roc({})
     with pytest.raises(fw.InputError, match='no language "fr"'):
         fw.plot.roc(evaluation, lang="fr")
+
+
+def test_a_difference_is_drawn_from_the_leaders_side(evaluation, predictions):
+    (row,) = rows_of(fw.plot.differences(evaluation, metric="auc"))
+    old, new = (roc_auc_score(predictions["y"] == "yes", predictions[name]) for name in ("old", "new"))
+    assert (row["label"], row["value"]) == ("new − old", pytest.approx(new - old, abs=1e-6))
+    assert 0 < row["low"] < row["value"] < row["high"]
+
+
+@pytest.mark.parametrize("led", [False, True])
+def test_a_grey_line_for_the_trivial_predictor_is_squared_with_the_verdict(binary, led):
+    comparisons = [replace(each, leader=each.a if led else None) for each in binary.comparisons]
+    description = fw.plot.differences(replace(binary, comparisons=comparisons)).description
+    assert ("decides the verdict" in description) != led
+
+
+def test_figures_say_which_quantity_they_draw(regression, multiclass):
+    assert "Out-of-fold squared error" in fw.plot.worst_rows(regression).to_json(validate=False)
+    assert fw.plot.psi_by_bin(multiclass).title == "PSI by bin: highest class probability"
+    assert "for the class in which" in fw.plot.coefficient_path(multiclass).description
+
+
+def test_an_axis_of_billions_has_exponents():
+    chart = fw.plot.bias_variance(BiasVariance("squared", 4e9, 1e9, 3e9, np.nan, np.nan, None))
+    assert chart.to_dict(validate=False)["layer"][0]["encoding"]["x"]["axis"]["format"] == "~e"
+
+
+def test_the_largest_miss_shows_its_difference():
+    actual = 1000 + np.arange(20) / 1000
+    chart = fw.plot.residuals(fw.evaluate(target=actual, pred=actual + 0.035 * (np.arange(20) == 12)))
+    assert "predicts 1,000.047 for an actual 1,000.012" in chart.description
+    assert min(row["residual"] for row in rows_of(chart)) == pytest.approx(-0.035)

@@ -11,7 +11,7 @@ from rich.console import Console
 from sklearn.metrics import roc_auc_score
 
 import foldwise as fw
-from foldwise.plot.digits import alike, number
+from foldwise.plot.digits import alike, count, number
 from foldwise.report import print_result, standings
 from foldwise.results.common import Comparison
 from foldwise.words import speaking
@@ -102,3 +102,8 @@ def test_digits_tell_a_narrow_interval_apart_at_any_size(size):
     value, low, high = (float(text.replace(",", "")) for text in alike(1.23456 * size, 1.2341 * size, 1.2349 * size))
     assert low < value < high
     assert float(number(1.23456 * size).replace(",", "")) == pytest.approx(1.23456 * size, rel=5e-4, abs=0)
+
+
+def test_a_large_measurement_is_rounded_and_a_large_count_is_not():
+    assert alike(3662970033.0, 1595869629.0, 8407547344.0) == ("3,660,000,000", "1,600,000,000", "8,410,000,000")
+    assert count(10_000_001) == "10,000,001"

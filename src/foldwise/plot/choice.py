@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 from foldwise.plot.digits import count, number
 from foldwise.plot.marks import (
@@ -166,12 +167,28 @@ def comparison_groups(result: Result) -> dict[tuple[str, str], list[Comparison]]
     return groups
 
 
+def leader_first(comparison: Comparison) -> Comparison:
+    """The same comparison, told from the side of the model that is really ahead."""
+    if comparison.leader != comparison.b:
+        return comparison
+    low, high = -comparison.high, -comparison.low
+    return replace(comparison, a=comparison.b, b=comparison.a, difference=-comparison.difference, low=low, high=high)
+
+
+def disputes_signal(result: Result, comparison: Comparison) -> bool:
+    """Whether this is a comparison with the trivial predictor that differs from the test which decides the verdict."""
+    if not isinstance(result, SelectResult) or comparison.b != result.trivial.name:
+        return False
+    return (comparison.leader == result.chosen.name) == (result.diagnosis.verdict == "no_signal")
+
+
 def _differences_figure(result: Result, comparisons: list[Comparison]) -> Figure:
     real, chance = say("plot.differences.real"), say("plot.differences.chance")
     drawn = sorted(comparisons[:MOST_BARS], key=lambda each: abs(each.difference))
-    metric, pairs = metric_name(drawn[0].metric), [(model_name(result, c.a), model_name(result, c.b)) for c in drawn]
     # Where one model stands against many, its name would only crowd out theirs.
-    one_against_many = len(drawn) > 1 and len({a for a, _ in pairs}) == 1
+    one_against_many = len(drawn) > 1 and len({each.a for each in drawn}) == 1
+    drawn = drawn if one_against_many else [*map(leader_first, drawn)]
+    metric, pairs = metric_name(drawn[0].metric), [(model_name(result, c.a), model_name(result, c.b)) for c in drawn]
     rows = [
         {
             "label": b if one_against_many else f"{short(a, 30)} − {short(b, 30)}",
@@ -192,6 +209,7 @@ def _differences_figure(result: Result, comparisons: list[Comparison]) -> Figure
         say("plot.differences.holm")
         if len(drawn) > 1 and any(not c.leader and c.low * c.high > 0 for c in drawn)
         else None,
+        say("plot.differences.disputed") if any(disputes_signal(result, each) for each in comparisons) else None,
     )
     spec = _intervals(
         rows, say("plot.differences.axis", metric=metric), {real: BLUE, chance: GREY}, {"zero": True}, guide(x=0)

@@ -8,6 +8,8 @@ SMALLEST_P = 0.001
 # Outside this range, a run of digits is harder to read than an exponent.
 PLAIN_RANGE = (1e-4, 1e12)
 MOST_DIGITS = 8
+# From here on, the whole digits that mean nothing are written as zeros.
+LARGE = 1e6
 
 
 def _exponent(value: float) -> int:
@@ -20,14 +22,14 @@ def _down_to(value: float, place: int, size: float) -> str:
         return UNDEFINED if math.isnan(value) else ("∞" if value > 0 else "-∞")
     if size and not PLAIN_RANGE[0] <= abs(size) < PLAIN_RANGE[1]:
         return f"{value:z.{min(max(_exponent(value) - place, 0), MOST_DIGITS)}e}" if value else "0"
-    return f"{value:z,.{max(-place, 0)}f}"
+    return f"{round(value, -place) if abs(size) >= LARGE else value:z,.{max(-place, 0)}f}"
 
 
 def number(value: float, digits: int = 4) -> str:
-    """A measured value, to `digits` significant digits. Whole digits are never dropped.
+    """A measured value, to `digits` significant digits. Under a million, it keeps every whole digit.
 
     >>> number(0.43216), number(1234567.8), number(2.5e-9), number(float("nan"))
-    ('0.4322', '1,234,568', '2.500e-09', '–')
+    ('0.4322', '1,235,000', '2.500e-09', '–')
     """
     return _down_to(value, _exponent(value) - digits + 1, value) if value else "0"
 
@@ -40,8 +42,19 @@ def setting(value: object, digits: int = 4) -> str:
     """
     if not isinstance(value, float):
         return str(value)
-    text = number(value, digits)
+    whole = _exponent(value) + 1 if abs(value) < PLAIN_RANGE[1] else 0
+    text = number(value, max(digits, whole))
     return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def apart(first: float, second: float) -> tuple[str, str]:
+    """Two values, with the digits that it takes to see their difference.
+
+    >>> apart(1186061.0, 891123.3), apart(1000.012, 1000.047)
+    (('1,186,061', '891,123'), ('1,000.012', '1,000.047'))
+    """
+    digits = min(max(4, _exponent(first) - _exponent(first - second) + 2), 2 * MOST_DIGITS)
+    return setting(first, digits), setting(second, digits)
 
 
 def alike(value: float, low: float, high: float) -> tuple[str, str, str]:

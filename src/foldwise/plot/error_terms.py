@@ -25,6 +25,9 @@ from foldwise.results.diagnosis import BiasVariance, BiasVarianceCurve
 from foldwise.results.selection import SelectResult
 from foldwise.words import say
 
+# What each character of the longest bar's label needs beyond it on a phone, as a share of the bar.
+ROOM_PER_DIGIT = 0.045
+
 
 def _parts(terms: BiasVariance) -> dict[str, float]:
     """Bias and noise stand apart only where the noise is known."""
@@ -39,7 +42,9 @@ def _noise_sentence(terms: BiasVariance) -> str:
 def terms_figure(terms: BiasVariance) -> Figure:
     parts = _parts(terms)
     rows = [{"part": part, "value": value, "text": number(value, 3)} for part, value in parts.items()]
-    x = measure("value", say(f"plot.bias_variance.loss.{terms.loss}"), domain=[0, 1.2 * max(parts.values()) or 1])
+    longest = max(parts.values())
+    end = longest * (1 + ROOM_PER_DIGIT * len(number(longest, 3)))
+    x = measure("value", say(f"plot.bias_variance.loss.{terms.loss}"), domain=[0, end or 1])
     y = category("part", parts)
     spec = chart(
         rows,

@@ -1,6 +1,6 @@
 """Where the model fails: weak segments and the worst rows."""
 
-from foldwise.plot.digits import count, number, percent
+from foldwise.plot.digits import apart, count, number, percent
 from foldwise.plot.marks import BLUE, GREY, RED, ROW_HEIGHT, Figure, category, chart, key, mark, measure, tips
 from foldwise.plot.wording import short
 from foldwise.results.common import Result
@@ -10,10 +10,17 @@ from foldwise.words import say
 MOST_ROWS = 10
 
 
+def _loss_name(result: SelectResult) -> str:
+    """The loss of single rows, which is not always the selection's metric."""
+    code = result.diagnosis.row_loss
+    return say(f"diagnosis.loss.{code}") if code else say("plot.axis.any_loss")
+
+
 def segments_figures(result: Result) -> list[Figure]:
     if not isinstance(result, SelectResult) or not (slices := result.diagnosis.slices[:MOST_ROWS]):
         return []
-    inside, outside, loss = say("plot.segments.inside"), say("plot.segments.outside"), say("plot.axis.loss")
+    inside, outside = say("plot.segments.inside"), say("plot.segments.outside")
+    loss = say("plot.axis.loss", loss=_loss_name(result))
     rows = [
         {"rule": short(each.rule), "side": side, "loss": value, "other": each.other_loss}
         for each in slices
@@ -50,7 +57,7 @@ def worst_rows_figures(result: Result) -> list[Figure]:
     if not isinstance(result, SelectResult) or not (worst := result.diagnosis.worst_rows[:MOST_ROWS]):
         return []
     rows = [{"line": say("plot.worst_rows.line", line=row.line), "loss": row.loss} for row in worst]
-    title = say("plot.worst_rows.axis")
+    title = say("plot.worst_rows.axis", loss=_loss_name(result))
     bars = mark(
         "bar",
         {"color": BLUE, "height": 14},
@@ -59,7 +66,9 @@ def worst_rows_figures(result: Result) -> list[Figure]:
         tooltip=tips(line=None, loss=title),
     )
     first = worst[0]
-    summary = say(
-        "plot.worst_rows.summary", line=first.line, actual=short(first.actual), predicted=short(first.predicted)
-    )
+    if result.task == "regression":
+        task, (actual, predicted) = "regression", apart(float(first.actual), float(first.predicted))
+    else:
+        task, actual, predicted = "classes", short(first.actual), short(first.predicted)
+    summary = say(f"plot.worst_rows.summary.{task}", line=first.line, actual=actual, predicted=predicted)
     return [Figure("worst_rows", say("plot.worst_rows.title"), summary, chart(rows, bars, height=20 * len(rows)))]

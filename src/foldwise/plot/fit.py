@@ -153,8 +153,9 @@ def _path_figure(path: CoefficientPath, result: SelectResult) -> Figure:
         name=short(names[0]),
         value=number(path.coefficients[names[0]][at], 3),
     )
+    per_class = say("plot.coefficient_path.per_class") if result.task == "multiclass" else None
     titled = say("plot.titled", title=say("plot.coefficient_path.title"), subject=term("family", path.family))
-    return Figure("coefficient_path", titled, summary, spec, path.family)
+    return Figure("coefficient_path", titled, sentences(summary, per_class), spec, path.family)
 
 
 def coefficient_path_figures(result: Result) -> list[Figure]:

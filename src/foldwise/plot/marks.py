@@ -29,6 +29,9 @@ ROW_HEIGHT = 26
 DIGITS = 7
 # Values that span more than this factor get a logarithmic axis.
 LOG_SPAN = 50
+LOG_FORMAT = ",~g"
+# An axis has less room for digits than a sentence.
+PLAIN_TICKS = (PLAIN_RANGE[0], 1e7)
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,9 @@ def chart(rows: Sequence[Row], *layers: Spec, height: int = HEIGHT) -> Spec:
     for channel in (layer["encoding"].get(axis, {}) for layer in layers for axis in "xy"):
         if channel.get("type") == "quantitative" and "axis" in channel:
             size = np.nanmax([0, *(abs(row.get(channel["field"], 0)) for row in rows)])
-            if size and not PLAIN_RANGE[0] <= size < PLAIN_RANGE[1]:
-                channel["axis"].setdefault("format", "~e")
+            free = channel["axis"].get("format") in (None, LOG_FORMAT)
+            if free and size and not PLAIN_TICKS[0] <= size < PLAIN_TICKS[1]:
+                channel["axis"] |= {"format": "~e", "labelExpr": "datum.value ? datum.label : '0'"}
     return {"data": {"values": _compact(rows)}, "layer": list(layers), "height": height}
 
 
@@ -93,7 +97,7 @@ def measure(field: str, title: str | None, form: str | None = None, **scale: Any
     """A numeric axis, which starts at zero only if asked. `form` is a d3 format."""
     axis: Spec = {"title": title and shown(title)}
     if scale.get("type") == "log":
-        axis |= {"format": ",~g", "values": scale.pop("ticks"), "labelOverlap": True}
+        axis |= {"format": LOG_FORMAT, "values": scale.pop("ticks"), "labelOverlap": True}
     else:
         scale = {"zero": False, **scale}
     return {"field": field, "type": "quantitative", "axis": axis | ({"format": form} if form else {}), "scale": scale}
@@ -135,15 +139,16 @@ def key(field: str, names: Iterable[str], looks: Sequence[Any] = COLOURS, *, leg
     return {"field": field, "type": "nominal", "scale": scale, "legend": guide}
 
 
+def line_key(field: str, names: Iterable[str], looks: Sequence[Any] = COLOURS) -> Spec:
+    """A `key` whose legend has strokes long enough to show their dashes."""
+    channel = key(field, names, looks)
+    strokes = {"symbolType": "stroke", "symbolSize": 400, "symbolOpacity": 1}
+    return channel | {"legend": channel["legend"] and channel["legend"] | strokes}
+
+
 def series(names: Sequence[str]) -> Spec:
     """The channels that tell the lines of the field `series` apart."""
-    colour = key("series", names)
-    colour["legend"] = colour["legend"] and colour["legend"] | {
-        "symbolType": "stroke",
-        "symbolSize": 400,
-        "symbolOpacity": 1,
-    }
-    return {"color": colour, "strokeDash": key("series", names, DASHES)}
+    return {"color": line_key("series", names), "strokeDash": key("series", names, DASHES)}
 
 
 def tips(**titles: str | None) -> list[Spec]:

@@ -15,7 +15,7 @@ from foldwise.plot.marks import (
     chart,
     guide,
     hover,
-    key,
+    line_key,
     mark,
     measure,
     note,
@@ -108,13 +108,13 @@ def ks_figures(result: Result) -> list[Figure]:
             rows += rows_of({"depth": curve["depth"], "rate": curve[rate]}, series=series_name(model), side=side)
         widest = np.nanargmax(np.abs(curve["tpr"] - curve["fpr"]))
         gaps[model] = {field: float(curve[field][widest]) for field in ("depth", "tpr", "fpr")}
-    colour = key("series", map(series_name, models)) if len(models) > 1 else key("side", sides.values())
+    colour = line_key("series", map(series_name, models)) if len(models) > 1 else line_key("side", sides.values())
     depth, rate, gap = say("plot.axis.depth"), say("plot.ks.axis"), gaps[name]
     axes: Spec = {"x": share("depth", depth), "y": share("rate", rate)}
     label = f"KS {number(value_of(scores, 'ks'), 3)}"
     spec = chart(
         rows,
-        mark("line", color=colour, strokeDash=key("side", sides.values(), DASHES), **axes),
+        mark("line", color=colour, strokeDash=line_key("side", sides.values(), DASHES), **axes),
         mark("rule", {"color": INK, "strokeWidth": 1.5}, rows=[gap], x="depth", y="tpr", y2="fpr"),
         note(
             label,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.plot.digits import count, number, setting
+from foldwise.plot.digits import apart, count, number, setting
 from foldwise.plot.marks import BLUE, GREY, Figure, Row, Spec, chart, guide, key, mark, measure, rows_of, tips
 from foldwise.plot.ranking import histogram
 from foldwise.plot.scored import (
@@ -63,7 +63,8 @@ def residuals_figures(result: Result) -> list[Figure]:
     x = measure("predicted", say("plot.axis.predicted"), nice=False, padding=8)
     spec = chart(rows, _scatter(models, x, measure("residual", say("plot.axis.residual"))), guide(y=0))
     worst = max((row for row in rows if row["series"] == series_name(name)), key=lambda row: abs(row["residual"]))
-    summary = say("plot.residuals.summary", actual=setting(worst["actual"]), predicted=setting(worst["predicted"]))
+    actual, predicted = apart(worst["actual"], worst["predicted"])
+    summary = say("plot.residuals.summary", actual=actual, predicted=predicted)
     return [Figure("residuals", say("plot.residuals.title"), about(name, models, summary), spec)]
 
 

@@ -60,6 +60,11 @@ def band_text(stability: Stability) -> str:
     return say("plot.psi_by_bin.noise", band=band, p=p_clause(stability.p_value)) if may_be_noise(stability) else band
 
 
+def compared_in(result: SelectResult) -> str:
+    """What a selection's PSI is of."""
+    return str(say("plot.psi_by_bin.confidence" if result.task == "multiclass" else "plot.psi_by_bin.predictions"))
+
+
 def _band_edges(axis: str) -> list[Spec]:
     return [guide(**{axis: edge}) for edge in BAND_EDGES]
 
@@ -132,7 +137,7 @@ def bins_figure(name: str, stability: Stability, sides: tuple[str, str]) -> Figu
 
 def psi_by_bin_figures(result: Result, column: str | None = None) -> list[Figure]:
     if isinstance(result, SelectResult) and result.stability:
-        columns = {str(say("plot.psi_by_bin.predictions")): result.stability}
+        columns = {compared_in(result): result.stability}
         sides = (say("plot.part.validation"), say("plot.part.test"))
     elif isinstance(result, DriftResult):
         columns, sides = result.columns, (say("plot.psi_by_bin.reference"), say("plot.psi_by_bin.current"))

@@ -164,10 +164,10 @@ def requirements(conditions: Sequence[Requirement]) -> str | None:
     """Whether the gate is passed."""
     if not conditions:
         return None
-    failed = sum(not each.holds for each in conditions)
-    return say(
-        "report.requirements.failed" if failed else "report.requirements.held", failed=failed, total=len(conditions)
-    )
+    if not (failed := [short(each.subject) for each in conditions if not each.holds]):
+        return say("report.requirements.held", total=count(len(conditions)))
+    names = listing(dict.fromkeys(failed), 3)
+    return say("report.requirements.failed", failed=count(len(failed)), total=count(len(conditions)), names=names)
 
 
 def next_steps(result: SelectResult) -> Remarks:

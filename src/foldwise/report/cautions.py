@@ -64,24 +64,31 @@ def on_psi(result: Result) -> str:
     )
 
 
-def at_levels(result: Result, most: int) -> Remarks:
-    """What was flagged at a level of `--by`."""
-    raised = [
+def _level_warnings(result: Result) -> list[Finding]:
+    return [
         replace(each, message=say("report.reason", subjects=short(level.level), reason=each.message))
         for level in (result.by if isinstance(result, EvaluateResult) else ())
         for each in level.findings
         if each.status in ("flagged", "error")
     ]
-    return Remarks(say("report.distrust.at_levels"), _listed(raised, most), "warn")
+
+
+def at_levels(result: Result, most: int) -> Remarks:
+    """What was flagged at a level of `--by`."""
+    return Remarks(say("report.distrust.at_levels"), _listed(_level_warnings(result), most), "warn")
 
 
 def tally(result: Result) -> str:
     """How many checks found something."""
     statuses = Counter(each.status for each in _warnings(result))
-    total = statuses["flagged"] + sum(each.status == "passed" for each in result.findings)
-    flagged = say("report.distrust.some", count=count(statuses["flagged"]), total=count(total))
+    local = len(_level_warnings(result))
+    overall = "some" if statuses["flagged"] else "none_overall" if local else "none"
     broke = say("report.distrust.broke", count=count(statuses["error"])) if statuses["error"] else None
-    return sentences(flagged if statuses["flagged"] else say("report.distrust.none"), broke)
+    return sentences(
+        say(f"report.distrust.{overall}", count=count(statuses["flagged"])),
+        say("report.distrust.local", count=count(local)) if local else None,
+        broke,
+    )
 
 
 def other_checks(result: Result, most: int) -> Table:

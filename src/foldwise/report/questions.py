@@ -31,7 +31,7 @@ def _key_metrics(result: SelectResult | EvaluateResult, title: str, first: str) 
 def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: list[Table]) -> list[Block]:
     """The figures of the task, beside any table of `key_metrics`, and then every metric."""
     models = scored_models(result)
-    charted = list(models)[:MOST_SERIES]
+    charted = standings.front_runner_first(result, models)[:MOST_SERIES]
     shared = figures(
         key_metrics,
         ranking.roc_figures(result),
@@ -94,13 +94,20 @@ def _weak_spots(result: SelectResult) -> str | None:
 def _stability(result: SelectResult) -> str | None:
     if not result.stability or not result.stability.band:
         return None
-    return say("report.stability", psi=fixed(result.stability.psi), band=shifts.band_text(result.stability))
+    psi, band = fixed(result.stability.psi), shifts.band_text(result.stability)
+    return say("report.stability", subject=shifts.compared_in(result), psi=psi, band=band)
+
+
+def _slider_warning(result: SelectResult) -> str:
+    tuned = result.threshold.source in ("cost", "metric")
+    return sentences(say("report.cutoff.tuned_here"), None if tuned else say("report.cutoff.tune_fairly"))
 
 
 def select_sections(result: SelectResult) -> list[Section]:
     every = study_tables.candidates_table(result, say("report.table.candidates"), choice.ranked(result), gaps=True)
     verdict = say("report.verdict.named", verdict=heading(term("verdict", result.diagnosis.verdict or "unclear")))
     scores_title = say("report.table.test" if result.test else "report.table.out_of_fold")
+    slider = slider_of(result)
     return [
         _section(
             "choice",
@@ -139,8 +146,8 @@ def select_sections(result: SelectResult) -> list[Section]:
         _section(
             "use" if result.task == "binary" else "failures",
             sentences(answers.cutoff(result), _weak_spots(result), _stability(result)),
-            slider_of(result),
-            say("report.cutoff.tuned_here") if slider_of(result) and result.test else None,
+            slider,
+            _slider_warning(result) if slider and result.test else None,
             score_tables.cutoffs_table(result),
             figures(failures.segments_figures(result)),
             study_tables.segments_table(result),
@@ -173,6 +180,7 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
         _section(
             "quality",
             sentences(standings.standing(result), answers.requirements(result.requirements)),
+            say("report.standing.if_unseen"),
             score_tables.requirements_table(result.requirements),
             *_quality(result, key_metrics.title, [] if several else [key_metrics]),
         ),

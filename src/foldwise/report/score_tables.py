@@ -49,6 +49,9 @@ def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str]
         heading(say("report.reason", subjects=say("report.comma").join(names), reason=reason))
         for reason, names in reasons.items()
     ]
+    cutoffs = dict.fromkeys(setting(each.threshold) for each in models.values() if math.isfinite(each.threshold))
+    if cutoffs:
+        notes.append(say("report.table.at_cutoff", cutoff=say("report.and").join(cutoffs)))
     return Table(
         title,
         [*columns("metric"), *(short(name, LONGEST_FULL_NAME) for name in models)],
@@ -171,7 +174,7 @@ def requirements_table(requirements: Sequence[Requirement], most: int | None = M
             short(each.subject)
             if each.level is None
             else say("report.at_level", subject=short(each.subject), level=short(each.level)),
-            say("plot.undefined") if math.isnan(each.value) else setting(each.value, EXACT_DIGITS),
+            say("plot.undefined") if math.isnan(each.value) else number(each.value, EXACT_DIGITS),
             say("report.requirements.holds" if each.holds else "report.requirements.fails"),
         ]
         for each in listed[:most]

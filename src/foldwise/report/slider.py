@@ -7,6 +7,7 @@ from foldwise.plot.scored import charted_models, cutoff_text, positive_of, thinn
 from foldwise.plot.wording import short
 from foldwise.report.blocks import Slider
 from foldwise.report.score_tables import outcomes
+from foldwise.report.standings import front_runner_first
 from foldwise.results.scores import EvaluateResult, Scores
 from foldwise.results.selection import SelectResult
 from foldwise.words import say
@@ -42,7 +43,8 @@ def _track(result: SelectResult | EvaluateResult, name: str, scores: Scores) -> 
 
 def slider_of(result: SelectResult | EvaluateResult) -> Slider | None:
     """The slider of a binary task's scores."""
-    tracks = [_track(result, name, scores) for name, scores in charted_models(result, "thresholds").items()]
+    models = charted_models(result, "thresholds")
+    tracks = [_track(result, name, models[name]) for name in front_runner_first(result, models)]
     if not (tracks := [track for track in tracks if track["thresholds"]]):
         return None
     side = "below" if result.run.options.get("lower_is_positive") else "above"

@@ -1,8 +1,9 @@
 """Which model is ahead, and whether its lead is real."""
 
 import math
+from collections.abc import Iterable
 
-from foldwise.plot.choice import comparison_groups
+from foldwise.plot.choice import comparison_groups, disputes_signal, leader_first
 from foldwise.plot.digits import alike, p_clause
 from foldwise.plot.scored import featured, value_of
 from foldwise.plot.wording import estimate_text, metric_name, sentences, short, shown
@@ -24,12 +25,11 @@ def _mention(result: Result, name: str) -> str:
 
 def lead(result: Result, comparison: Comparison) -> str:
     """Whether one model's lead over another is real."""
+    comparison = leader_first(comparison)
     a, b, metric = _mention(result, comparison.a), _mention(result, comparison.b), metric_name(comparison.metric)
     if math.isnan(comparison.difference) or math.isnan(comparison.p_adjusted):
         return say("report.lead.untested", a=a, b=b, metric=metric)
     difference, bounds = comparison.difference, (comparison.low, comparison.high)
-    if comparison.leader == comparison.b:
-        a, b, difference, bounds = b, a, -difference, (-bounds[1], -bounds[0])
     direction = "chance" if not comparison.leader else "higher" if difference > 0 else "lower"
     if direction == "lower":
         difference, bounds = -difference, (-bounds[1], -bounds[0])
@@ -55,6 +55,12 @@ def front_runner(result: EvaluateResult) -> str:
     return featured(result.models, metric, LEADING_METRICS.get(metric, 1))[0]
 
 
+def front_runner_first(result: SelectResult | EvaluateResult, names: Iterable[str]) -> list[str]:
+    """For what shows one model at a time: it opens on the one that the sentences speak of."""
+    first = result.chosen.name if isinstance(result, SelectResult) else front_runner(result)
+    return sorted(names, key=lambda name: name != first)
+
+
 def standing(result: EvaluateResult) -> str:
     """The front runner's value."""
     metric, name = leading_metric(result), front_runner(result)
@@ -76,7 +82,7 @@ def _study_leads(result: SelectResult) -> list[str]:
     trivial = [each for each in result.comparisons if each.b == result.trivial.name][:1]
     parts = [told(each, "validation") for each in trivial]
     # The test over rows decides whether there is signal. Where the weaker one over folds differs, it must not speak.
-    if trivial and (trivial[0].leader == result.chosen.name) == (result.diagnosis.verdict == "no_signal"):
+    if trivial and disputes_signal(result, trivial[0]):
         parts = [shown(each.message) for each in result.findings if each.code == "no_signal"]
     champion = [each for each in result.comparisons if _on_test_rows(result, each)]
     return parts + [told(each, "test") for each in champion[:1]]
@@ -114,7 +120,7 @@ def weakest_level(result: EvaluateResult) -> str:
         each.level: each.models[name] for each in result.by if not math.isnan(value_of(each.models[name], metric))
     }
     if not levels:
-        return say("report.levels.none")
+        return say("report.levels.undefined" if result.by else "report.levels.none", metric=metric_name(metric))
     level, scores = featured(levels, metric, -LEADING_METRICS.get(metric, 1))
     estimate = estimate_text(scores.metrics[metric])
     return say(
