@@ -39,12 +39,12 @@ _RESPELLINGS = {
     r" ?(?:星期|周)[一二三四五六日天]": "",
     r" ?(\d+)[时点](\d\d)分(\d\d)秒": " ${1}:${2}:${3}",
     r" ?(\d+)[时点](\d\d)分": " ${1}:${2}",
-    r" ?上午 ?([\d:]+)$": " ${1} am",
-    r" ?下午 ?([\d:]+)$": " ${1} pm",
+    r" ?上午 ?([0-9:]+)$": " ${1} am",
+    r" ?下午 ?([0-9:]+)$": " ${1} pm",
     r"([ap])\. ?m\.$": "${1}m",
     r"^(\d+)\. (\d+)\. (\d+)\.?": "${1}.${2}.${3}",
     r" (\d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [ap]m)?)$": " ${1}:${2}:${3}",  # Oracle
-    r"^(\w+ \w+ \d+) (\d+:[\d:]+(?: \w+)?) (\d{4})$": "${1} ${3} ${2}",  # C's ctime
+    r"^([a-z]+ [a-z]+ \d+) (\d+:[0-9:]+(?: [a-z]+)?) (\d{4})$": "${1} ${3} ${2}",  # C's ctime
     r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)": "${1}-${2}-${3}t${4}:${5}:${6}",
     # A name such as CST stands for several zones, so the clock is taken as written.
     r" (?:[ecmp][sd]t|ces?t|[bijk]st|ae[sd]t)$": "",
@@ -85,7 +85,7 @@ def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> 
     if cells.str.contains(r"\d\d").any():
         text = trimmed(cells).str.normalize("NFKC").str.to_lowercase()
         for spelling, usual in _RESPELLINGS.items():
-            text = text.str.replace_all(spelling, usual)
+            text = text.str.replace_all(_ascii_digits(spelling), usual)
         for pattern in _UNAMBIGUOUS:
             unread = np.flatnonzero(np.isnan(days))
             days[unread] = _read(text.gather(unread), pattern)
@@ -120,8 +120,13 @@ def may_be_year_first(cells: pl.Series) -> int | None:
     return None
 
 
+def _ascii_digits(pattern: str) -> str:
+    """Other scripts' digits cannot be cast, and make a pattern slow to compile."""
+    return pattern.replace(r"\d", "[0-9]")
+
+
 def _read(text: pl.Series, date_pattern: str) -> Floats:
-    pattern = (_WEEKDAY + date_pattern + _CLOCK).replace(r"\d", "[0-9]")
+    pattern = _ascii_digits(_WEEKDAY + date_pattern + _CLOCK)
     days = np.full(len(text), np.nan)
     if len(text) and (matches := text.str.contains(pattern)).any():
         days[matches.to_numpy()] = _days(text.filter(matches).str.extract_groups(pattern).struct.unnest())
