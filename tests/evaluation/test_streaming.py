@@ -105,6 +105,11 @@ def test_text_streams_beside_arrays(folder, spill_folder):
     assert_same(fw.evaluate(folder / "all.csv", **options, memory="1KB"), fw.evaluate(folder / "all.csv", **options))
 
 
+def test_one_early_score_above_one_leaves_no_probabilities(folder, spill_folder):
+    result = fw.evaluate(folder / "all.csv", "y", score=np.append(2.0, np.full(ROWS - 1, 0.3)), memory="1KB")
+    assert "not probabilities" in result.models["score"].metrics["brier"].reason
+
+
 def test_a_late_fault_names_its_row_and_leaves_no_files(folder, spill_folder):
     with pytest.raises(InputError, match="row 5000"):
         fw.evaluate(folder / "all.csv", "y", score=np.append(np.zeros(ROWS - 1), np.inf), memory="1KB")

@@ -170,3 +170,25 @@ def test_one_positive_row_gives_no_test(name):
 def test_an_estimate_holds_plain_floats(group):
     found = estimate(METRICS["ks"], replace(models()[0], group=group))
     assert {type(number) for number in (found.value, found.low, found.high, found.se)} == {float}
+
+
+def test_unequal_weights_give_a_share_the_sandwich_error():
+    weight = np.random.default_rng(1).exponential(size=300)
+    sample = replace(models()[0], weight=weight)
+    right = (sample.prediction >= 0.5) == sample.y
+    sandwich = np.linalg.norm(weight * (right - np.average(right, weights=weight))) / weight.sum()
+    found = estimate(METRICS["accuracy"], sample)
+    assert (found.se, found.method) == (pytest.approx(sandwich, rel=0.03), "jackknife")
+
+
+def test_the_interval_of_a_loss_is_near_the_t_interval_of_its_logarithm():
+    errors = np.random.default_rng(0).exponential(size=1000)
+    found = estimate(METRICS["mae"], Sample("regression", errors, np.zeros(1000)))
+    reach = Z * stats.sem(errors) / errors.mean()
+    assert np.log([found.low, found.high] / errors.mean()) == pytest.approx([-reach, reach], rel=0.02)
+
+
+def test_gini_is_compared_as_auc_is_on_twice_the_scale():
+    a, b = models()
+    auc, gini = (compare(METRICS[name], "a", a, "b", b) for name in ("auc", "gini"))
+    assert (gini.low, gini.high, gini.p_value) == pytest.approx((2 * auc.low, 2 * auc.high, auc.p_value))
