@@ -1,15 +1,11 @@
 """`select` with ridge and the lasso on a million rows: its peak memory, and how its time grows with the rows."""
 
-import multiprocessing
-import resource
-import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
 import foldwise as fw
-from benchmarks.harness import Figure, best_time
+from benchmarks.harness import Figure, best_time, fresh_processes, peak_bytes
 
 ROWS, COLUMNS = 1_000_000, 50
 
@@ -23,12 +19,11 @@ def measure(rows: int) -> tuple[float, int]:
     seconds, study = best_time(lambda: fw.select(X, y, models=["ridge", "lasso"]))
     if abs(study.estimate.value - 1) > 0.05:
         raise AssertionError(f"The test MSE is {study.estimate.value}, and the noise's variance 1.")
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return seconds, peak_bytes()
 
 
 def run() -> Iterator[Figure]:
-    # A spawned process would inherit the peak that earlier benchmarks left in this one.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as fresh:
+    with fresh_processes(1) as fresh:
         (small, _), (large, peak) = fresh.map(measure, [ROWS // 10, ROWS])
     times = peak / (ROWS * COLUMNS * 8)
     yield Figure("peak memory, 1,000,000 x 50", f"{times:.1f} x the data ({peak / 1e9:.2f} GB)", "under 4 x", times < 4)

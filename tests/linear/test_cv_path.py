@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -162,3 +163,9 @@ def test_bad_arguments_are_refused(change, words):
 def test_scikit_learn_is_not_loaded_for_a_path():
     code = "import sys; from foldwise.linear import cv_path; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_tie_goes_to_the_larger_alpha_and_one_se_is_the_best_ones():
+    curve = {"alphas": np.array([1.0, 2, 3, 4]), "cv": np.array([5.0, 5, 6, 7]), "se": np.array([0.1, 1, 0.1, 9])}
+    path = replace(cv_path(X, Y, alphas=4, cv=3), **curve)
+    assert (path.best_alpha, path.one_se_alpha) == (2, 3)
