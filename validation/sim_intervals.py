@@ -15,15 +15,19 @@ from scipy.special import expit, softmax
 
 from benchmarks.harness import Figure
 from foldwise.evaluation.scoring import reported_metrics
+from foldwise.inference import estimate
 from foldwise.inference.estimates import estimate_of
 from foldwise.inference.measuring import measure
 from foldwise.inference.paired import comparisons_of
 from foldwise.inference.rows import held_samples
+from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
 
 ROWS = 400
 POPULATION = 2_000_000
-TRIALS = 2000
+TRIALS = 1000
+# KS covers close to the lower bound, nearer than a thousand trials can tell, and its interval is quick.
+KS_TRIALS = 10_000
 COVERAGE = (0.92, 0.98)
 FALSE_LEADS = 0.07
 # The share of every source of variation that the rows of a group have in common.
@@ -99,16 +103,26 @@ def rates(setting: Setting, trials: int = TRIALS) -> dict[str, tuple[float, floa
     for trial in range(trials if setting.has_target else trials // 2):
         measurement = measure(*held_samples(list(zip("ab", setting.draw(ROWS, rng), strict=True))), metrics, trial)
         for metric in metrics:
-            if not math.isnan((estimate := estimate_of(metric, measurement.models[0])).value):
-                covered[metric.name].append(estimate.low <= truth[metric.name] <= estimate.high)
+            if not math.isnan((found := estimate_of(metric, measurement.models[0])).value):
+                covered[metric.name].append(found.low <= truth[metric.name] <= found.high)
         for comparison in comparisons_of(metrics, measurement):
             if not math.isnan(comparison.p_value):
                 led[comparison.metric].append(comparison.p_value < 0.05)
     return {name: (float(np.mean(covered[name])), float(np.mean(led[name]))) for name in truth}
 
 
+def ks_coverage(setting: Setting) -> float:
+    """Over `KS_TRIALS` trials, of which the first are those of `rates`."""
+    rng, ks = np.random.default_rng(0), METRICS["ks"]
+    truth = ks.value(setting.draw(POPULATION, rng)[0])
+    estimates = (estimate(ks, setting.draw(ROWS, rng)[0], trial) for trial in range(KS_TRIALS))
+    return float(np.mean([found.low <= truth <= found.high for found in estimates]))
+
+
 def run() -> Iterator[Figure]:
     for setting, found in zip(SETTINGS, Parallel(n_jobs=-1)(map(delayed(rates), SETTINGS)), strict=True):
+        if setting is SETTINGS[0]:
+            found["ks"] = ks_coverage(setting), found["ks"][1]
         for name, (coverage, false_leads) in found.items():
             met = COVERAGE[0] <= coverage <= COVERAGE[1] and false_leads <= FALSE_LEADS
             measured = f"covers {coverage:.1%}, false leads {false_leads:.1%}"

@@ -24,4 +24,4 @@ def _shown(name: str, fact: Any) -> Any:
         return say(f"plot.term.metric.{fact}")
     if name == "p_value":
         return f"p < {LEAST_SHOWN_P}" if fact < LEAST_SHOWN_P else f"p = {fact:.2g}"
-    return f"{float(f'{fact:.4g}'):,.10g}" if isinstance(fact, float) and name not in SHARES else fact
+    return f"{float(f'{fact:.4g}'):,.12g}" if isinstance(fact, float) and name not in SHARES else fact

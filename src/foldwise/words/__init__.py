@@ -80,7 +80,6 @@ def listing(items: Iterable[object], most: int = 8) -> Text:
     '"a", "b" and 1 more'
     """
     values = list(items)
-    shown = ", ".join(f'"{value}"' for value in values[:most])
-    if len(values) <= most:
-        return Text.of(dict.fromkeys(LANGUAGES, shown))
-    return say("common.and_more", shown=shown, count=len(values) - most)
+    quoted = [f'"{value}"' for value in values[:most]]
+    shown = Text.of({lang: comma.join(quoted) for lang, comma in say("common.comma").versions.items()})
+    return shown if len(values) <= most else say("common.and_more", shown=shown, count=len(values) - most)
