@@ -57,7 +57,7 @@ def checked_rows(X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_r
 def check_objective(loss: Any, losses: Sequence[str], l1_ratio: Any, standardize: Any) -> None:
     check_choice("loss", loss, losses)
     check_choice("standardize", standardize, (True, False))
-    if not isinstance(l1_ratio, Real) or not 0 <= l1_ratio <= 1:
+    if not isinstance(l1_ratio, Real) or not 0 <= float(l1_ratio) <= 1:
         raise InputError(say("linear.bad_l1_ratio", value=repr(l1_ratio)))
 
 
