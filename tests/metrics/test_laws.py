@@ -98,6 +98,7 @@ def test_an_interval_ignores_row_order_group_names_and_the_scale_of_weights(metr
 @pytest.mark.parametrize(("metric", "task"), CASES)
 def test_the_public_function_takes_any_labels_and_drops_weightless_rows(metric, task):
     sample = drawn(task, 1, 60)
+    task = "regression" if metric.needs == "values" else task  # Its function takes the classes as the numbers 0 and 1.
     # Equal probabilities go to the first class in sorted order, so label metrics keep that order.
     three = list("xyz" if metric.needs == "labels" else "zxy")
     names = {"binary": ["good", "bad"], "multiclass": three, "regression": [0, 1, 2]}[task]
@@ -142,7 +143,7 @@ def scikit_learn(sample):
         specificity = sk.recall_score(y, given, pos_label=0, **w)
         expected |= {"specificity": specificity, "fpr": 1 - specificity, "gini": 2 * expected["auc"] - 1}
         expected |= {"ks": np.abs(tpr - fpr).max(), "average_precision": sk.average_precision_score(y, p, **w)}
-        expected["fbeta"] = sk.fbeta_score(y, given, beta=2, **w)
+        expected |= {"fbeta": sk.fbeta_score(y, given, beta=2, **w), "mae": sk.mean_absolute_error(y, p, **w)}
     return expected
 
 

@@ -71,7 +71,7 @@ class Metric:
             return say("metrics.undefined.no_threshold")
         if self.needs in ("probabilities", "ranking") and sample.form == "labels":
             return say("metrics.undefined.labels_only")
-        if self.needs == "probabilities" and sample.prediction_form() == "scores":
+        if self.needs in ("probabilities", "values") and sample.prediction_form() == "scores":
             return say("metrics.undefined.not_probabilities")
         if self.source == "groups" and sample.group is None:
             return say("metrics.undefined.no_groups")

@@ -39,9 +39,9 @@ def rmse(loss: Mean) -> Floats:
     return np.sqrt(loss.mean)
 
 
-@of_values(**mean_loss(losses.absolute_loss))
+@of_values(**mean_loss(losses.absolute_loss), tasks=("binary", "regression"), binary_bounds=(0.0, 1.0))
 def mae(loss: Mean) -> Floats:
-    """The mean absolute error."""
+    """The mean absolute error; for two classes, of the probability."""
     return loss.mean
 
 
