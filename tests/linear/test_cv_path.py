@@ -169,3 +169,9 @@ def test_a_tie_goes_to_the_larger_alpha_and_one_se_is_the_best_ones():
     curve = {"alphas": np.array([1.0, 2, 3, 4]), "cv": np.array([5.0, 5, 6, 7]), "se": np.array([0.1, 1, 0.1, 9])}
     path = replace(cv_path(X, Y, alphas=4, cv=3), **curve)
     assert (path.best_alpha, path.one_se_alpha) == (2, 3)
+
+
+def test_a_masked_value_is_missing():
+    X = np.ma.masked_equal([[1.0], [2.0], [-999.0], [4.0]], -999)
+    with pytest.raises(InputError, match=r"\[2, 0\]"):
+        cv_path(X, [1.0, 2.0, 3.0, 4.0], cv=2)
