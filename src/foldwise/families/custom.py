@@ -183,12 +183,13 @@ def _fit_arguments(estimator: Any, data: Dataset) -> dict[str, Any]:
 
 def _keep_groups_whole(estimator: Any, data: Dataset, y: Any, seed: int) -> None:
     """Give an estimator that cross-validates inside its folds as lists, since few of them can be told of groups."""
-    cv = getattr(estimator, "cv", "none")
+    cv: Any = getattr(estimator, "cv", "none")
     if data.group is None:
         return
     if cv is None or isinstance(cv, int):
         count = min(cv or DEFAULT_FOLDS, len(np.unique(data.group)))
-        folds = kfold(len(data), max(count, 2), seed, strata=data.y if data.n_classes else None, group=data.group)
+        strata = data.y.astype(np.int64) if data.n_classes else None
+        folds = kfold(len(data), max(count, 2), seed, strata=strata, group=data.group)
         estimator.cv = [(fold.train, fold.validation) for fold in folds]
     elif hasattr(cv, "get_n_splits"):
         estimator.cv = list(cv.split(data.X, y, data.group))

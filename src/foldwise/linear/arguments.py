@@ -137,7 +137,7 @@ def _kept_rows(side: ArrayLike, kept: Bools, place: Ints) -> Ints:
 def _finite(values: Any, name: str) -> Floats:
     try:
         # np.asarray would hand over whatever lies under a mask.
-        bare = values.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(values) else values
+        bare = np.ma.filled(values.astype(np.float64), np.nan) if np.ma.isMaskedArray(values) else values
         array = np.asarray(bare, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(say("linear.not_numbers", name=name, error=error)) from error

@@ -116,9 +116,9 @@ class Scaling:
         return original, intercepts - np.tensordot(original, self.mean, (1, 0))
 
 
-def varies(mean: Floats, spread: Floats) -> Bools:
+def varies(mean: Floats, spread: Floats | np.float64) -> Bools:
     """Whether each column is more than a constant and its rounding."""
-    return spread > ROUNDING * np.abs(mean)
+    return np.asarray(spread > ROUNDING * np.abs(mean))
 
 
 def shares(weight: Floats | None, rows: int) -> Floats:

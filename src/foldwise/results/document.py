@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, cast, get_origin
 
 import numpy as np
 
@@ -35,6 +35,6 @@ def revive(kind: type[Value], document: Any) -> Value:
     converter.register_structure_hook(float, lambda number, _: math.nan if number is None else float(number))
     converter.register_structure_hook(str, lambda text, _: text if isinstance(text, Text) else str(text))
     converter.register_structure_hook_func(
-        lambda hint: get_origin(hint) is np.ndarray, lambda numbers, _: np.array(numbers, dtype=np.float64)
+        lambda hint: cast(object, get_origin(hint)) is np.ndarray, lambda numbers, _: np.array(numbers, dtype=np.float64)
     )
     return converter.structure(document, kind)
