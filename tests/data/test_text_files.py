@@ -79,7 +79,7 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(read, variant):
         ("违约,评分\n1,2\n".encode("gbk"), "--encoding gbk"),
         ("y,s\n1,2\n".encode("utf-16"), "--encoding utf-16"),
         ("y,s\n1,2\n".encode("utf-16-le"), "--encoding utf-16"),
-        (gzip.compress(b"y,s\n" + b"1,2\n" * 99)[:-12], "damaged"),
+        (gzip.compress(b"y,s\n" + b"1,2\n" * 99, mtime=0)[:-12], "damaged"),
         (b"PAR1\x15 cut short", "damaged"),
         (b"PK\x03\x04 cut short", "damaged"),
     ],
