@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -18,11 +19,13 @@ def blocks(page):
 
 
 def run_commands(text):
-    """In this process, to spare each the start-up. Lines for the shell alone, such as `make test`, are left out."""
+    """Ours run in this process, to spare each the start-up. `make` would run this very test."""
     for line in text.replace("\\\n", " ").splitlines():
         program, *words = shlex.split(line, comments=True) or [""]
         if program == "foldwise":
             assert exit_code(words) == (3 if "# exits 3" in line else 0), line
+        elif program != "make":
+            subprocess.run(line, shell=True, check=True)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)

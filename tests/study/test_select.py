@@ -156,6 +156,7 @@ def test_a_class_that_only_the_test_rows_have_counts_as_errors():
         ({"time": "a", "cv": "loo"}, "time alone"),
         ({"time": "a", "repeats": 2}, "time alone"),
         ({"time": "a", "test": made_up()}, "no later"),
+        ({"nested": "no"}, "True, False"),
         ({"gap": 1}, "--gap needs --time"),
         ({"cv": 1}, "2 or more"),
         ({"cv": 500}, "500 folds from 192"),

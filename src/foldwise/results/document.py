@@ -35,6 +35,7 @@ def revive(kind: type[Value], document: Any) -> Value:
     converter.register_structure_hook(float, lambda number, _: math.nan if number is None else float(number))
     converter.register_structure_hook(str, lambda text, _: text if isinstance(text, Text) else str(text))
     converter.register_structure_hook_func(
-        lambda hint: cast(object, get_origin(hint)) is np.ndarray, lambda numbers, _: np.array(numbers, dtype=np.float64)
+        lambda hint: cast(object, get_origin(hint)) is np.ndarray,
+        lambda numbers, _: np.array(numbers, dtype=np.float64),
     )
     return converter.structure(document, kind)

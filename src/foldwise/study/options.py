@@ -38,6 +38,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "seed": partial(parsing.whole, "seed", low=0, high=2**32 - 1),
     "jobs": lambda jobs: None if str(jobs) == "-1" else parsing.whole("jobs", jobs, 1, 10**6),
     "memory": byte_size,
+    **{name: partial(parsing.switch, name) for name in ("nested", "refit", "diagnose")},
 }
 
 

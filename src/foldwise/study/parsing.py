@@ -42,6 +42,13 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     return int(found)
 
 
+def switch(name: str, value: Any) -> bool:
+    """Text such as "no" would otherwise count as true."""
+    if isinstance(value, Iterable) or value not in (True, False):
+        raise InputError(say("select.not_one_of", flag=name, value=quoted(value), allowed="True, False"))
+    return bool(value)
+
+
 def one_of(name: str, value: Any, allowed: Sequence[str]) -> str:
     """Case, and hyphens for underscores, are forgiven."""
     for word in allowed:
