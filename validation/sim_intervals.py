@@ -56,6 +56,12 @@ def _regression(noise: Noise) -> tuple[np.ndarray, list[np.ndarray]]:
     return signal + noise(), [signal + 0.2 + 0.6 * noise() for _ in range(2)]
 
 
+def _heavy_tailed(noise: Noise) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Student's t with 3 degrees of freedom is added to the target."""
+    y, predictions = _regression(noise)
+    return y + noise() / np.sqrt(np.mean([noise() ** 2 for _ in range(3)], axis=0)), predictions
+
+
 @dataclass(frozen=True)
 class Setting:
     name: str
@@ -90,6 +96,7 @@ SETTINGS = [
     Setting("regression, 40 groups of 10", "regression", _regression, group_rows=10),
     Setting("binary, 2% positives", "binary", lambda noise: _binary(noise, -4.8), has_target=False),
     Setting("binary, a weak score", "binary", lambda noise: _binary(noise, -1.55, 0.65), has_target=False),
+    Setting("regression, heavy tails", "regression", _heavy_tailed, has_target=False),
 ]
 
 

@@ -169,6 +169,13 @@ def test_one_confused_pair_among_three_classes_is_a_step():
     assert "separate_classes" in codes(study)
 
 
+def test_a_segment_names_its_loss_since_that_need_not_be_the_metric():
+    y = X[:, 0] + np.random.default_rng(5).normal(size=len(X)) * np.where(X[:, 1] > np.median(X[:, 1]), 8, 1)
+    study = fw.select(X, y + 9 * X[:, 2], models=["linear"], metric="rmse", test_size=0)
+    step = next(step for step in study.diagnosis.next_steps if step.code == "fix_segment")
+    assert "Their squared error averages" in step.message
+
+
 def test_a_large_target_keeps_its_digits_in_the_worst_rows():
     y = 123_456_789 + (1000 * TARGETS["regression"]).round()
     worst = fw.select(X, y, models=["linear"], test_size=0, diagnose=False).diagnosis.worst_rows

@@ -188,6 +188,15 @@ def test_the_interval_of_a_loss_is_near_the_t_interval_of_its_logarithm():
     assert np.log([found.low, found.high] / errors.mean()) == pytest.approx([-reach, reach], rel=0.02)
 
 
+def test_one_huge_loss_widens_the_worse_side_of_the_interval_most():
+    errors = np.r_[np.ones(999), 1000.0]
+    found = estimate(METRICS["mae"], Sample("regression", errors, np.zeros(1000)))
+    se = np.sqrt(999 * np.log((errors.sum() - errors) / 999).var())
+    # One row holds all the variance, which leaves three degrees of freedom.
+    reaches = se * np.array([-stats.t.ppf(0.975, 999), stats.t.ppf(0.975, 3)])
+    assert np.log([found.low, found.high] / errors.mean()) == pytest.approx(reaches, rel=0.01)
+
+
 def test_gini_is_compared_as_auc_is_on_twice_the_scale():
     a, b = models()
     auc, gini = (compare(METRICS[name], "a", a, "b", b) for name in ("auc", "gini"))

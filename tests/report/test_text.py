@@ -78,9 +78,13 @@ def test_names_stay_text_and_cannot_drive_the_terminal(drift):
 def test_an_undefined_value_is_called_so_with_its_reason():
     result = fw.evaluate(target=[0, 1, 0, 1], score=[3, 9, 4, 7]).result
     text = text_of(result)
-    assert re.search(r"Log loss +undefined", text)
-    assert result.models["score"].metrics["log_loss"].reason in text
+    assert f"Undefined: log loss, Brier score, MAE. {result.models['score'].metrics['log_loss'].reason}" in text
     assert "nan" not in text.split()
+
+
+def test_a_metric_that_one_model_has_keeps_its_row():
+    scores = {"points": [3, 9, 4, 7], "share": [0.5, 0.5, 0.5, 0.5]}
+    assert re.search(r"Log loss +undefined +0\.693", text_of(fw.evaluate(target=[0, 1, 0, 1], score=scores).result))
 
 
 def test_stored_sentences_follow_the_language_of_the_text(binary):

@@ -94,6 +94,7 @@ def _from_errors(diagnosis: Diagnosis, n_classes: int) -> Iterator[Step]:
             "fix_segment",
             rule=segment.rule,
             rows=segment.rows,
+            row_loss=diagnosis.row_loss,
             loss=segment.loss,
             other_loss=segment.other_loss,
             error_share=segment.error_share,

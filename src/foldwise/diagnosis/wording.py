@@ -22,6 +22,8 @@ def worded(key: str, facts: Mapping[str, Any]) -> Text:
 def _shown(name: str, fact: Any) -> Any:
     if name == "metric":
         return say(f"plot.term.metric.{fact}")
+    if name == "row_loss":
+        return say(f"diagnosis.loss.{fact}")
     if name == "p_value":
         return f"p < {LEAST_SHOWN_P}" if fact < LEAST_SHOWN_P else f"p = {fact:.2g}"
     return f"{float(f'{fact:.4g}'):,.12g}" if isinstance(fact, float) and name not in SHARES else fact

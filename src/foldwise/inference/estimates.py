@@ -92,7 +92,7 @@ def tally_estimate(metric: Metric, tally: ByBlock, survey: Survey) -> Estimate:
 
 
 def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate:
-    """Losses are skewed, so the interval is symmetric in the logarithm of the distance from a perfect score."""
+    """Losses are skewed, so the interval is made on the logarithm of the distance from a perfect score."""
     summary, (least, most) = measured.summaries[metric.source], metric.bounds_in(measured.model.settings.task)
     changes = summary.changes(metric, summary.left_out)
     se = jackknife_error(changes)
@@ -104,8 +104,10 @@ def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate
     with np.errstate(all="ignore"):
         logs = np.log1p(changes / (value - perfect))
     logs = logs if np.isfinite(logs).all() else changes / (value - perfect)
-    factor = math.exp(min(t_quantile(freedom_of(logs)) * jackknife_error(logs), 100.0))
-    low, high = sorted(perfect + (value - perfect) * scale for scale in (factor, 1 / factor))
+    # A few huge losses warn of others unseen, and those could only make the truth worse.
+    reaches = (-t_quantile(len(logs) - 1), t_quantile(freedom_of(logs)))
+    scales = (math.exp(min(reach * jackknife_error(logs), 100.0)) for reach in reaches)
+    low, high = sorted(perfect + (value - perfect) * scale for scale in scales)
     return Estimate(value, min(max(low, least), value), max(min(high, most), value), se, "jackknife")
 
 

@@ -34,20 +34,23 @@ def cut_short(total: int, most: int | None) -> list[str]:
 
 
 def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str] | None = None) -> Table:
-    """Each metric of each model with its interval, and under them why any is undefined."""
+    """Each metric of each model with its interval, and why any is undefined. One that no model has gets no row."""
     measured = list(dict.fromkeys(code for scores in models.values() for code in scores.metrics))
     listed = [code for code in dict.fromkeys(codes or measured) if code in measured]
-    reasons: dict[str, dict[str, None]] = {}
+    reasons: dict[tuple[str, str], dict[str, None]] = {}
     rows = []
     for code in listed:
         estimates = [scores.metrics.get(code) for scores in models.values()]
-        rows.append([heading(metric_name(code)), *(estimate_text(each) if each else "" for each in estimates)])
+        defined = any(each and not math.isnan(each.value) for each in estimates)
+        wording = "report.reason" if defined else "report.undefined_because"
+        if defined:
+            rows.append([heading(metric_name(code)), *(estimate_text(each) if each else "" for each in estimates)])
         for each in estimates:
             if each and each.reason:
-                reasons.setdefault(short(each.reason, 1500), {})[metric_name(code)] = None
+                reasons.setdefault((wording, short(each.reason, 1500)), {})[metric_name(code)] = None
     notes = [
-        heading(say("report.reason", subjects=say("report.comma").join(names), reason=reason))
-        for reason, names in reasons.items()
+        heading(say(wording, subjects=say("report.comma").join(names), reason=reason))
+        for (wording, reason), names in reasons.items()
     ]
     cutoffs = dict.fromkeys(setting(each.threshold) for each in models.values() if math.isfinite(each.threshold))
     if cutoffs:
