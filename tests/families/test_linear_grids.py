@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -192,9 +193,19 @@ def test_the_users_grid_is_flagged_and_not_extended():
 def test_the_coefficient_path_is_on_the_standardised_scale():
     X = np.random.default_rng(0).normal(size=(50, 2)) * [100, 1]
     data = numeric(X, X[:, 0])
-    path = grid_of("lasso", data, alpha=(1000, 10)).coefficient_path(data)
-    assert list(path.coefficients) == ["x0"]
+    path = grid_of("lasso", data, alpha=(1000, 10)).coefficient_path(data, kfold(50, 2, 0), [])
+    assert (list(path.coefficients), path.rows) == (["x0"], 50)
     np.testing.assert_allclose(path.coefficients["x0"], [0, X[:, 0].std() - 10])
+
+
+def test_a_large_table_takes_its_coefficient_path_from_the_first_fold():
+    X = np.random.default_rng(0).normal(size=(15_000, 2)) * [100, 1]
+    fold = np.arange(len(X)) % 5
+    table = {"wide": X[:, 0], "narrow": X[:, 1], "y": X[:, 0] * np.where(fold == 0, 2, 1), "fold": fold}
+    study = fw.select(pl.DataFrame(table), "y", models=["lasso"], alpha=[1000, 10], fold_column="fold", test_size=0)
+    (path,) = study.coefficient_paths
+    assert path.rows == 12_000
+    np.testing.assert_allclose(path.coefficients["wide"], [0, X[fold > 0, 0].std() - 10])
 
 
 @pytest.mark.parametrize("family", ["lasso", "polynomial", "spline"])

@@ -24,7 +24,7 @@ class Chains:
             strata += data.n_classes
             np.minimum.at(strata, unit, commonness[classes])
         order = np.argsort(_spread(strata, random), kind="stable")
-        self._rows = rows[np.argsort(np.argsort(order)[unit], kind="stable")]
+        self._rows = rows[order if data.group is None else np.argsort(np.argsort(order)[unit], kind="stable")]
         self._ends = np.cumsum(sizes[order])[:-1]
 
     def pair(self, share: float) -> tuple[Ints, ...]:
@@ -51,8 +51,8 @@ def at_most(data: Dataset, rows: Ints, count: int, random: np.random.Generator) 
     if len(rows) <= count:
         return np.arange(len(rows))
     unit = units_of(data, rows)
-    if unit.max() < 10 * len(rows) / count:
-        unit = np.arange(len(rows))
+    if data.group is None or unit.max() < 10 * len(rows) / count:
+        return np.flatnonzero(random.permutation(len(rows)) < count)
     return np.sort(np.argsort(random.permutation(unit.max() + 1)[unit], kind="stable")[:count])
 
 

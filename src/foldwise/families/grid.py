@@ -122,6 +122,6 @@ class Grid(ABC):
         """Whether a better setting may lie just outside the grid, beyond `setting`."""
         return False
 
-    def coefficient_path(self, data: Dataset) -> CoefficientPath | None:
+    def coefficient_path(self, data: Dataset, folds: Folds, answers: Sequence[Arrays]) -> CoefficientPath | None:
         """The coefficients against the penalty, where there is one."""
         return None

@@ -11,7 +11,7 @@ from foldwise.arrays import Arrays, Floats
 from foldwise.data.dataset import Dataset
 from foldwise.families.grid import Grid, Setting, train_sample
 from foldwise.families.linear_columns import learn_columns, plain_width
-from foldwise.families.linear_scores import FoldFit, gathered, left_out_answer, recall, score_fold, stored_model
+from foldwise.families.linear_scores import FoldFit, gathered, left_out_answer, recall, score_fold, stored_fit
 from foldwise.families.scorer import Scorer
 from foldwise.linear.leave_one_out import leave_one_out
 from foldwise.linear.problem import Loss, Problem, Solutions
@@ -119,9 +119,8 @@ class LinearGrid(Grid):
 
     def in_fold(self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int, number: int) -> Floats:
         rows = folds[number].train
-        for answer in answers:
-            if model := stored_model(data, answer, setting, number):
-                return model.predict(data.X[rows[train_sample(len(rows))]])
+        if fit := stored_fit(data, answers, number):
+            return fit.predictor(setting).predict(data.X[rows[train_sample(len(rows))]])
         return super().in_fold(data, folds, answers, setting, number)
 
     def on_edge(self, setting: int) -> bool:

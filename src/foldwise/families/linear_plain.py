@@ -10,7 +10,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.families.grid import Setting, Wishes
 from foldwise.families.linear_columns import caps_levels, gaps_of
 from foldwise.families.linear_grid import LinearGrid, alpha_settings, falling, given_edges
-from foldwise.families.linear_scores import FoldFit, score_fold
+from foldwise.families.linear_scores import FoldFit, score_fold, stored_fit
 from foldwise.families.scorer import Scorer
 from foldwise.linear.alphas import automatic_alphas
 from foldwise.linear.problem import Loss, Scaling
@@ -23,7 +23,11 @@ from foldwise.threads import map_threads, one_blas_thread
 ALPHAS = 25
 DEFAULT_L1_RATIO = 0.5
 ROW_SECONDS = 5e-8
+# Folds of the log loss share their sweeps and Hessians, so each further one costs this part of a path of its own.
+FURTHER_FOLD = 0.25
 PATH_LINES = 12
+# A fold with more training rows than this lends its path to the picture, which saves a fit to all rows.
+LENDING_ROWS = 10_000
 # A path's picture scales by the SDs of at most so many evenly spaced rows.
 PATH_ROWS = 50_000
 
@@ -36,10 +40,10 @@ class PlainGrid(LinearGrid):
     """
 
     def scored_folds(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> list[Arrays]:
+        if not self._shares_design(data):
+            return super().scored_folds(data, folds, numbers, scorer)
         design = self.learn(data)
         gaps = gaps_of(design)
-        if caps_levels(data) or (len(gaps.columns) and self.loss != "squared"):
-            return super().scored_folds(data, folds, numbers, scorer)
         (problem,) = self.problems(data, design)
 
         def scored(some: Sequence[int]) -> list[Arrays]:
@@ -57,17 +61,25 @@ class PlainGrid(LinearGrid):
         return [part for start in range(0, len(numbers), step) for part in scored(numbers[start : start + step])]
 
     def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
+        if self.loss == "log" and folds.scheme != "loo" and self._shares_design(data):
+            rows = len(folds[len(folds) - 1].train)
+            return folds.repeats * self.seconds(rows, data) * (1 + FURTHER_FOLD * (folds.count - 1))
         if self.loss != "squared" or caps_levels(data) or self.has_closed_form(folds) or self.width(data) > len(data):
             return super().cross_validation_seconds(data, folds)
         # After the one pass, a fold costs what the fewest rows would, and a glance at each of its own.
         fold = self.seconds(self.width(data), data) + len(data) * ROW_SECONDS
         return folds.repeats * self.seconds(len(data), data) + len(folds) * fold
 
-    def coefficient_path(self, data: Dataset) -> CoefficientPath | None:
+    def coefficient_path(self, data: Dataset, folds: Folds, answers: Sequence[Arrays]) -> CoefficientPath | None:
         """With several classes, a column's line is that of the class in which it grows largest."""
         if len(self.alphas) < 2:
             return None
-        fit, sample = self.path(data), np.s_[:: -(-len(data) // PATH_ROWS)]
+        number = folds.count - 1 if folds.scheme == "time" else 0
+        rows = folds[number].train
+        fit = stored_fit(data, answers, number) if len(rows) > LENDING_ROWS else None
+        if fit is None:
+            fit, rows = self.path(data), np.arange(len(data))
+        sample = rows[:: -(-len(rows) // PATH_ROWS)]
         with one_blas_thread():
             factor = Scaling.of(
                 fit.design.expand(data.X[sample]), None if data.weight is None else data.weight[sample]
@@ -78,7 +90,11 @@ class PlainGrid(LinearGrid):
         assert named is not None
         sizes = np.abs(named.values).max(axis=1)
         largest = [j for j in np.argsort(-sizes, kind="stable")[:PATH_LINES] if sizes[j] > 0]
-        return CoefficientPath(self.family, np.array(self.alphas), {named.names[j]: named.values[j] for j in largest})
+        coefficients = {named.names[j]: named.values[j] for j in largest}
+        return CoefficientPath(self.family, np.array(self.alphas), coefficients, len(rows))
+
+    def _shares_design(self, data: Dataset) -> bool:
+        return not caps_levels(data) and (self.loss == "squared" or not len(gaps_of(self.learn(data)).columns))
 
 
 def plain_grid(family: str, data: Dataset, loss: Loss, wishes: Wishes) -> PlainGrid:

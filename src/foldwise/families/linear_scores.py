@@ -108,23 +108,25 @@ def recall(data: Dataset, folds: Folds, setting: int, answer: Arrays) -> Floats:
         return np.asarray(answer["predictions"][setting])
     predictions = []
     for number in answer["numbers"]:
-        model = stored_model(data, answer, setting, number)
-        assert model is not None
-        rows = folds.validation_rows[folds.bounds[number] : folds.bounds[number + 1]]
+        fit = stored_fit(data, [answer], number)
+        assert fit is not None
+        model, rows = fit.predictor(setting), folds.validation_rows[folds.bounds[number] : folds.bounds[number + 1]]
         predictions += [model.predict(data.X[rows[piece]]) for piece in chunks(len(rows), data.X.shape[1])]
     return np.concatenate(predictions)
 
 
-def stored_model(data: Dataset, answer: Arrays, setting: int, number: int) -> Linear | None:
-    """One setting's fit to one fold, if `answer` holds it."""
+def stored_fit(data: Dataset, answers: Sequence[Arrays], number: int) -> FoldFit | None:
+    """Every setting's fit to one fold, if one of `answers` holds it."""
     prefix = f"fold {number} "
-    stored = {name.removeprefix(prefix): answer[name] for name in answer if name.startswith(prefix)}
-    if not stored:
-        return None
-    weights, intercept = stored.pop("weights")[setting], np.array(stored.pop("intercepts")[setting])
-    design = Part.kinds[str(stored.pop("kind"))](**stored)
-    assert isinstance(design, Columns)
-    return Linear(design, weights, intercept, data.n_classes > 0)
+    for answer in answers:
+        if stored := {name.removeprefix(prefix): answer[name] for name in answer if name.startswith(prefix)}:
+            solutions = Solutions(
+                stored.pop("weights")[None], stored.pop("intercepts")[None], answer["converged"][None]
+            )
+            design = Part.kinds[str(stored.pop("kind"))](**stored)
+            assert isinstance(design, Columns)
+            return FoldFit(design, solutions, data.n_classes > 0)
+    return None
 
 
 def _scored(data: Dataset, rows: Ints, scorer: Scorer, predictions: Iterator[Floats]) -> Floats:

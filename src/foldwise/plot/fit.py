@@ -150,6 +150,7 @@ def _path_figure(path: CoefficientPath, result: SelectResult) -> Figure:
     summary = say(
         "plot.coefficient_path.summary",
         alpha=setting(alpha, 3),
+        rows=path.rows,
         name=short(names[0]),
         value=number(path.coefficients[names[0]][at], 3),
     )

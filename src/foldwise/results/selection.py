@@ -74,11 +74,12 @@ class ModelSummary:
 
 @dataclass(frozen=True)
 class CoefficientPath:
-    """The standardised coefficients of a penalised family against alpha: the largest ones only."""
+    """The standardised coefficients of a penalised family against alpha: the largest ones only, fitted to `rows`."""
 
     family: str
     alphas: Floats
     coefficients: dict[str, Floats]
+    rows: int
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,9 @@ def model_summary(pipeline: Pipeline, refitted: bool) -> ModelSummary:
 
 
 def coefficient_paths(choice: Choice) -> list[CoefficientPath]:
-    grids = [leader.trial.grid for leader in family_leaders(choice.contenders, choice.arena) if leader.trial]
-    return [path for grid in grids if (path := grid.coefficient_path(choice.arena.data))]
+    arena = choice.arena
+    trials = [leader.trial for leader in family_leaders(choice.contenders, arena) if leader.trial]
+    return [path for t in trials if (path := t.grid.coefficient_path(arena.data, arena.folds, t.in_order))]
 
 
 def fitted_curve(data: Dataset, pipeline: Pipeline) -> FittedCurve | None:
