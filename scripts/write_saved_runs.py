@@ -29,8 +29,20 @@ SMALL = {
     "spline": {"alpha": [0.01]},
     "blend": {"alpha": [0.01], "models": ["ridge", "spline", "boosting", "blend"]},
 }
-# One number alone is expanded in another basis, and one study has all the parts of a diagnosis.
-EXTRAS = {"features": ["debt"], "models": ["polynomial"], "degree": "1:4", "diagnose": True, "nested": True}
+# Studies for the parts of a result that the small ones lack. One number alone is also expanded in another basis.
+EXTRAS = {
+    "regression-curve": (
+        "polynomial",
+        "loss",
+        {"features": ["debt"], "degree": "1:4", "diagnose": True, "nested": True},
+    ),
+    "binary-champion": (
+        "lasso",
+        "bad",
+        SMALL["lasso"] | {"diagnose": True, "champion": "loss", "cost": "fp=1,fn=5", "metric": "auc"},
+    ),
+    "binary-untested": ("ridge", "bad", SMALL["ridge"] | {"test_size": 0}),
+}
 NEW_ROWS = "city,opened,debt\nOslo,2024-03-01,0.5\n北京,2024-11-20,-1.2\nLima,,2\n,2023-01-01,\nRome,2025-06-30,9\n"
 
 
@@ -73,7 +85,7 @@ def main() -> None:
         table().write_csv("loans.csv")
         Path("new.csv").write_text(NEW_ROWS, encoding="utf-8")
     plans = {f"{task}-{f}": (f, TARGETS[task], SMALL.get(f, {})) for task, f in product(TARGETS, FAMILIES)}
-    for name, plan in (plans | {"regression-curve": ("polynomial", "loss", EXTRAS)}).items():
+    for name, plan in (plans | EXTRAS).items():
         if not Path(name).exists():
             keep(name, study_of(*plan))
     if not Path("evaluate").exists():

@@ -39,6 +39,10 @@ def test_there_is_a_run_of_every_verb_family_task_and_part():
     assert {kind for kind in Part.kinds if f'"part":"{kind}"' not in models} <= {"user", "feed", "constant"}
 
 
+def test_every_key_of_a_study_is_filled_in_some_run():
+    assert {key for name in STUDIES for key, value in saved(name).items() if value} == set(saved(STUDIES[0]))
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_it_opens_and_renders(name, tmp_path):
     outcome = fw.load(FOLDER / name)
