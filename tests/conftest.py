@@ -12,3 +12,9 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def credit_csv():
     return Path(__file__).parents[1] / "examples" / "credit.csv"
+
+
+@pytest.fixture
+def small_forests(monkeypatch):
+    """For tests of the procedure around a forest, whose time would go to growing trees."""
+    monkeypatch.setattr("foldwise.families.trees.FOREST_TREES", 8)

@@ -110,6 +110,7 @@ def test_a_budget_ends_a_fit_that_hangs():
     assert "budget_cut" in flagged_codes(study)
 
 
+@pytest.mark.usefixtures("small_forests")
 def test_jobs_change_nothing(monkeypatch):
     monkeypatch.setattr(local, "WORTH_PROCESSES_SECONDS", 0)
     table, models = made_up("binary"), "ridge,spline,forest,blend"

@@ -67,6 +67,7 @@ def test_identifiers_are_left_out_unless_named():
     assert fw.select(table, "y", features="a,loan_id", **ONE_FIT).model.n_features_in_ == 2
 
 
+@pytest.mark.usefixtures("small_forests")
 def test_a_class_missing_from_a_fold_is_handled_by_every_family():
     table = made_up("multiclass", 90).with_columns(y=pl.when(pl.int_range(90) == 0).then(pl.lit("lone")).otherwise("y"))
     study = fw.select(table, "y", models="lasso,spline,boosting,forest,blend", cv=2, diagnose=False)

@@ -8,6 +8,7 @@ import foldwise as fw
 from foldwise.model.packing import pack
 from tests.tables import made_up
 
+pytestmark = pytest.mark.usefixtures("small_forests")
 OPTIONS = {"models": "ridge,spline,forest,blend", "cv": 3}
 
 

@@ -115,6 +115,7 @@ def test_pythons_looser_forms_mean_the_same():
     assert loose.estimate == fw.select(X, y, test=(X[:9], y[:9]), **QUICK).estimate
 
 
+@pytest.mark.usefixtures("small_forests")
 def test_a_blend_named_alone_blends_the_usual_families():
     alone, usual = (fw.select(made_up(rows=40), "y", models=m, cv=2, diagnose=False) for m in ("blend", None))
     assert alone.to_dict()["candidates"] == usual.to_dict()["candidates"]
