@@ -16,6 +16,7 @@ from foldwise.linear.alphas import automatic_alphas
 from foldwise.linear.problem import Loss, Scaling
 from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
+from foldwise.model.linear import Columns
 from foldwise.results.selection import CoefficientPath
 from foldwise.splits.folds import Folds
 from foldwise.threads import map_threads, one_blas_thread
@@ -40,9 +41,9 @@ class PlainGrid(LinearGrid):
     """
 
     def scored_folds(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> list[Arrays]:
-        if not self._shares_design(data):
+        design = self._shared_design(data)
+        if design is None:
             return super().scored_folds(data, folds, numbers, scorer)
-        design = self.learn(data)
         gaps = gaps_of(design)
         (problem,) = self.problems(data, design)
 
@@ -61,7 +62,7 @@ class PlainGrid(LinearGrid):
         return [part for start in range(0, len(numbers), step) for part in scored(numbers[start : start + step])]
 
     def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
-        if self.loss == "log" and folds.scheme != "loo" and self._shares_design(data):
+        if self.loss == "log" and folds.scheme != "loo" and self._shared_design(data) is not None:
             rows = len(folds[len(folds) - 1].train)
             return folds.repeats * self.seconds(rows, data) * (1 + FURTHER_FOLD * (folds.count - 1))
         if self.loss != "squared" or caps_levels(data) or self.has_closed_form(folds) or self.width(data) > len(data):
@@ -93,8 +94,12 @@ class PlainGrid(LinearGrid):
         coefficients = {named.names[j]: named.values[j] for j in largest}
         return CoefficientPath(self.family, np.array(self.alphas), coefficients, len(rows))
 
-    def _shares_design(self, data: Dataset) -> bool:
-        return not caps_levels(data) and (self.loss == "squared" or not len(gaps_of(self.learn(data)).columns))
+    def _shared_design(self, data: Dataset) -> Columns | None:
+        """The design of all rows, unless each fold must learn its own."""
+        if caps_levels(data):
+            return None
+        design = self.learn(data)
+        return design if self.loss == "squared" or not len(gaps_of(design).columns) else None
 
 
 def plain_grid(family: str, data: Dataset, loss: Loss, wishes: Wishes) -> PlainGrid:
