@@ -201,3 +201,10 @@ def test_a_scorer_follows_the_positive_class_and_the_weights(model):
     }
     found = GridSearchCV(model, {}, scoring=scoring, refit=False, cv=2).fit(X, labels, sample_weight=weight).cv_results_
     assert found["mean_test_ours"] == pytest.approx(found["mean_test_theirs"])
+
+
+@pytest.mark.parametrize("table", [metrics.gains_table, metrics.calibration_curve])
+@pytest.mark.parametrize("bins", [None, 0])
+def test_a_table_needs_a_number_of_bins(table, bins):
+    with pytest.raises(InputError, match="whole number from 1"):
+        table([0, 1], [0.2, 0.9], bins=bins)

@@ -34,13 +34,13 @@ def checked_settings(**given: Any) -> dict[str, Any]:
     >>> checked_settings(bins="20", beta=None)
     {'bins': 20}
     """
-    settled = {}
-    for name, value in given.items():
-        if value is None:
-            continue
-        (kind, allowed), number = _RULES[name], finite_number(value)
-        if number is None or kind(number) != number or not allowed(number):
-            rule = say(f"metrics.rule.{name}", bins=MOST_BINS, beta=MOST_BETA)
-            raise InputError(say("metrics.bad_setting", option=flag(name), rule=rule, value=quoted(value)))
-        settled[name] = kind(number)
-    return settled
+    return {name: checked_setting(name, value) for name, value in given.items() if value is not None}
+
+
+def checked_setting(name: str, value: Any) -> Any:
+    """One setting as a number, or an error that gives its rule."""
+    (kind, allowed), number = _RULES[name], finite_number(value)
+    if number is None or kind(number) != number or not allowed(number):
+        rule = say(f"metrics.rule.{name}", bins=MOST_BINS, beta=MOST_BETA)
+        raise InputError(say("metrics.bad_setting", option=flag(name), rule=rule, value=quoted(value)))
+    return kind(number)

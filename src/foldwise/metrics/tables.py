@@ -14,7 +14,7 @@ from foldwise.metrics.inputs import Given, checked_sample
 from foldwise.metrics.outline import band_marks, cell_of
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
-from foldwise.metrics.settings import checked_settings
+from foldwise.metrics.settings import checked_setting
 from foldwise.metrics.summaries import slot_totals
 from foldwise.metrics.sweep import Sweep, joined, map_sweeps, ranked_rows
 from foldwise.results.scores import Confusion
@@ -93,7 +93,7 @@ def gains_table(
     array([2., 1.])
     """
     swept = _swept("gains_table", Given(truth, score, weight, positive, None, lower_is_positive), False)
-    bands = [vars(band) for band in curves.gains_bands(*swept, checked_settings(bins=bins)["bins"])]
+    bands = [vars(band) for band in curves.gains_bands(*swept, checked_setting("bins", bins))]
     return {name: np.array([band[name] for band in bands]) for name in bands[0]}
 
 
@@ -113,7 +113,7 @@ def calibration_curve(
     sweep, sample = _swept("", Given(truth, probability, weight, positive))
     if sample.prediction_form() != "probabilities":
         raise InputError(say("metrics.undefined.not_probabilities"))
-    ends = curves.bin_ends(sweep, band_marks(checked_settings(bins=bins)["bins"])[1])
+    ends = curves.bin_ends(sweep, band_marks(checked_setting("bins", bins))[1])
     slot, count = cell_of(ends, sample.prediction), len(ends.thresholds)
     weights = np.ones(len(sample)) if sample.weight is None else sample.weight
     total, expected, seen, rows = (
