@@ -11,6 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
 from foldwise.families.roster import FAMILIES
@@ -72,6 +76,16 @@ def study_of(family: str, target: str, options: dict) -> fw.Study:
     raise RuntimeError(f"{family} was never chosen for {target}")
 
 
+def users_estimators() -> dict[str, tuple[str, object]]:
+    """Each with its target. They hold classes of ours, so their runs name the modules of those."""
+    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1.0]}, scoring=fw.metrics.scorer("ks"), cv=2)
+    return {
+        "user-linear-regressor": ("loss", make_pipeline(StandardScaler(), fw.linear.LinearRegressor(alpha=0.1))),
+        "user-linear-classifier": ("grade", make_pipeline(StandardScaler(), fw.linear.LinearClassifier(alpha=0.1))),
+        "user-scorer": ("bad", make_pipeline(StandardScaler(), search)),
+    }
+
+
 def keep(name: str, outcome: fw.Study | fw.Evaluation | fw.Drift) -> None:
     (outcome.save(name) / "report.html").unlink()
     for file in Path(name).glob("*.json"):  # Indented, their curves would take tens of thousands of lines.
@@ -88,6 +102,9 @@ def main() -> None:
     for name, plan in (plans | EXTRAS).items():
         if not Path(name).exists():
             keep(name, study_of(*plan))
+    for name, (target, estimator) in users_estimators().items():
+        if not Path(name).exists():
+            keep(name, study_of("mine", target, {"models": {"mine": estimator}}))
     if not Path("evaluate").exists():
         keep("evaluate", fw.evaluate("loans.csv", "bad", score="debt", group="city", require="auc>=0.5"))
     if not Path("drift").exists():

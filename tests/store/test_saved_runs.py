@@ -14,6 +14,12 @@ from foldwise.model.predictor import Part
 FOLDER = Path(__file__).parent / "format1"
 RUNS = sorted(path.parent.name for path in FOLDER.glob("*/result.json"))
 STUDIES = [name for name in RUNS if (FOLDER / name / "recorded.csv").exists()]
+# What each run with a user's estimator was to be opened with, when it was saved.
+TRUST = {
+    "user-linear-regressor": ["foldwise.linear.estimators.LinearRegressor"],
+    "user-linear-classifier": ["foldwise.linear.estimators.LinearClassifier"],
+    "user-scorer": ["foldwise.metrics.scikit.MetricScorer", "sklearn.model_selection._split.StratifiedKFold"],
+}
 
 
 def saved(name):
@@ -31,12 +37,12 @@ def holds(whole, part):
 
 def test_there_is_a_run_of_every_verb_family_task_and_part():
     assert {saved(name)["kind"] for name in RUNS} == {"select", "evaluate", "drift"}
-    made = {(saved(name)["task"], saved(name)["chosen"]["family"]) for name in STUDIES}
+    made = {(saved(name)["task"], saved(name)["chosen"]["family"]) for name in STUDIES if name not in TRUST}
     assert made == {(task, family) for task in ("binary", "multiclass", "regression") for family in FAMILIES}
     fw.load(FOLDER / STUDIES[0]).model.predict(FOLDER / "new.csv")  # Every kind of part is then known.
     models = "".join((FOLDER / name / "model.json").read_text("utf-8") for name in STUDIES)
-    # A user's own estimator is promised nothing across versions, and a constant is the trivial predictor.
-    assert {kind for kind in Part.kinds if f'"part":"{kind}"' not in models} <= {"user", "feed", "constant"}
+    # A constant is the trivial predictor, which is never saved.
+    assert {kind for kind in Part.kinds if f'"part":"{kind}"' not in models} <= {"constant"}
 
 
 def test_every_key_of_a_study_is_filled_in_some_run():
@@ -54,7 +60,7 @@ def test_it_opens_and_renders(name, tmp_path):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_it_predicts_the_recorded_values(name, tmp_path):
-    study = fw.load(FOLDER / name)
+    study = fw.load(FOLDER / name, trust=TRUST.get(name, ()))
     study.write_predictions(FOLDER / "new.csv", tmp_path / "now.csv")
     then, now = pl.read_csv(FOLDER / name / "recorded.csv"), pl.read_csv(tmp_path / "now.csv")
     assert_frame_equal(now, then, rel_tol=1e-9, abs_tol=1e-12)
