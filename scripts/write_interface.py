@@ -31,7 +31,7 @@ def _names(name: str, thing: Any) -> Iterator[str]:
         yield from _arguments(name, thing)
     elif inspect.isclass(thing) and not issubclass(thing, BaseException):
         # Users are handed outcomes and results, and never build one.
-        if not thing.__module__.startswith(("foldwise.api", "foldwise.results")):
+        if not thing.__module__.startswith(("foldwise.api", "foldwise.core.results")):
             yield from _arguments(name, thing)
         yield from (f"{name}.{field.name}" for field in (fields(thing) if is_dataclass(thing) else ()))
         for owner in (owner for owner in thing.__mro__ if owner.__module__.startswith("foldwise")):

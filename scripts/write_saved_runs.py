@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from foldwise.families.roster import FAMILIES
-from foldwise.version import FORMAT
+from foldwise.core.version import FORMAT
+from foldwise.models.search_space import FAMILIES
 
 FOLDER = Path(__file__).parents[1] / "tests" / "store" / f"format{FORMAT}"
 TARGETS = {"binary": "bad", "multiclass": "grade", "regression": "loss"}

@@ -3,6 +3,7 @@
 import inspect
 import json
 from dataclasses import fields, is_dataclass
+from enum import EnumType
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -10,11 +11,11 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 import foldwise
-from foldwise.results.actions import PredictResult, SheetResult, TagsResult
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
-from foldwise.version import FORMAT
+from foldwise.core.results.actions import PredictResult, SheetResult, TagsResult
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.version import FORMAT
 
 SCHEMA_FILE = Path(foldwise.__file__).with_name("results.schema.json")
 RESULTS = (SelectResult, EvaluateResult, DriftResult, PredictResult, SheetResult, TagsResult)
@@ -40,6 +41,8 @@ def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {}
     if origin is Literal:
         return {"enum": list(arguments)}
+    if isinstance(hint, EnumType):
+        return {"enum": [member.value for member in hint]}
     if origin in (Union, UnionType):
         return {"anyOf": [_schema(argument, definitions) for argument in arguments]}
     if origin in (list, np.ndarray):

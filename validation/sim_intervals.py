@@ -14,14 +14,15 @@ from joblib import Parallel, delayed
 from scipy.special import expit, softmax
 
 from benchmarks.harness import Figure
-from foldwise.evaluation.scoring import reported_metrics
-from foldwise.inference import estimate
-from foldwise.inference.estimates import estimate_of
-from foldwise.inference.measuring import measure
-from foldwise.inference.paired import comparisons_of
-from foldwise.inference.rows import held_samples
+from foldwise.core.tasks import Task
+from foldwise.metrics.inference import estimate
+from foldwise.metrics.inference.estimates import estimate_of
+from foldwise.metrics.inference.measuring import measure
+from foldwise.metrics.inference.paired import comparisons_of
+from foldwise.metrics.inference.rows import held_samples
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
+from foldwise.workflows.evaluate.scoring import reported_metrics
 
 ROWS = 400
 POPULATION = 2_000_000
@@ -83,7 +84,7 @@ class Setting:
 
         y, predictions = self.make(noise)
         weight = rng.lognormal(0, 0.6, rows) if self.weighted else None
-        return [Sample(self.task, y.astype(float), p, weight, group, beta=2.0, n_features=3) for p in predictions]
+        return [Sample(Task(self.task), y.astype(float), p, weight, group, beta=2.0, n_features=3) for p in predictions]
 
 
 SETTINGS = [

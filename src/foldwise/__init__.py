@@ -7,8 +7,8 @@ columns have moved. Each name is imported when it is first used, so that importi
 import importlib
 from typing import TYPE_CHECKING
 
-from foldwise.errors import InputError, NotConvergedWarning, UndefinedMetricWarning
-from foldwise.version import VERSION
+from foldwise.core.errors import InputError, NotConvergedWarning, UndefinedMetricWarning
+from foldwise.core.version import VERSION
 
 __version__ = VERSION
 
@@ -35,23 +35,23 @@ _PACKAGES = ("diagnosis", "linear", "metrics", "plot")
 _HOMES = {
     "Drift": "api.outcomes",
     "Evaluation": "api.outcomes",
-    "Search": "families.custom",
-    "Study": "api.studies",
-    "drift": "api.drifting",
-    "evaluate": "api.evaluating",
-    "load": "api.loading",
-    "select": "api.selecting",
+    "Search": "models.user.family",
+    "Study": "api.study",
+    "drift": "api.drift",
+    "evaluate": "api.evaluate",
+    "load": "api.load",
+    "select": "api.select",
 }
 
 if TYPE_CHECKING:
     from foldwise import diagnosis, linear, metrics, plot
-    from foldwise.api.drifting import drift
-    from foldwise.api.evaluating import evaluate
-    from foldwise.api.loading import load
+    from foldwise.api.drift import drift
+    from foldwise.api.evaluate import evaluate
+    from foldwise.api.load import load
     from foldwise.api.outcomes import Drift, Evaluation
-    from foldwise.api.selecting import select
-    from foldwise.api.studies import Study
-    from foldwise.families.custom import Search
+    from foldwise.api.select import select
+    from foldwise.api.study import Study
+    from foldwise.models.user.family import Search
 else:
 
     def __getattr__(name: str) -> object:

@@ -12,9 +12,9 @@ import pytest
 import foldwise as fw
 from foldwise.cli.entry import exit_code
 from foldwise.cli.flags import COMMANDS, flags_of
-from foldwise.evaluation import EvaluateOptions
-from foldwise.stability import DriftOptions
-from foldwise.study import SelectOptions
+from foldwise.workflows.drift import DriftOptions
+from foldwise.workflows.evaluate import EvaluateOptions
+from foldwise.workflows.select import SelectOptions
 from tests.cli.running import finish, start
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -114,7 +114,7 @@ def test_a_failed_requirement_exits_3_and_still_answers_and_saves(command, folde
 
 
 def test_our_own_fault_exits_1(command, monkeypatch):
-    monkeypatch.setattr("foldwise.api.drifting.run_drift", lambda options: 1 / 0)
+    monkeypatch.setattr("foldwise.api.drift.run_drift", lambda options: 1 / 0)
     ended = command("drift loans.csv loans.csv")
     assert (ended.code, ended.out) == (1, "")
     assert "ZeroDivisionError" in ended.err

@@ -1,4 +1,4 @@
-"""Tasks are closures, which travel by value: the workers need not import the tests."""
+"""Jobs are closures, which travel by value: the workers need not import the tests."""
 
 import os
 import time
@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Schema
-from foldwise.resampling.tasks import Task
+from foldwise.search.execution.jobs import Job
 
 DATA = Dataset(np.arange(20.0).reshape(10, 2), np.arange(10.0), Schema.numeric(2))
 
@@ -19,7 +19,7 @@ def sum_times(factor, pause=0.0, before=None):
         time.sleep(pause)
         return {"sum": np.array(factor * data.y.sum()), "process": np.array(os.getpid())}
 
-    return Task(f"times {factor}", work)
+    return Job(f"times {factor}", work)
 
 
 def sums(answers):

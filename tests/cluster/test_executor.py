@@ -11,17 +11,17 @@ from distributed import Client
 from distributed.comm import CommClosedError
 
 from foldwise import InputError
-from foldwise.cluster import connect
-from foldwise.resampling import cluster as module
-from foldwise.resampling.cluster import cluster_executor
-from foldwise.resampling.runner import TaskRunner
-from foldwise.resampling.tasks import Failure, Task
+from foldwise.search.execution import cluster as module
+from foldwise.search.execution.cluster import cluster_executor
+from foldwise.search.execution.connection import connect
+from foldwise.search.execution.jobs import Failure, Job
+from foldwise.search.execution.runner import JobRunner
 from tests.cluster.sums import DATA, sum_times, sums
 
 
 def test_answers_come_in_order_from_both_workers(cluster):
     with cluster_executor(cluster.address, DATA) as executor:
-        runner = TaskRunner(executor)
+        runner = JobRunner(executor)
         answers = runner.run([sum_times(k, 0.05) for k in range(6)], "")
         within = runner.within(np.array([1, 2]), "outer").run([sum_times(1)], "")
     assert sums(answers) == [45 * k for k in range(6)]
@@ -31,7 +31,7 @@ def test_answers_come_in_order_from_both_workers(cluster):
 
 def test_a_failing_task_stops_no_other(cluster):
     with cluster_executor(cluster.address, DATA) as executor:
-        failed, fine = TaskRunner(executor).run([Task("bad", lambda data: 1 / 0), sum_times(1)], "")
+        failed, fine = JobRunner(executor).run([Job("bad", lambda data: 1 / 0), sum_times(1)], "")
     assert failed == Failure("ZeroDivisionError: division by zero")
     assert sums([fine]) == [45]
 
@@ -45,7 +45,7 @@ def test_the_data_reaches_each_worker_once_and_is_dropped_afterwards(cluster):
     with Client(cluster.address, set_as_default=False) as client:
         with cluster_executor(client, DATA) as executor:
             for stage in (1, 2):
-                answers = TaskRunner(executor).run([Task("a", count_uses), Task("b", count_uses)], "")
+                answers = JobRunner(executor).run([Job("a", count_uses), Job("b", count_uses)], "")
                 assert [int(answer["uses"]) for answer in answers] == [stage, stage]
                 client.amm.run_once()  # What drops spare copies, every two seconds.
         assert client.status == "running"
@@ -63,10 +63,10 @@ def test_a_deadline_keeps_what_is_finished_and_frees_the_workers(cluster, tmp_pa
             time.sleep(0.05)
 
     with cluster_executor(cluster.address, DATA) as executor:
-        runner = TaskRunner(executor)
+        runner = JobRunner(executor)
         runner.run([sum_times(0), sum_times(1)], "")
-        tasks = [sum_times(1), *(sum_times(k, before=wait_for_gate) for k in (2, 3)), sum_times(4)]
-        first, *rest = runner.run(tasks, "", time.monotonic() + 1.5)
+        jobs = [sum_times(1), *(sum_times(k, before=wait_for_gate) for k in (2, 3)), sum_times(4)]
+        first, *rest = runner.run(jobs, "", time.monotonic() + 1.5)
         later = runner.run([sum_times(5), sum_times(6)], "", time.monotonic() + 30)
         gate.touch()
     assert (sums([first]), rest) == ([45], [None, None, None])
@@ -81,13 +81,13 @@ def test_work_that_cannot_travel_is_explained(cluster, monkeypatch):
     with cluster_executor(cluster.address, DATA) as executor:
         for work, cause in [(only_here.work, "only_here"), (lambda data: lock, "pickle")]:
             with pytest.raises(InputError, match=f"{cause}.*PYTHONPATH"):
-                TaskRunner(executor).run([Task("a", work)], "")
+                JobRunner(executor).run([Job("a", work)], "")
 
 
 def test_workers_with_other_versions_are_refused(cluster, monkeypatch):
     monkeypatch.setattr(module, "version", lambda name: "0.0.1")
     with cluster_executor(cluster.address, DATA) as executor, pytest.raises(InputError, match=r"foldwise 0\.0\.1"):
-        TaskRunner(executor).run([sum_times(1)], "")
+        JobRunner(executor).run([sum_times(1)], "")
 
 
 def test_data_that_is_lost_on_its_way_is_sent_again_but_not_for_ever(cluster, monkeypatch):
@@ -103,13 +103,13 @@ def test_data_that_is_lost_on_its_way_is_sent_again_but_not_for_ever(cluster, mo
     with cluster_executor(cluster.address, DATA) as executor:
         losses += [CommClosedError()] * 4
         with pytest.raises(InputError, match="3 times and did not arrive"):
-            TaskRunner(executor).run([sum_times(1)], "")
-        assert sums(TaskRunner(executor).run([sum_times(1)], "")) == [45]
+            JobRunner(executor).run([sum_times(1)], "")
+        assert sums(JobRunner(executor).run([sum_times(1)], "")) == [45]
 
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_a_port_without_a_scheduler_is_explained(monkeypatch, listening):
-    monkeypatch.setattr("foldwise.cluster.ANSWER_SECONDS", 0.3)
+    monkeypatch.setattr("foldwise.search.execution.connection.ANSWER_SECONDS", 0.3)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if listening:

@@ -6,10 +6,10 @@ import signal
 import pytest
 
 from foldwise import InputError
-from foldwise.resampling import cluster as module
-from foldwise.resampling.cluster import cluster_executor
-from foldwise.resampling.runner import TaskRunner
-from foldwise.resampling.tasks import Task
+from foldwise.search.execution import cluster as module
+from foldwise.search.execution.cluster import cluster_executor
+from foldwise.search.execution.jobs import Job
+from foldwise.search.execution.runner import JobRunner
 from tests.cluster.sums import DATA, sum_times, sums
 
 
@@ -19,9 +19,9 @@ def test_a_killed_worker_loses_nothing(cluster, tmp_path):
             (tmp_path / "died").write_text(str(os.getpid()))
             os.kill(os.getpid(), signal.SIGKILL)
 
-    tasks = [sum_times(k, 0.05, die_once if k == 3 else None) for k in range(8)]
+    jobs = [sum_times(k, 0.05, die_once if k == 3 else None) for k in range(8)]
     with cluster_executor(cluster.address, DATA) as executor:
-        answers = TaskRunner(executor).run(tasks, "")
+        answers = JobRunner(executor).run(jobs, "")
     assert sums(answers) == [45 * k for k in range(8)]
     (victim,) = (worker for worker in cluster.workers.values() if worker.pid == int((tmp_path / "died").read_text()))
     assert victim.wait() == -signal.SIGKILL
@@ -34,8 +34,8 @@ def test_a_fatal_fit_fails_alone_a_new_worker_gets_the_data_and_a_lost_scheduler
     alive = [worker for worker in cluster.workers.values() if worker.poll() is None]
     monkeypatch.setattr(module, "ATTEMPTS", len(alive))
     with cluster_executor(cluster.address, DATA) as executor:
-        runner = TaskRunner(executor)
-        (fatal,) = runner.run([Task("fatal", lambda data: os._exit(1))], "")
+        runner = JobRunner(executor)
+        (fatal,) = runner.run([Job("fatal", lambda data: os._exit(1))], "")
         assert "worker died" in fatal.error
         assert {worker.wait() for worker in alive} == {1}
         cluster_with(1)

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from foldwise.data.labels import evident_positive, unite
+from foldwise.core.errors import InputError
+from foldwise.data.cells.labels import evident_positive, unite
 from foldwise.data.reader import Reading, read_table
-from foldwise.errors import InputError
 
 
 def column(*cells, na=()):

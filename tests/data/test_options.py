@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foldwise.core.errors import InputError
 from foldwise.data.options import byte_size, conditions, costs, names
 from foldwise.data.provenance import describe_run
-from foldwise.errors import InputError
 
 
 def test_text_and_python_values_agree():

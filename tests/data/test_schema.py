@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from foldwise.core.errors import InputError
+from foldwise.core.results.document import plain, revive
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema, learn_schema
-from foldwise.errors import InputError
-from foldwise.results.document import plain, revive
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
 
+from foldwise.core.errors import InputError
 from foldwise.data.reader import Reading, estimated_bytes, read_batches, read_table
 from foldwise.data.schema import learn_schema
-from foldwise.errors import InputError
 
 FRAME = pl.DataFrame(
     {
@@ -169,10 +169,10 @@ def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["x", 1])
         sheet.write("AB100", "stray")
-    monkeypatch.setattr("foldwise.data.workbook.MAX_SHEET_CELLS", 2799)
+    monkeypatch.setattr("foldwise.data.files.workbook.MAX_SHEET_CELLS", 2799)
     with pytest.raises(InputError, match="2,800 cells, up to AB100"):
         read_table(path)
-    monkeypatch.setattr("foldwise.data.workbook.MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("foldwise.data.files.workbook.MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to"):
         read_table(path)
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldwise.data import delimited
+from foldwise.core.errors import InputError
 from foldwise.data.digest import Digest
+from foldwise.data.files import delimited
 from foldwise.data.reader import Reading, read_batches, read_table
 from foldwise.data.schema import learn_schema
-from foldwise.errors import InputError
 
 # Each holds the rows (1, 0.9), (0, 0.25) and (1, 1234.5), on these lines.
 SAVED_AS = {

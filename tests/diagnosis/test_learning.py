@@ -5,9 +5,9 @@ import pytest
 
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Schema
-from foldwise.diagnosis.budget import SHARES, Plan, plan_learning
-from foldwise.diagnosis.forecast import outlook
-from foldwise.diagnosis.subsets import Chains, latest
+from foldwise.diagnosis.curves.budget import SHARES, Plan, plan_learning
+from foldwise.diagnosis.curves.forecast import outlook
+from foldwise.diagnosis.curves.subsets import Chains, latest
 
 ROWS = np.arange(0, 800, 2)
 

@@ -9,8 +9,9 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 import foldwise as fw
-from foldwise.diagnosis import budget, overall
-from foldwise.study import running
+from foldwise.diagnosis import overall
+from foldwise.diagnosis.curves import budget
+from foldwise.workflows.select import running
 
 ROWS = 240
 RANDOM = np.random.default_rng(0)

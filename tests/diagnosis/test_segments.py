@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Feature, Schema
-from foldwise.diagnosis.conditions import roundest
 from foldwise.diagnosis.row_losses import RowLosses
-from foldwise.diagnosis.scan import Scan
-from foldwise.diagnosis.segments import search_segments
+from foldwise.diagnosis.segments.conditions import roundest
+from foldwise.diagnosis.segments.scan import Scan
+from foldwise.diagnosis.segments.search import search_segments
 
 ROWS = 1500
 SCHEMA = Schema(

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from foldwise.errors import InputError, NotConvergedWarning
+from foldwise.core.errors import InputError, NotConvergedWarning
 from foldwise.linear import cv_path
 
 rng = np.random.default_rng(0)

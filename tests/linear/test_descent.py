@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from foldwise.errors import InputError, NotConvergedWarning
+from foldwise.core.errors import InputError, NotConvergedWarning
 from foldwise.linear import LinearClassifier, LinearRegressor
 from foldwise.linear.descent import Objective
 from foldwise.linear.problem import Problem

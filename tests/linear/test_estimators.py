@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from foldwise.errors import InputError, NotConvergedWarning
+from foldwise.core.errors import InputError, NotConvergedWarning
 from foldwise.linear import LinearClassifier, LinearRegressor, cv_path
 from tests.linear.optimality import table
 

@@ -7,12 +7,12 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, logsumexp, softmax
 from sklearn.linear_model import LogisticRegression
 
+from foldwise.core.threads import limit_cores
 from foldwise.linear import curvature, newton
 from foldwise.linear.active_set import NewtonSteps
 from foldwise.linear.likelihood import Likelihood
 from foldwise.linear.logistic import log_path
 from foldwise.linear.problem import Problem
-from foldwise.threads import limit_cores
 from tests.linear.optimality import folds, log_violation, table
 
 ALPHAS = np.geomspace(0.5, 1e-3, 8)

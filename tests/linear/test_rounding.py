@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from foldwise.errors import InputError
+from foldwise.core.errors import InputError
 from foldwise.linear import LinearClassifier, LinearRegressor, cv_path
 from tests.linear.optimality import table
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from sklearn import model_selection as splitters
 from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
 
+from foldwise.core.threads import limit_cores
+from foldwise.data.splits.folds import Fold
 from foldwise.linear.leave_one_out import leave_one_out
 from foldwise.linear.problem import Problem
 from foldwise.linear.solve import solve
 from foldwise.linear.squared import squared_path
-from foldwise.splits.folds import Fold
-from foldwise.threads import limit_cores
 
 ALPHAS = np.array([0.5, 0.05, 0.005])
 

@@ -11,8 +11,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClas
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from foldwise import metrics
-from foldwise.errors import InputError, UndefinedMetricWarning
-from foldwise.metrics.cutoffs import best_threshold
+from foldwise.core.errors import InputError, UndefinedMetricWarning
+from foldwise.core.tasks import Task
+from foldwise.metrics.ranking.cutoffs import best_threshold
 from foldwise.metrics.registry import METRICS, find_metric
 from foldwise.metrics.sample import Sample
 
@@ -131,7 +132,7 @@ def test_missing_rows_are_dropped_with_a_warning():
         (lambda: metrics.scorer("gauc"), "groups"),
         (lambda: metrics.scorer("auc", beta=2), "beta"),
         (lambda: find_metric("acuracy"), 'mean "accuracy"'),
-        (lambda: find_metric("auc", "regression"), "mse"),
+        (lambda: find_metric("auc", Task.REGRESSION), "mse"),
     ],
 )
 def test_bad_input_is_refused(call, words):
@@ -160,14 +161,16 @@ def test_the_best_threshold_beats_every_other(name):
     score, weight = (y + rng.normal(size=80)).round(1), rng.random(80)
 
     def loss(threshold):
-        return metric.as_loss(metric.value(Sample("binary", y, score, weight, threshold=threshold)))
+        return metric.as_loss(metric.value(Sample(Task.BINARY, y, score, weight, threshold=threshold)))
 
-    best = best_threshold(Sample("binary", y, score, weight), metric)
+    best = best_threshold(Sample(Task.BINARY, y, score, weight), metric)
     assert loss(best) == pytest.approx(np.nanmin([loss(threshold) for threshold in score]))
 
 
 def test_the_cheapest_threshold_may_predict_nobody():
-    assert best_threshold(Sample("binary", np.array([0.0, 1.0]), np.array([0.9, 0.1])), cost={"fn": 1, "fp": 5}) > 0.9
+    assert (
+        best_threshold(Sample(Task.BINARY, np.array([0.0, 1.0]), np.array([0.9, 0.1])), cost={"fn": 1, "fp": 5}) > 0.9
+    )
 
 
 @pytest.mark.parametrize(

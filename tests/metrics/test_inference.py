@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise.inference import adjusted, compare, estimate
-from foldwise.inference.intervals import newcombe, t_quantile
+from foldwise.core.results.common import Comparison
+from foldwise.core.tasks import Task
+from foldwise.metrics.inference import adjusted, compare, estimate
+from foldwise.metrics.inference.intervals import newcombe, t_quantile
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
-from foldwise.results.common import Comparison
 
 Z = stats.norm.ppf(0.975)
 
@@ -18,7 +19,7 @@ def models(rows=300, seed=0):
     rng = np.random.default_rng(seed)
     y = (rng.random(rows) < 0.3) * 1.0
     shared = y + rng.normal(size=rows) - 0.7
-    return [Sample("binary", y, stats.norm.cdf(shared + s * rng.normal(size=rows)).round(2)) for s in (0.3, 1.0)]
+    return [Sample(Task.BINARY, y, stats.norm.cdf(shared + s * rng.normal(size=rows)).round(2)) for s in (0.3, 1.0)]
 
 
 def pairwise(sample):
@@ -61,7 +62,7 @@ def test_ks_has_newcombes_interval():
     assert newcombe(56 / 70, 70, 48 / 80, 80, Z) == pytest.approx((0.0524, 0.3339), abs=5e-5)
     y, score = np.repeat([1.0, 1.0, 0.0, 0.0], [56, 14, 48, 32]), np.repeat([0.8, 0.2, 0.8, 0.2], [56, 14, 48, 32])
     for turned in (score, 1 - score):
-        found = estimate(METRICS["ks"], Sample("binary", y, turned))
+        found = estimate(METRICS["ks"], Sample(Task.BINARY, y, turned))
         assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=5e-5)
 
 
@@ -76,7 +77,7 @@ def test_mcnemars_exact_test():
 @pytest.mark.parametrize(("rows", "tolerance"), [(500, 1e-9), (50_000, 0.05)])
 def test_the_error_of_a_mean_is_the_usual_one_even_for_sorted_rows(rows, tolerance):
     errors = np.sort(np.random.default_rng(0).exponential(size=rows))
-    found = estimate(METRICS["mae"], Sample("regression", errors, np.zeros(rows)))
+    found = estimate(METRICS["mae"], Sample(Task.REGRESSION, errors, np.zeros(rows)))
     assert found.se == pytest.approx(stats.sem(errors), rel=tolerance)
 
 
@@ -97,7 +98,7 @@ def test_copies_within_a_group_add_no_certainty(name):
 
 
 def test_a_perfect_score_on_few_rows_is_not_certain():
-    sample = Sample("binary", np.repeat([0.0, 1.0], 5), np.linspace(0.05, 0.95, 10))
+    sample = Sample(Task.BINARY, np.repeat([0.0, 1.0], 5), np.linspace(0.05, 0.95, 10))
     for name in ("auc", "f1", "mcc", "average_precision", "ks"):
         found = estimate(METRICS[name], sample)
         assert found.value == found.high == 1
@@ -137,7 +138,7 @@ def test_the_error_of_multiclass_auc_is_that_of_leaving_out_each_row():
     rng, auc = np.random.default_rng(0), METRICS["auc"]
     y = rng.integers(3, size=150)
     odds = np.exp(np.eye(3)[y] + rng.normal(size=(150, 3)))
-    sample = Sample("multiclass", y * 1.0, odds / odds.sum(axis=1, keepdims=True))
+    sample = Sample(Task.MULTICLASS, y * 1.0, odds / odds.sum(axis=1, keepdims=True))
     left_out = [auc.value(sample.take(np.delete(np.arange(150), row))) for row in range(150)]
     assert estimate(auc, sample).se == pytest.approx(math.sqrt(149 * np.var(left_out)), rel=0.03)
 
@@ -146,22 +147,22 @@ def test_the_error_of_multiclass_auc_is_that_of_leaving_out_each_row():
 @pytest.mark.parametrize(("positives", "p_value"), [(2, 0.5), (8, 1 / 128)])
 def test_a_lead_without_spread_is_as_sure_as_a_sign_test_of_the_rows_it_rests_on(name, positives, p_value):
     y = (np.arange(200) < positives) * 1.0
-    found = compare(METRICS[name], "a", Sample("binary", y, y), "b", Sample("binary", y, np.zeros(200)))
+    found = compare(METRICS[name], "a", Sample(Task.BINARY, y, y), "b", Sample(Task.BINARY, y, np.zeros(200)))
     assert found.p_value == pytest.approx(p_value)
     assert (found.low > 0) == (p_value < 0.05)
 
 
 def test_a_lead_in_precision_rests_on_the_rows_predicted_positive():
     rows = np.arange(200)
-    a, b = (Sample("binary", rows % 2 * 1.0, np.isin(rows, chosen) * 1.0) for chosen in ([1, 3, 5], [0, 2, 4]))
+    a, b = (Sample(Task.BINARY, rows % 2 * 1.0, np.isin(rows, chosen) * 1.0) for chosen in ([1, 3, 5], [0, 2, 4]))
     assert compare(METRICS["precision"], "a", a, "b", b).p_value == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize("name", ["recall", "auc", "ks", "average_precision"])
 def test_one_positive_row_gives_no_test(name):
     y, weight, score = (np.arange(200) == 0) * 1.0, np.linspace(1, 2, 200), np.linspace(0.9, 0.1, 200)
-    worse = Sample("binary", y, np.where(y, 0.4, score), weight)
-    (found,) = adjusted([compare(METRICS[name], "a", Sample("binary", y, score, weight), "b", worse)])
+    worse = Sample(Task.BINARY, y, np.where(y, 0.4, score), weight)
+    (found,) = adjusted([compare(METRICS[name], "a", Sample(Task.BINARY, y, score, weight), "b", worse)])
     assert found.difference > 0
     assert (math.isnan(found.p_value), found.leader) == (True, None)
 
@@ -183,14 +184,14 @@ def test_unequal_weights_give_a_share_the_sandwich_error():
 
 def test_the_interval_of_a_loss_is_near_the_t_interval_of_its_logarithm():
     errors = np.random.default_rng(0).exponential(size=1000)
-    found = estimate(METRICS["mae"], Sample("regression", errors, np.zeros(1000)))
+    found = estimate(METRICS["mae"], Sample(Task.REGRESSION, errors, np.zeros(1000)))
     reach = Z * stats.sem(errors) / errors.mean()
     assert np.log([found.low, found.high] / errors.mean()) == pytest.approx([-reach, reach], rel=0.02)
 
 
 def test_one_huge_loss_widens_the_worse_side_of_the_interval_most():
     errors = np.r_[np.ones(999), 1000.0]
-    found = estimate(METRICS["mae"], Sample("regression", errors, np.zeros(1000)))
+    found = estimate(METRICS["mae"], Sample(Task.REGRESSION, errors, np.zeros(1000)))
     se = np.sqrt(999 * np.log((errors.sum() - errors) / 999).var())
     # One row holds all the variance, which leaves three degrees of freedom.
     reaches = se * np.array([-stats.t.ppf(0.975, 999), stats.t.ppf(0.975, 3)])

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 import foldwise as fw
-from foldwise.inference import estimate
+from foldwise.core.tasks import Task
+from foldwise.metrics.inference import estimate
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
 
@@ -31,7 +32,7 @@ def drawn(task, seed, rows=None):
     else:
         prediction = (rng.integers(1, 7, size=rows) + y) / 8
     weight, group = rng.integers(1, 4, size=rows).astype(float), rng.integers(4, size=rows)
-    return Sample(task, y, prediction, weight, group, beta=2.0, n_features=2)
+    return Sample(Task(task), y, prediction, weight, group, beta=2.0, n_features=2)
 
 
 def values(sample):

@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics as sk
 
 from foldwise import metrics
-from foldwise.metrics import ordering
-from foldwise.threads import limit_cores
+from foldwise.core.threads import limit_cores
+from foldwise.metrics.ranking import ordering
 
 ROWS = 6000
 SHAPES = {

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import foldwise as fw
-from foldwise.findings import Finding
+from foldwise.core.findings import Finding
+from foldwise.core.results.common import Requirement
 from foldwise.plot.choice import ranked
 from foldwise.report import answers, cautions, overview, render_page, standings
 from foldwise.report.slider import slider_of
-from foldwise.results.common import Requirement
 
 SCORES = np.linspace(0.05, 0.95, 12)
 CLASSES = np.array([0, 0, 1, 0, 0, 1, 0, 1, 0, 1, 1, 1])

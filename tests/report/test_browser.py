@@ -11,9 +11,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import foldwise as fw
+from foldwise.core.results.diagnosis import BiasVariance
+from foldwise.core.words import speaking
 from foldwise.report import render_inline, render_page
-from foldwise.results.diagnosis import BiasVariance
-from foldwise.words import speaking
 from tests.report.names import HOSTILE
 
 pytestmark = pytest.mark.browser

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import foldwise as fw
-from foldwise.findings import Finding
+from foldwise.core.findings import Finding
+from foldwise.core.words import speaking
 from foldwise.report import bundle, render_page
 from foldwise.report.method import command
-from foldwise.words import speaking
 from tests.report.names import HOSTILE
 
 SIZE_LIMIT = 3_000_000

@@ -9,8 +9,8 @@ import pytest
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 import foldwise as fw
+from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve, ValidationCurve
 from foldwise.plot.scored import MOST_POINTS
-from foldwise.results.diagnosis import BiasVariance, BiasVarianceCurve, ValidationCurve
 
 FIGURES = {
     "binary": "split leaderboard differences validation_curve coefficient_path learning_curve bias_variance worst_rows",

@@ -11,10 +11,10 @@ from rich.console import Console
 from sklearn.metrics import roc_auc_score
 
 import foldwise as fw
+from foldwise.core.results.common import Comparison
+from foldwise.core.words import speaking
 from foldwise.plot.digits import alike, count, number
 from foldwise.report import print_result, standings
-from foldwise.results.common import Comparison
-from foldwise.words import speaking
 from tests.report.names import HOSTILE
 
 

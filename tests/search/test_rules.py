@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise.selection.fold_tests import corrected_t, paired_z
-from foldwise.selection.rules import Simplicity, best_of, one_se
-from foldwise.selection.weights import blend_terms, greedy_weights
+from foldwise.search.blend_weights import blend_terms, greedy_weights
+from foldwise.search.fold_tests import corrected_t, paired_z
+from foldwise.search.rules import Simplicity, best_of, one_se
 
 ORDER = [
     Simplicity("blend", ()),

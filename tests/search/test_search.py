@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsRegressor
 
 import foldwise as fw
-from foldwise.resampling import local
 from foldwise.search import racing
+from foldwise.search.execution import local
 from tests.tables import flagged, flagged_codes, made_up
 
 ALONE = {"test_size": 0, "diagnose": False}

@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import foldwise as fw
-from foldwise.findings import Finding
-from foldwise.results.common import Result, Run
+from foldwise.core.findings import Finding
+from foldwise.core.results.common import Result, Run
+from foldwise.core.words import say, translated
 from foldwise.store.documents import restore_sentences, result_files
-from foldwise.words import say, translated
 
 PREDICT = "predict run loans.csv --out p.csv"
 READERS = {"model.json": PREDICT, "model.npz": PREDICT, "errors.parquet": "errors run"}

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foldwise as fw
-from foldwise.families.roster import FAMILIES
-from foldwise.model.predictor import Part
+from foldwise.models.predictor import Part
+from foldwise.models.search_space import FAMILIES
 
 FOLDER = Path(__file__).parent / "format1"
 RUNS = sorted(path.parent.name for path in FOLDER.glob("*/result.json"))

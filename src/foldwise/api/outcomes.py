@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from foldwise.api.verbs import in_language
-from foldwise.errors import InputError
-from foldwise.findings import Finding
-from foldwise.results.common import Comparison, Requirement, Run
-from foldwise.results.scores import EvaluateResult, LevelScores, Scores
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult, LevelStability, Stability
+from foldwise.core.errors import InputError
+from foldwise.core.findings import Finding
+from foldwise.core.results.common import Comparison, Requirement, Run
+from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult, LevelStability, Stability
+from foldwise.core.words import language, say
 from foldwise.store import layout
 from foldwise.store.documents import result_files
 from foldwise.store.files import Location, expanded, input_paths, replacing, spare_inputs
-from foldwise.words import language, say
 
 if TYPE_CHECKING:
     from foldwise.store.drafts import Draft
@@ -127,7 +127,7 @@ class Evaluation(Outcome[EvaluateResult]):
         return all(requirement.holds for requirement in self.requirements)
 
     def __repr__(self) -> str:
-        metric = {"binary": "auc", "multiclass": "accuracy", "regression": "rmse"}[self.result.task]
+        metric = self.result.task.headline_metric
         values = [f"{name!r}: {s.metrics[metric].value:.4g}" for name, s in self.models.items() if metric in s.metrics]
         scores = f"{metric}={{{', '.join(values)}}}" if values else f"models={list(self.models)}"
         return f"Evaluation(task={self.result.task!r}, rows={self.rows}, {scores}, flagged={self._flagged()})"

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
-from foldwise.errors import InputError
+from foldwise.core.errors import InputError
+from foldwise.core.words import LANGUAGES, language, listing, say, speaking
 from foldwise.store.files import Location
-from foldwise.words import LANGUAGES, language, listing, say, speaking
 
 Arguments = ParamSpec("Arguments")
 Options = TypeVar("Options")

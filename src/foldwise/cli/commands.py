@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from foldwise.cli.terminal import Terminal, printing
-from foldwise.errors import InputError
-from foldwise.words import listing, say
+from foldwise.core.errors import InputError
+from foldwise.core.words import listing, say
 
 if TYPE_CHECKING:
     from foldwise.api.outcomes import Drift, Evaluation, Outcome
@@ -28,8 +28,8 @@ def perform(command: str, given: dict[str, Any]) -> int:
 
 def _select(terminal: Terminal, out: str | None = None, **options: Any) -> int:
     with terminal.working(say("cli.stage.reading")) as progress:
-        from foldwise.api.selecting import select_and_save
-        from foldwise.study import SelectOptions
+        from foldwise.api.select import select_and_save
+        from foldwise.workflows.select import SelectOptions
 
         study = select_and_save(SelectOptions(**options), out, progress)
     _answer(terminal, study)
@@ -38,7 +38,7 @@ def _select(terminal: Terminal, out: str | None = None, **options: Any) -> int:
 
 def _evaluate(terminal: Terminal, **options: Any) -> int:
     with terminal.working(say("cli.stage.evaluating")):
-        from foldwise.api.evaluating import evaluate
+        from foldwise.api.evaluate import evaluate
 
         evaluation = evaluate(**options)
     return _gate(terminal, evaluation)
@@ -46,7 +46,7 @@ def _evaluate(terminal: Terminal, **options: Any) -> int:
 
 def _drift(terminal: Terminal, **options: Any) -> int:
     with terminal.working(say("cli.stage.comparing")):
-        from foldwise.api.drifting import drift
+        from foldwise.api.drift import drift
 
         moved = drift(**options)
     return _gate(terminal, moved)
@@ -64,7 +64,7 @@ def _answer(terminal: Terminal, outcome: "Outcome[Any]") -> None:
 
 
 def _report(terminal: Terminal, run: str, out: str | None = None) -> int:
-    from foldwise.api.loading import load
+    from foldwise.api.load import load
     from foldwise.store.files import explaining_faults
     from foldwise.store.layout import REPORT
 
@@ -81,7 +81,7 @@ def _report(terminal: Terminal, run: str, out: str | None = None) -> int:
 
 
 def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "", **reading: Any) -> int:
-    from foldwise.api.loading import load_study
+    from foldwise.api.load import load_study
 
     terminal = _beside(terminal, out)
     with printing():
@@ -93,7 +93,7 @@ def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "",
 
 
 def _errors(terminal: Terminal, run: str, out: str | None = None, rows: int | None = None, **tagged: Any) -> int:
-    from foldwise.api.loading import load_study
+    from foldwise.api.load import load_study
     from foldwise.store.files import numbered
 
     if "tags" in tagged:

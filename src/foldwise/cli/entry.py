@@ -14,8 +14,8 @@ import typer
 from foldwise.cli.commands import perform
 from foldwise.cli.parser import application, usage_error
 from foldwise.cli.terminal import complain
-from foldwise.errors import InputError
-from foldwise.words import LANGUAGES, listing, say, speaking
+from foldwise.core.errors import InputError
+from foldwise.core.words import LANGUAGES, listing, say, speaking
 
 OUR_FAULT = 1
 BAD_INPUT = 2

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from foldwise.errors import InputError
-from foldwise.words import listing, say
+from foldwise.core.errors import InputError
+from foldwise.core.words import listing, say
 
 # A `list` is written with commas and may be repeated; `each` is repeated and never split. `off` is --no-NAME.
 Kind = Literal["argument", "text", "column", "number", "count", "list", "each", "on", "off"]

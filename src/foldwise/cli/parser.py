@@ -8,9 +8,9 @@ import typer
 from typer.core import TyperCommand
 
 from foldwise.cli.flags import COMMANDS, Flag, flags_of
-from foldwise.errors import InputError
-from foldwise.version import VERSION
-from foldwise.words import Text, catalogue, listing, say
+from foldwise.core.errors import InputError
+from foldwise.core.version import VERSION
+from foldwise.core.words import Text, catalogue, listing, say
 
 Perform = Callable[[str, dict[str, Any]], int]
 

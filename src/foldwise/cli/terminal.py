@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from foldwise.errors import InputError
-from foldwise.words import language, say, translated
+from foldwise.core.errors import InputError
+from foldwise.core.words import language, say, translated
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from foldwise.api.outcomes import Outcome
-    from foldwise.results.actions import TagsResult
-    from foldwise.results.common import Result
+    from foldwise.core.results.actions import TagsResult
+    from foldwise.core.results.common import Result
 
 # In a pipe there is no width to fit, and Rich would cut numbers at 80 columns.
 PIPED_WIDTH = 120

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from foldwise.arrays import Floats, Ints, TaskKind
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.tasks import Task
 from foldwise.data.schema import Schema
 
 
@@ -29,8 +30,8 @@ class Dataset:
         return len(self.y)
 
     @property
-    def task(self) -> TaskKind:
-        return "regression" if self.n_classes == 0 else "binary" if self.n_classes == 2 else "multiclass"
+    def task(self) -> Task:
+        return Task.of_classes(self.n_classes)
 
     def take(self, rows: Ints) -> "Dataset":
         """A copy that holds only `rows`."""

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foldwise.data.cells import anonymous
-from foldwise.threads import map_threads
+from foldwise.core.threads import map_threads
+from foldwise.data.cells.distinct import anonymous
 
 SLICE_CELLS = 1 << 20
 # Below this, a call into Polars costs more than joining the text in Python.

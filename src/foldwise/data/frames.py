@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.data.spelling import matching_names, quoted
-from foldwise.errors import InputError
-from foldwise.words import say
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.cells.spelling import matching_names, quoted
 
 MAX_COLUMNS = 100_000
 

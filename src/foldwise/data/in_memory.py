@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
 from foldwise.data.frames import as_series, check_names, frame_of, is_categorical, library_of, wanted_names
 from foldwise.data.table import Origin, Table
-from foldwise.errors import InputError
-from foldwise.words import say
 
 
 def table_in_memory(source: Any, columns: Iterable[object] | None = None) -> Table:

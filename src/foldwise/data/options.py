@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from foldwise.data.spelling import quoted
-from foldwise.errors import InputError
-from foldwise.words import say
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.cells.spelling import quoted
 
 COST_NAMES = ("fn", "fp")
 

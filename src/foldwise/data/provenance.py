@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import MISSING, fields
+from enum import Enum
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from foldwise.core.results.common import Run
 from foldwise.data.options import Condition
-from foldwise.results.common import Run
 
 # These say where and how fast the work is done, and cannot change its result.
 UNRECORDED = ("jobs", "scheduler", "memory")
@@ -39,6 +40,8 @@ def describe_run(options: Any, seed: int, data_hash: str) -> Run:
 def _describe(value: Any) -> Any:
     if isinstance(value, np.generic):
         return _describe(value.item())
+    if isinstance(value, Enum):
+        return value.value
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, os.PathLike | Condition):

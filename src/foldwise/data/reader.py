@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Ints
+from foldwise.core.arrays import Ints
+from foldwise.core.errors import InputError
+from foldwise.core.findings import Finding
+from foldwise.core.words import listing, say
 from foldwise.data import options
-from foldwise.data.delimited import BLOCK_CHARACTERS, read_delimited
-from foldwise.data.files import File, find_files, is_path
+from foldwise.data.cells.spelling import is_unnamed, matching_names, quoted
+from foldwise.data.files.delimited import BLOCK_CHARACTERS, read_delimited
+from foldwise.data.files.parquet import SAMPLE_ROWS, parquet_shape, read_parquet, row_bytes
+from foldwise.data.files.paths import File, find_files, is_path
+from foldwise.data.files.workbook import read_sheet
 from foldwise.data.frames import frame_of, wanted_names
 from foldwise.data.in_memory import table_in_memory
-from foldwise.data.parquet import SAMPLE_ROWS, parquet_shape, read_parquet, row_bytes
-from foldwise.data.spelling import is_unnamed, matching_names, quoted
 from foldwise.data.table import Source, Table
-from foldwise.data.workbook import read_sheet
-from foldwise.errors import InputError
-from foldwise.findings import Finding
-from foldwise.words import listing, say
 
 # Reading a batch and making arrays of it takes a few times what its cells do.
 WORKING_COPIES = 4

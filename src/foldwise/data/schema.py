@@ -7,14 +7,14 @@ from itertools import count
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Floats
-from foldwise.data.columns import Column, Kind
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.cells.columns import Column, Kind
+from foldwise.data.cells.labels import missing_labels, positions, spellings_of
+from foldwise.data.cells.spelling import quoted
 from foldwise.data.frames import frame_of
-from foldwise.data.labels import missing_labels, positions, spellings_of
-from foldwise.data.spelling import quoted
 from foldwise.data.table import Table
-from foldwise.errors import InputError
-from foldwise.words import say
 
 MAX_LEVELS = 100_000
 UNSEEN = -1.0

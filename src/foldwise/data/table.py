@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foldwise.arrays import Bools, Floats, Ints
-from foldwise.data.columns import Column, Kind, Style, usable_cells
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.errors import InputError
+from foldwise.core.findings import Finding
+from foldwise.core.words import Text, listing, say
+from foldwise.data.cells.columns import Column, Kind, Style, usable_cells
+from foldwise.data.cells.labels import Labels, read_labels
+from foldwise.data.cells.spelling import is_unnamed, matching_names, quoted, resolve_name
 from foldwise.data.digest import Digest
 from foldwise.data.frames import as_series, frame_of, is_categorical
-from foldwise.data.labels import Labels, read_labels
-from foldwise.data.spelling import is_unnamed, matching_names, quoted, resolve_name
-from foldwise.errors import InputError
-from foldwise.findings import Finding
-from foldwise.words import Text, listing, say
 
 Origin = Literal["file", "pandas", "polars", "arrow", "numpy"]
 

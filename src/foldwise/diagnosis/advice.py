@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.core.findings import Finding
+from foldwise.core.results.diagnosis import Diagnosis, Step
+from foldwise.core.results.selection import Candidate
+from foldwise.core.words import listing, say
+from foldwise.diagnosis.curves.learning import error_of
 from foldwise.diagnosis.evidence import Evidence
-from foldwise.diagnosis.learning import error_of
 from foldwise.diagnosis.row_losses import RowLosses
 from foldwise.diagnosis.wording import worded
-from foldwise.findings import Finding
 from foldwise.metrics.registry import Metric
-from foldwise.results.diagnosis import Diagnosis, Step
-from foldwise.results.selection import Candidate
-from foldwise.words import listing, say
 
 MOST_STEPS = 5
 # Findings that make the scores doubtful, gravest first, and those that only ask for another run.

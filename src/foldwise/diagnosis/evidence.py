@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from foldwise.arrays import Floats
+from foldwise.core.arrays import Floats
+from foldwise.core.results.selection import Candidate
 from foldwise.data.dataset import Dataset
+from foldwise.data.splits.folds import Folds
 from foldwise.data.table import Table
-from foldwise.families.grid import Grid
-from foldwise.families.scorer import Scorer
-from foldwise.model.predictor import Predictor
-from foldwise.results.selection import Candidate
-from foldwise.splits.folds import Folds
+from foldwise.models.grid import Grid
+from foldwise.models.predictor import Predictor
+from foldwise.models.scorer import Scorer
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from foldwise.diagnosis import budget
+from foldwise.core.findings import Finding
+from foldwise.core.results.diagnosis import Diagnosis
+from foldwise.core.results.selection import Candidate
+from foldwise.core.threads import one_blas_thread
+from foldwise.core.words import say
 from foldwise.diagnosis.advice import next_steps
-from foldwise.diagnosis.complexity import curve_along, lines_through
-from foldwise.diagnosis.curves import Refitter
+from foldwise.diagnosis.curves import budget
+from foldwise.diagnosis.curves.complexity import curve_along, lines_through
+from foldwise.diagnosis.curves.refitting import Refitter
 from foldwise.diagnosis.evidence import Evidence
-from foldwise.diagnosis.judging import judge
-from foldwise.diagnosis.segments import search_segments
+from foldwise.diagnosis.segments.search import search_segments
+from foldwise.diagnosis.verdict import judge
 from foldwise.diagnosis.worst import Errors, confused_pairs, empty_frame, worst_frame, worst_rows
-from foldwise.findings import Finding
-from foldwise.resampling.tasks import Runner
-from foldwise.results.diagnosis import Diagnosis
-from foldwise.results.selection import Candidate
-from foldwise.threads import one_blas_thread
-from foldwise.words import say
+from foldwise.search.execution.jobs import Runner
 
 
 @dataclass(frozen=True)

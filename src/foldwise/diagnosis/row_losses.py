@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.losses import log_loss, squared_loss
 from foldwise.data.dataset import Dataset
-from foldwise.families.scorer import Scorer
-from foldwise.losses import log_loss, squared_loss
+from foldwise.models.scorer import Scorer
 
 _LOSS_OF_METRIC = {"mse": "squared", "mae": "absolute", "log_loss": "log", "brier": "brier"}
 
@@ -46,7 +46,7 @@ def row_losses(scorer: Scorer, data: Dataset, rows: Ints, prediction: Floats) ->
     if values is not None:
         name = _LOSS_OF_METRIC.get(metric.name, "zero_one")
         loss = 1.0 - values if metric.name == "accuracy" else values
-    elif data.task == "regression":
+    elif not data.task.has_classes:
         name, loss = "squared", squared_loss(data.y[rows], prediction)
     else:
         name, loss = "log", log_loss(data.y[rows], prediction)
@@ -57,8 +57,7 @@ def row_losses(scorer: Scorer, data: Dataset, rows: Ints, prediction: Floats) ->
 
 def outcomes(data: Dataset, rows: Ints | slice) -> Floats:
     """The target as predictions estimate it: a value, an indicator of the positive class, or one for each class."""
-    y = data.y[rows]
-    return (y[:, None] == np.arange(data.n_classes)).astype(np.float64) if data.task == "multiclass" else y
+    return data.task.outcomes(data.y[rows], data.n_classes)
 
 
 def squared_distance(a: Floats, b: Floats) -> Floats:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.findings import Finding
+from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.diagnosis.row_losses import mean_by_row, outcomes, row_losses, squared_distance, units_of
 from foldwise.diagnosis.wording import worded
-from foldwise.families.scorer import Scorer
-from foldwise.findings import Finding
-from foldwise.words import say
+from foldwise.models.scorer import Scorer
 
 SIGNAL_LEVEL = 0.05
 # A gain under this share of the trivial predictor's loss is rounding.
@@ -56,7 +56,7 @@ class Contest:
             return np.where(np.abs(gain) <= ROUNDING * base.loss.mean(), 0.0, gain)
 
         p = paired_p_value(gains(best), base.weight, units, random)
-        if not base.own and self.data.task != "regression":
+        if not base.own and self.data.task.has_classes:
             p = min(p, paired_p_value(self._recalibrated_gains(best), base.weight, units, random))
         adjusted = min(1.0, p * tried)
         if p <= SIGNAL_LEVEL < adjusted and others:

@@ -8,10 +8,10 @@ from itertools import repeat
 
 import polars as pl
 
+from foldwise.core.errors import InputError
+from foldwise.core.results.diagnosis import Tag, TagRanking
+from foldwise.core.words import say
 from foldwise.data.table import Table
-from foldwise.errors import InputError
-from foldwise.results.diagnosis import Tag, TagRanking
-from foldwise.words import say
 
 SHEET_ROWS = 100
 _SEPARATORS = re.compile(r"[,;，；、\n]")

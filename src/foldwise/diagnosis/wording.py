@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from foldwise.words import Text, say
+from foldwise.core.words import Text, say
 
 # The catalogue writes these as percentages.
 SHARES = ("could_remove", "error_share")

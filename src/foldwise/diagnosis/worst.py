@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.results.diagnosis import ConfusedPair, WorstRow
 from foldwise.data.table import Table
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.row_losses import RowLosses, mean_by_row, outcomes, row_losses, squared_distance
-from foldwise.results.diagnosis import ConfusedPair, WorstRow
 
 SAVED_ROWS = 1_000
 SHOWN_ROWS = 20
@@ -34,11 +34,11 @@ class Errors:
     @classmethod
     def of(cls, evidence: Evidence) -> "Errors":
         scorer, rows = evidence.scorer, evidence.folds.validation_rows
-        if evidence.data.task == "binary":
+        if evidence.data.task.has_positive:
             scorer = replace(scorer, threshold=evidence.threshold)
         prediction = evidence.out_of_fold(evidence.chosen)
         losses, y = row_losses(scorer, evidence.data, rows, prediction), evidence.data.y[rows]
-        if evidence.data.task == "regression" and np.abs(prediction - y).max() <= EXACT_FIT * np.abs(y).max():
+        if not evidence.data.task.has_classes and np.abs(prediction - y).max() <= EXACT_FIT * np.abs(y).max():
             losses = replace(losses, loss=np.zeros_like(losses.loss))
         return cls(losses, mean_by_row(rows, prediction), scorer.threshold)
 
@@ -55,11 +55,11 @@ def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
     own = [pl.Series("line", table.lines, pl.Int64)]
     if table.parts is not None:
         own.append(pl.Series("file", [table.sources[part].name for part in table.parts], pl.String))
-    if data.task == "regression":
+    if not data.task.has_classes:
         own += [pl.Series("actual", y), pl.Series("predicted", prediction)]
     else:
         names, actual = _class_names(evidence), y.astype(np.int64)
-        chances = np.column_stack([1 - prediction, prediction]) if data.task == "binary" else prediction
+        chances = np.column_stack([1 - prediction, prediction]) if data.task.has_positive else prediction
         own += [
             pl.Series("actual", [names[i] for i in actual], pl.String),
             pl.Series("predicted", [names[i] for i in _decided(prediction, errors.threshold)], pl.String),
@@ -94,7 +94,7 @@ def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
 def confused_pairs(evidence: Evidence, errors: Errors) -> list[ConfusedPair]:
     """The commonest mistakes by weight, each with its number of rows and the share of all error that they hold."""
     data, losses = evidence.data, errors.losses
-    if data.task == "regression":
+    if not data.task.has_classes:
         return []
     actual, predicted = data.y[losses.rows].astype(np.int64), _decided(errors.prediction, errors.threshold)
     wrong = actual != predicted
@@ -109,7 +109,7 @@ def confused_pairs(evidence: Evidence, errors: Errors) -> list[ConfusedPair]:
 
 def _class_names(evidence: Evidence) -> list[str]:
     """The labels in the order of the data set's codes, which for two classes puts the positive last."""
-    if evidence.data.task == "binary":
+    if evidence.data.task.has_positive:
         return sorted(evidence.classes, key=lambda label: label == evidence.positive)
     return evidence.classes
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.linear.design import Design, suits_reduction
 from foldwise.linear.interior import Deviations, least_deviations
 from foldwise.linear.problem import Problem, Solutions
-from foldwise.threads import map_threads, one_blas_thread
 
 SPARE_COLUMNS = 32
 ENTRY_MARGIN = 1e-7
@@ -52,7 +52,7 @@ def _fold_path(problem: Problem, rows: Ints) -> Solutions:
         design = Design.of(problem, rows)
         if not penalised or suits_reduction(problem, len(rows)):
             design = design.reduced(penalised)
-        fold, fit = _Rows(design.matrix, target / unit, design.weight), None
+        fold, fit = _FittedRows(design.matrix, target / unit, design.weight), None
         for step in steps:
             fit = _solve(fold, problem.l1[step] * design.scale, problem.l2[step] * unit * design.scale**2, fit)
             coefficients[step], intercepts[step] = design.restore(fit.point * unit)
@@ -62,13 +62,13 @@ def _fold_path(problem: Problem, rows: Ints) -> Solutions:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _FittedRows:
     matrix: Floats
     target: Floats
     weight: Floats
 
 
-def _solve(rows: _Rows, l1: Floats, l2: Floats, last: Deviations | None) -> Deviations:
+def _solve(rows: _FittedRows, l1: Floats, l2: Floats, last: Deviations | None) -> Deviations:
     """Add the columns that press hardest against their penalty, until none that is left out passes it."""
     fit = last or Deviations(np.zeros(len(l1)), np.sign(rows.target), False)
     used, solved = (fit.point != 0) | (l1 == 0), False
@@ -85,7 +85,7 @@ def _solve(rows: _Rows, l1: Floats, l2: Floats, last: Deviations | None) -> Devi
             return fit
 
 
-def _screened(rows: _Rows, used: Bools, l1: Floats, l2: Floats, guess: Floats | None) -> Deviations:
+def _screened(rows: _FittedRows, used: Bools, l1: Floats, l2: Floats, guess: Floats | None) -> Deviations:
     """Portnoy and Koenker's shortcut: rows far above the fit act as one row, their sum, and so do those far below.
 
     That can only lower the cost, and leaves it unchanged if they all stay on their sides, which proves the optimum.
@@ -97,7 +97,7 @@ def _screened(rows: _Rows, used: Bools, l1: Floats, l2: Floats, guess: Floats | 
         return _merged(rows, sides, used, l1, l2, np.zeros(len(l1)) if guess is None else guess)
     if guess is None:
         sample = np.random.default_rng(0).choice(count, 2 * band, replace=False)
-        few = _Rows(rows.matrix[sample], rows.target[sample], rows.weight[sample] / rows.weight[sample].sum())
+        few = _FittedRows(rows.matrix[sample], rows.target[sample], rows.weight[sample] / rows.weight[sample].sum())
         guess = _merged(few, sides[sample], used, l1, l2, np.zeros(len(l1))).point
     residual = rows.target - rows.matrix @ guess
     # A fit moves most where the row is far from the centre.
@@ -117,7 +117,7 @@ def _screened(rows: _Rows, used: Bools, l1: Floats, l2: Floats, guess: Floats | 
             band *= 2
 
 
-def _merged(rows: _Rows, sides: Floats, used: Bools, l1: Floats, l2: Floats, guess: Floats) -> Deviations:
+def _merged(rows: _FittedRows, sides: Floats, used: Bools, l1: Floats, l2: Floats, guess: Floats) -> Deviations:
     """The optimum in the `used` columns, with the rows of side 1 merged, and those of side -1."""
     near, columns = np.flatnonzero(sides == 0), np.flatnonzero(used)
     members = np.array([sides > 0, sides < 0])

@@ -7,8 +7,8 @@ of the factor. Unlike coordinate descent, none of this slows down on correlated 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from foldwise.arrays import Floats, Ints
-from foldwise.jit import vector_kernel
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.jit import vector_kernel
 
 # Added to the diagonal, relatively and absolutely, so that a singular Hessian has a factor. It shapes the steps only:
 # the point where they vanish is the same.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.core.arrays import Floats
+from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.linear.moments import CHUNK_ROWS, TASK_ROWS
 from foldwise.linear.problem import Loss, Problem, exact_mean, shares, varies
-from foldwise.threads import map_threads, one_blas_thread
 
 # The last L1 penalty as a share of the first. With fewer rows than columns a smaller one only interpolates.
 TALL_RANGE = 1e-4

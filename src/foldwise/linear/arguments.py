@@ -10,17 +10,17 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from foldwise.arrays import Bools, Floats, Ints
-from foldwise.errors import InputError
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.splits.folds import Fold
+from foldwise.data.splits.kfold import kfold, leave_one_out
 from foldwise.linear.moments import FoldList
 from foldwise.linear.problem import Loss, Problem
-from foldwise.splits.folds import Fold
-from foldwise.splits.kfold import kfold, leave_one_out
-from foldwise.words import say
 
 
 @dataclass(frozen=True)
-class Rows:
+class CheckedArguments:
     """`problem` has no alphas yet, and holds only the rows that are `kept`: those of positive weight."""
 
     problem: Problem
@@ -31,7 +31,9 @@ class Rows:
     given: tuple[Floats, NDArray[Any]]
 
 
-def checked_rows(X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_ratio: float, standardize: bool) -> Rows:
+def checked_rows(
+    X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_ratio: float, standardize: bool
+) -> CheckedArguments:
     check_objective(loss, get_args(Loss), l1_ratio, standardize)
     matrix = _finite(X, "X")
     if matrix.ndim != 2 or not matrix.shape[1]:
@@ -51,7 +53,7 @@ def checked_rows(X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_r
     problem = Problem(
         matrix[used], values.astype(float), weights, np.empty(0), float(l1_ratio), bool(standardize), len(classes)
     )
-    return Rows(problem, _column_names(X, matrix.shape[1]), classes.tolist(), kept, (matrix, target))
+    return CheckedArguments(problem, _column_names(X, matrix.shape[1]), classes.tolist(), kept, (matrix, target))
 
 
 def check_objective(loss: Any, losses: Sequence[str], l1_ratio: Any, standardize: Any) -> None:
@@ -88,7 +90,7 @@ def checked_alphas(alphas: Any) -> Floats | int:
     return values
 
 
-def checked_folds(rows: Rows, cv: Any, group: ArrayLike | None, seed: int) -> FoldList:
+def checked_folds(rows: CheckedArguments, cv: Any, group: ArrayLike | None, seed: int) -> FoldList:
     """Folds over the rows that are kept."""
     problem = rows.problem
     if not isinstance(seed, Integral) or seed < 0:

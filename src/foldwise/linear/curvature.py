@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.linear.active_set import NewtonSteps
 from foldwise.linear.likelihood import Likelihood
 from foldwise.linear.penalty import Penalty

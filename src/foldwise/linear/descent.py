@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.arrays import Floats
-from foldwise.errors import InputError
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import InputError
+from foldwise.core.threads import one_blas_thread
+from foldwise.core.words import say
 from foldwise.linear.absolute import absolute_path
 from foldwise.linear.design import Design
 from foldwise.linear.likelihood import Likelihood
 from foldwise.linear.penalty import Penalty
 from foldwise.linear.problem import Loss, Problem, Solutions
-from foldwise.threads import one_blas_thread
-from foldwise.words import say
 
 MOST_STEPS = 100_000
 TOLERANCE = 1e-9

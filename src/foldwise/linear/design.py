@@ -10,9 +10,9 @@ from itertools import chain
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.threads import map_threads
 from foldwise.linear.problem import Problem, shares, varies
-from foldwise.threads import map_threads
 
 NUMBERS_IN_A_PIECE = 2**18  # Stays in the cache.
 FEWEST_ROWS_IN_A_PIECE = 512

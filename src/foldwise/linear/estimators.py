@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from foldwise.arrays import Floats
-from foldwise.errors import InputError, NotConvergedWarning
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import InputError, NotConvergedWarning
+from foldwise.core.words import listing, say
 from foldwise.linear.arguments import check_choice, check_objective, checked_weight
 from foldwise.linear.descent import descend
 from foldwise.linear.logistic import log_path
 from foldwise.linear.problem import Loss, Problem, Solutions
 from foldwise.linear.solve import solve
-from foldwise.words import listing, say
 
 SOLVERS = ("auto", "gd")
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.core.arrays import Floats
 
 FURTHEST_PREDICTION = 3.0  # Times the spacing of the alphas that it is made from.
 MIXING_RIDGE = 3e-7  # Successive steps are nearly parallel.

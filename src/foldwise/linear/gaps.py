@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
-from foldwise.linear.moments import Moments
+from foldwise.core.arrays import Floats, Ints
+from foldwise.linear.moments import Scatter
 from foldwise.linear.problem import Problem, exact_mean
 
 
@@ -20,7 +20,7 @@ class Gaps:
     indicators: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     fills: Floats = field(default_factory=lambda: np.empty(0))
 
-    def refill_moments(self, moments: Moments) -> tuple[Moments, Floats] | None:
+    def refill_moments(self, moments: Scatter) -> tuple[Scatter, Floats] | None:
         """The moments with these rows' own means as fills, and how far each fill moved. None if too much cancels."""
         if not len(self.columns):
             return moments, self.fills
@@ -30,7 +30,7 @@ class Gaps:
         mean[self.columns] += moves * mean[self.indicators]
         scatter[self.columns] += moves[:, None] * scatter[self.indicators]
         scatter[:, self.columns] += moves * scatter[:, self.indicators]
-        refilled = Moments(moments.weight, mean, scatter)
+        refilled = Scatter(moments.weight, mean, scatter)
         return (refilled, moves) if refilled.keeps_digits_of(moments) else None
 
     def refill_rows(self, problem: Problem, rows: Ints) -> tuple[Problem, Floats]:

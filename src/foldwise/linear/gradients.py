@@ -9,8 +9,8 @@ from math import factorial
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
-from foldwise.jit import kernel, vector_kernel
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.jit import kernel, vector_kernel
 
 # OpenBLAS multiplies without first copying its operands while a product has fewer than a million terms.
 TERMS_IN_A_PRODUCT = 900_000

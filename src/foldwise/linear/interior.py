@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from foldwise.arrays import Floats
-from foldwise.jit import vector_kernel
+from foldwise.core.arrays import Floats
+from foldwise.core.jit import vector_kernel
 
 MOST_STEPS = 150
 # The gap that is aimed at, and the one that still counts as the optimum where rounding stops the steps. Both are

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats
-from foldwise.linear.moments import Moments
+from foldwise.core.arrays import Bools, Floats
+from foldwise.core.threads import map_threads, one_blas_thread
+from foldwise.data.splits.folds import Fold
+from foldwise.linear.moments import Scatter
 from foldwise.linear.problem import Problem, Solutions, shares
 from foldwise.linear.spectrum import Spectrum
 from foldwise.linear.squared import squared_path
 from foldwise.linear.training import Tall, Wide, is_wide
-from foldwise.splits.folds import Fold
-from foldwise.threads import map_threads, one_blas_thread
 
 # A row whose leverage is nearer to 1 than this, such as the only one of its level, is refitted: the formula is 0 / 0.
 LEAST_SLACK = 1e-4
@@ -64,7 +64,7 @@ def closed_form(problem: Problem) -> tuple[LeftOut, Bools]:
         training = (
             Wide(problem.take(everyone))
             if is_wide(problem)
-            else Tall(Moments.of(problem, everyone), problem.standardize, lambda: problem)
+            else Tall(Scatter.of(problem, everyone), problem.standardize, lambda: problem)
         )
         spectrum = training.spectrum(problem.l2.min() * (1 - share.max())) if training.in_range else None
         if spectrum is None:

@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.linear.design import row_pieces, sum_pieces
 from foldwise.linear.gradients import add_gradients
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.threads import one_blas_thread
 from foldwise.linear.curvature import Curvature
 from foldwise.linear.design import Design, row_pieces, suits_reduction, sum_pieces, warm_up
 from foldwise.linear.likelihood import Likelihood
 from foldwise.linear.newton import Fit, Search
 from foldwise.linear.problem import Problem, Solutions, varies
-from foldwise.threads import one_blas_thread
 
 # Bounds on the last Newton step, roughly in log-odds. That step is still taken, so the error is smaller again.
 # Few rows get the tighter one: there a validation row can lie far outside its fold, which magnifies the error.

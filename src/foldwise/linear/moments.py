@@ -10,10 +10,10 @@ from typing import Protocol
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.threads import map_threads
+from foldwise.data.splits.folds import Fold
 from foldwise.linear.problem import Problem, centre
-from foldwise.splits.folds import Fold
-from foldwise.threads import map_threads
 
 # Rows that are centred and multiplied while they are in cache, and rows that make one thread's task.
 CHUNK_ROWS = 1024
@@ -33,7 +33,7 @@ class FoldList(Protocol):
 
 
 @dataclass(frozen=True)
-class Moments:
+class Scatter:
     """Of the columns and, last, the target. `scatter` is the weighted sum of products about `mean`."""
 
     weight: float
@@ -41,12 +41,12 @@ class Moments:
     scatter: Floats
 
     @classmethod
-    def of(cls, problem: Problem, rows: Ints) -> "Moments":
+    def of(cls, problem: Problem, rows: Ints) -> "Scatter":
         """Those of `rows`, of which there is at least one."""
         return cls.of_blocks(problem, [rows])[0]
 
     @classmethod
-    def of_blocks(cls, problem: Problem, blocks: Sequence[Ints]) -> "list[Moments]":
+    def of_blocks(cls, problem: Problem, blocks: Sequence[Ints]) -> "list[Scatter]":
         """Those of each block, summed side by side."""
         tasks = [(b, piece) for b, rows in enumerate(blocks) for piece in pieces(rows, TASK_ROWS)]
         sums = map_threads(lambda task: _sum_chunks(problem, task[1]), tasks)
@@ -56,7 +56,7 @@ class Moments:
         ]
 
     @classmethod
-    def merged(cls, parts: "Sequence[Moments]") -> "Moments":
+    def merged(cls, parts: "Sequence[Scatter]") -> "Scatter":
         """The scatter within the parts, plus that between their means."""
         if len(parts) == 1:
             return parts[0]
@@ -66,18 +66,18 @@ class Moments:
             np.add(between.scatter, part.scatter, out=between.scatter)
         return between
 
-    def without(self, part: "Moments") -> "Moments | None":
+    def without(self, part: "Scatter") -> "Scatter | None":
         """Those of the other rows, or None if too much would cancel."""
         weight = self.weight - part.weight
         if weight < CANCELLED * self.weight:
             return None
         gap, ratio = self.mean - part.mean, part.weight / weight
-        rest = Moments(
+        rest = Scatter(
             weight, self.mean + gap * ratio, self.scatter - part.scatter - np.outer(gap, gap * ratio * self.weight)
         )
         return rest if rest.keeps_digits_of(self) else None
 
-    def keeps_digits_of(self, source: "Moments") -> bool:
+    def keeps_digits_of(self, source: "Scatter") -> bool:
         return bool((self.scatter.diagonal() >= CANCELLED * source.scatter.diagonal()).all())
 
     @property
@@ -90,23 +90,23 @@ def pieces(rows: Ints, size: int) -> list[Ints]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def _sum_chunks(problem: Problem, rows: Ints) -> Moments:
+def _sum_chunks(problem: Problem, rows: Ints) -> Scatter:
     total = None
     for chunk in pieces(rows, CHUNK_ROWS):
         values = np.concatenate([problem.X.take(chunk, axis=0), problem.y[chunk, None]], axis=1)
         part = _about_mean(values, None if problem.weight is None else problem.weight[chunk])
-        total = part if total is None else Moments.merged([total, part])
+        total = part if total is None else Scatter.merged([total, part])
     assert total is not None
     return total
 
 
-def _about_mean(values: Floats, weight: Floats | None) -> Moments:
+def _about_mean(values: Floats, weight: Floats | None) -> Scatter:
     """Overwrites `values`."""
     each = np.ones(len(values)) if weight is None else weight
     mean = centre(values, each / each.sum())
     if weight is not None:
         values *= np.sqrt(weight)[:, None]
-    return Moments(float(each.sum()), mean, values.T @ values)
+    return Scatter(float(each.sum()), mean, values.T @ values)
 
 
 def rounds(folds: FoldList, n_rows: int) -> Iterator[range]:
@@ -121,7 +121,7 @@ def rounds(folds: FoldList, n_rows: int) -> Iterator[range]:
     yield range(start, len(folds))
 
 
-class FoldMoments:
+class FoldScatters:
     """The moments of the training and validation rows of folds that validate no row twice."""
 
     def __init__(self, problem: Problem, folds: FoldList, numbers: range) -> None:
@@ -136,24 +136,24 @@ class FoldMoments:
         blocks.append(np.flatnonzero(self._block == len(numbers)))
         self._sizes = np.array([len(rows) for rows in blocks])
         filled = np.flatnonzero(self._sizes).tolist()
-        self._sums = dict(zip(filled, Moments.of_blocks(problem, [blocks[b] for b in filled]), strict=True))
+        self._sums = dict(zip(filled, Scatter.of_blocks(problem, [blocks[b] for b in filled]), strict=True))
 
-    def validation(self, number: int) -> Moments | None:
+    def validation(self, number: int) -> Scatter | None:
         """None where they were not summed."""
         return None if self._by_difference else self._sums.get(number - self._first)
 
-    def training(self, rows: Ints) -> Moments:
+    def training(self, rows: Ints) -> Scatter:
         taken = np.zeros(len(self._block), dtype=bool)
         taken[rows] = True
         if np.count_nonzero(taken) < len(rows):  # Drawn with replacement.
-            return Moments.of(self._problem, rows)
+            return Scatter.of(self._problem, rows)
         if self._by_difference:
             left_out = np.flatnonzero(~taken)
-            rest = self._sums[0].without(Moments.of(self._problem, left_out)) if 0 < len(left_out) < len(rows) else None
-            return rest or Moments.of(self._problem, rows)
+            rest = self._sums[0].without(Scatter.of(self._problem, left_out)) if 0 < len(left_out) < len(rows) else None
+            return rest or Scatter.of(self._problem, rows)
         blocks = self._block[rows]
         whole = np.bincount(blocks, minlength=len(self._sizes)) == self._sizes
         parts = [sums for block, sums in self._sums.items() if whole[block]]
         if self._sizes[whole].sum() < len(rows):
-            parts.append(Moments.of(self._problem, rows[~whole[blocks]]))
-        return Moments.merged(parts)
+            parts.append(Scatter.of(self._problem, rows[~whole[blocks]]))
+        return Scatter.merged(parts)

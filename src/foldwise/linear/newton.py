@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats
+from foldwise.core.arrays import Bools, Floats
 from foldwise.linear.curvature import Curvature, Stepper
 from foldwise.linear.extrapolation import continued, mixed
 from foldwise.linear.likelihood import Likelihood

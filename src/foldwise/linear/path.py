@@ -9,8 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 
-from foldwise.arrays import Bools, Floats, Ints
-from foldwise.errors import InputError, NotConvergedWarning
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.errors import InputError, NotConvergedWarning
+from foldwise.core.losses import absolute_loss, log_loss, squared_loss
+from foldwise.core.threads import map_threads, one_blas_thread
+from foldwise.core.words import say
+from foldwise.data.splits.folds import Fold, Folds
 from foldwise.linear.alphas import automatic_alphas
 from foldwise.linear.arguments import checked_alphas, checked_folds, checked_rows
 from foldwise.linear.leave_one_out import has_closed_form, leave_one_out
@@ -18,10 +22,6 @@ from foldwise.linear.moments import FoldList, rounds
 from foldwise.linear.problem import Loss, Problem, Solutions, shares
 from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
-from foldwise.losses import absolute_loss, log_loss, squared_loss
-from foldwise.splits.folds import Fold, Folds
-from foldwise.threads import map_threads, one_blas_thread
-from foldwise.words import say
 
 DEFAULT_ALPHAS = 100
 # Values whose squares are summed while they are in cache.

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 
 Loss = Literal["squared", "absolute", "log"]
 # Values that differ by less than this share of their size differ by rounding alone, as 0.1 + 0.2 does from 0.3.

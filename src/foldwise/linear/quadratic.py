@@ -6,7 +6,7 @@ optimality conditions are seen to hold.
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats
+from foldwise.core.arrays import Bools, Floats
 from foldwise.linear.active_set import NewtonSteps
 
 # The optimality conditions hold to this share of the largest slope at w = 0.

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.arrays import Ints
+from foldwise.core.arrays import Ints
+from foldwise.data.splits.folds import Fold
 from foldwise.linear.absolute import absolute_path
 from foldwise.linear.logistic import log_path
 from foldwise.linear.problem import Loss, Problem, Solutions
 from foldwise.linear.squared import squared_path
-from foldwise.splits.folds import Fold
 
 # Folds that go to a solver together. Under leave-one-out there are too many to hold at once.
 FOLDS_AT_ONCE = 256

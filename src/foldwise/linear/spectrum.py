@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 
 # A Gram matrix with this condition number, the penalty included, still leaves eight digits.
 MOST_CONDITION = 1e8

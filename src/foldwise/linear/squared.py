@@ -9,12 +9,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.linear.gaps import Gaps
-from foldwise.linear.moments import TASK_ROWS, FoldList, FoldMoments, Moments, pieces, rounds
+from foldwise.linear.moments import TASK_ROWS, FoldList, FoldScatters, Scatter, pieces, rounds
 from foldwise.linear.problem import Problem, Solutions
 from foldwise.linear.training import Tall, Wide, is_wide
-from foldwise.threads import map_threads, one_blas_thread
 
 # An error under this share of the terms that cancel in it is computed from the rows.
 NEARLY_EXACT = 1e-7
@@ -41,7 +41,7 @@ class SquaredFits:
 def squared_path(problem: Problem, folds: FoldList, gaps: Gaps = NO_GAPS) -> SquaredFits:
     """The fit to each fold's training rows under each alpha.
 
-    >>> from foldwise.splits.folds import Fold
+    >>> from foldwise.data.splits.folds import Fold
     >>> X, y = np.array([[0.0], [1], [2], [3]]), np.array([1.0, 3, 5, 9])
     >>> fits = squared_path(Problem(X, y, None, np.zeros(1), 0.0), [Fold(np.arange(3), np.array([3]))])
     >>> fits.solutions.coefficients.round(9), fits.validation.round(9)
@@ -50,12 +50,12 @@ def squared_path(problem: Problem, folds: FoldList, gaps: Gaps = NO_GAPS) -> Squ
     parts = []
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         for numbers in rounds(folds, len(problem.y)):
-            sums = None if is_wide(problem) else FoldMoments(problem, folds, numbers)
+            sums = None if is_wide(problem) else FoldScatters(problem, folds, numbers)
             parts += map_threads(partial(_fit_fold, problem, folds, gaps, sums), numbers)
     return SquaredFits.joined(parts)
 
 
-def _fit_fold(problem: Problem, folds: FoldList, gaps: Gaps, sums: FoldMoments | None, number: int) -> SquaredFits:
+def _fit_fold(problem: Problem, folds: FoldList, gaps: Gaps, sums: FoldScatters | None, number: int) -> SquaredFits:
     fold = folds[number]
     own_rows = cache(lambda: gaps.refill_rows(problem, fold.train))
     moments = None if sums is None else sums.training(fold.train)
@@ -64,7 +64,7 @@ def _fit_fold(problem: Problem, folds: FoldList, gaps: Gaps, sums: FoldMoments |
         training, moves = Wide(own_rows()[0]), own_rows()[1]
     else:
         if (mapped := gaps.refill_moments(moments)) is None:
-            mapped = Moments.of(own_rows()[0], np.arange(len(fold.train))), own_rows()[1]
+            mapped = Scatter.of(own_rows()[0], np.arange(len(fold.train))), own_rows()[1]
         refilled, moves = mapped
         training = Tall(refilled, problem.standardize, lambda: own_rows()[0])
     standardised, converged = _path(training, problem.l1, problem.l2)
@@ -88,7 +88,7 @@ def _path(training: Tall | Wide, l1: Floats, l2: Floats) -> tuple[Floats, Bools]
     return path, converged
 
 
-def _errors(problem: Problem, fit: Solutions, rows: Ints, moments: Moments | None) -> Floats:
+def _errors(problem: Problem, fit: Solutions, rows: Ints, moments: Scatter | None) -> Floats:
     """The mean squared error on `rows` under each alpha: the residuals' variance, plus their squared mean."""
     if not len(rows):
         return np.full(len(problem.alphas), np.nan)

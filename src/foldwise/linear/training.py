@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats
-from foldwise.linear.moments import TASK_ROWS, Moments
+from foldwise.core.arrays import Bools, Floats
+from foldwise.linear.moments import TASK_ROWS, Scatter
 from foldwise.linear.problem import Problem, Scaling, centre, exact_mean, shares
 from foldwise.linear.quadratic import quadratic_path
 from foldwise.linear.spectrum import Spectrum, tall_spectrum, triangle, uneven_ridge, wide_spectrum
@@ -24,7 +24,7 @@ def is_wide(problem: Problem) -> bool:
 class Tall:
     """Known by their sums. `source` gives the rows themselves, and is called only if the sums are too coarse."""
 
-    def __init__(self, moments: Moments, standardize: bool, source: Callable[[], Problem]) -> None:
+    def __init__(self, moments: Scatter, standardize: bool, source: Callable[[], Problem]) -> None:
         self.scaling = Scaling.of_variance(moments.mean[:-1], moments.variance[:-1], standardize)
         self.target_mean = float(moments.mean[-1])
         self.in_range = _in_range(moments.mean, moments.variance)

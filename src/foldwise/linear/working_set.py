@@ -6,7 +6,7 @@ columns under all those alphas; an alpha stands only if none of them should have
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats
+from foldwise.core.arrays import Bools, Floats
 from foldwise.linear.quadratic import TOLERANCE, quadratic_path
 
 ALPHAS_AT_ONCE = 16

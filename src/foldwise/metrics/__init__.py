@@ -8,7 +8,7 @@
 3.0
 """
 
-from foldwise.errors import UndefinedMetricWarning
+from foldwise.core.errors import UndefinedMetricWarning
 from foldwise.metrics.functions import adjusted_r2, fbeta, gauc, of_labels, of_scores, of_values
 from foldwise.metrics.inputs import RowsDroppedWarning
 from foldwise.metrics.population import psi

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.arrays import Floats, Ints
-from foldwise.data.labels import EVIDENT_PAIRS, Labels, evident_positive, positions, unite
-from foldwise.data.spelling import quoted
-from foldwise.errors import InputError
-from foldwise.results.scores import Confusion
-from foldwise.words import Text, listing, say
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import InputError
+from foldwise.core.results.scores import Confusion
+from foldwise.core.words import Text, listing, say
+from foldwise.data.cells.labels import EVIDENT_PAIRS, Labels, evident_positive, positions, unite
+from foldwise.data.cells.spelling import quoted
 
 PROBABILITY_PREFIX = "probability_"
 # A row of probabilities may miss 1 by what rounding each to two decimals leaves, up to a limit.

@@ -7,19 +7,20 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from foldwise.arrays import Arrays, Floats, TaskKind
-from foldwise.metrics.groups import sample_group_aucs
+from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.tasks import Task
+from foldwise.core.words import Text, say
+from foldwise.metrics.ranking.groups import sample_group_aucs
+from foldwise.metrics.ranking.sweep import corners_of, map_ranges, ranked_rows
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import MeanLoss, Summariser, mean_of
-from foldwise.metrics.sweep import corners_of, map_ranges, ranked_rows
-from foldwise.words import Text, say
 
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 Value = TypeVar("Value", float, Floats)
 
-BINARY: tuple[TaskKind, ...] = ("binary",)
-CLASSES: tuple[TaskKind, ...] = ("binary", "multiclass")
-REGRESSION: tuple[TaskKind, ...] = ("regression",)
+BINARY: tuple[Task, ...] = (Task.BINARY,)
+CLASSES: tuple[Task, ...] = (Task.BINARY, Task.MULTICLASS)
+REGRESSION: tuple[Task, ...] = (Task.REGRESSION,)
 
 
 class Ratio(NamedTuple):
@@ -39,7 +40,7 @@ class Metric:
     # What the formula is given. A sweep may be one range's, so its formula returns a Ratio whose tops `merge` joins.
     source: Summariser | Literal["sweep", "groups"]
     needs: Literal["labels", "probabilities", "ranking", "values"]
-    tasks: tuple[TaskKind, ...]
+    tasks: tuple[Task, ...]
     better: Literal["higher", "lower"] = "higher"
     bounds: tuple[float, float] = (0.0, 1.0)
     binary_bounds: tuple[float, float] | None = None
@@ -53,9 +54,9 @@ class Metric:
     undefined: str = "one_class"
     rows: Callable[[Sample], Floats] | None = None
 
-    def bounds_in(self, task: TaskKind) -> tuple[float, float]:
+    def bounds_in(self, task: Task) -> tuple[float, float]:
         """The least and the greatest value that the metric can take in a task."""
-        return self.binary_bounds if task == "binary" and self.binary_bounds else self.bounds
+        return self.binary_bounds if task.has_positive and self.binary_bounds else self.bounds
 
     def as_loss(self, value: Value) -> Value:
         """The value turned so that lower is better."""
@@ -79,7 +80,7 @@ class Metric:
 
     def reason(self, sample: Sample) -> Text:
         """Why the value is NaN."""
-        absent = sample.task == "multiclass" and self.source == "sweep"
+        absent = sample.task.column_per_class and self.source == "sweep"
         return self.obstacle(sample) or say(f"metrics.undefined.{'class_absent' if absent else self.undefined}")
 
     def of(self, summary: Any) -> Any:
@@ -105,7 +106,7 @@ class Metric:
         if len(sample) == 0 or self.obstacle(sample):
             return math.nan
         if self.source == "sweep":
-            classes = [1] if sample.task == "binary" else range(sample.class_count())
+            classes = [1] if sample.task.has_positive else range(sample.class_count())
             return sum(self._swept(ranked_rows(sample, k)) for k in classes) / len(classes)
         if self.source == "groups":
             groups = sample_group_aucs(sample)

@@ -9,11 +9,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.errors import UndefinedMetricWarning
+from foldwise.core.errors import UndefinedMetricWarning
+from foldwise.core.words import say
 from foldwise.metrics.inputs import Given, checked_sample
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.settings import WEIGHT_SCALES
-from foldwise.words import say
 
 Function = TypeVar("Function")
 

@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Arrays, Bools, Floats
+from foldwise.core.arrays import Arrays, Bools, Floats
+from foldwise.core.errors import InputError
+from foldwise.core.tasks import Task
+from foldwise.core.threads import map_threads
+from foldwise.core.words import listing, say
+from foldwise.data.cells.labels import Labels, unite
+from foldwise.data.cells.spelling import quoted
 from foldwise.data.frames import as_series
-from foldwise.data.labels import Labels, unite
 from foldwise.data.reader import read_table
-from foldwise.data.spelling import quoted
 from foldwise.data.table import Table
-from foldwise.errors import InputError
 from foldwise.metrics import classes as class_rules
 from foldwise.metrics.classes import Classes, binary_classes
-from foldwise.metrics.ordering import chunks
+from foldwise.metrics.ranking.ordering import chunks
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS, Sample
 from foldwise.metrics.settings import MOST_CLASSES, checked_settings
-from foldwise.threads import map_threads
-from foldwise.words import listing, say
 
 # From a warning here, through a public function, to its caller.
 CALLER = 5
@@ -90,7 +91,7 @@ def _clean_ranking(given: Given) -> Sample | None:
 
     if not all(map_threads(is_clean, chunks(len(y)))):
         return None
-    return Sample("binary", positive, score.astype(np.float64, copy=False), weight, others.get("group"))
+    return Sample(Task.BINARY, positive, score.astype(np.float64, copy=False), weight, others.get("group"))
 
 
 def _table(given: Given, by_class: bool) -> tuple[Table, list[str]]:
@@ -163,9 +164,9 @@ def _class_sample(table: Table, predictions: list[str], metric: Metric, given: G
     if len(truth.names) > MOST_CLASSES:
         raise InputError(say("metrics.too_many_classes", count=len(truth.names), limit=MOST_CLASSES))
     scored = matrix is None and predicted is None
-    if len(truth.names) > 2 and "multiclass" in metric.tasks and not scored and given.positive is None:
+    if len(truth.names) > 2 and Task.MULTICLASS in metric.tasks and not scored and given.positive is None:
         if given.threshold is not None:
-            raise InputError(say("metrics.unused", option="threshold", found=say("metrics.task.multiclass")))
+            raise InputError(say("metrics.unused", option="threshold", found=Task.MULTICLASS.label))
         classes, codes = Classes(truth.names), np.arange(len(truth.names), dtype=np.float64)
     else:
         either = given.positive is None and not scored and not metric.sided and given.threshold is None
@@ -173,7 +174,7 @@ def _class_sample(table: Table, predictions: list[str], metric: Metric, given: G
         codes = np.array([name == classes.positive for name in truth.names], np.float64)
         matrix = None if matrix is None else matrix[:, classes.codes.index(1)].copy()
     prediction = table.numbers("prediction") if scored else codes[predicted] if matrix is None else matrix
-    task: Any = "multiclass" if classes.positive is None else "binary"
+    task = Task.MULTICLASS if classes.positive is None else Task.BINARY
     form: Any = None if predicted is None else "labels"
     return Sample(task, codes[truth.codes], prediction, form=form, n_classes=len(classes.names)), classes
 
@@ -203,7 +204,7 @@ def checked_sample(metric: Metric, given: Given) -> tuple[Sample, Classes]:
         table, predictions = _table(given, given.is_matrix and metric.needs != "values")
         table = _usable(table, predictions, metric)
         if metric.needs == "values":
-            sample, classes = Sample("regression", table.numbers("truth"), table.numbers("prediction")), Classes()
+            sample, classes = Sample(Task.REGRESSION, table.numbers("truth"), table.numbers("prediction")), Classes()
         else:
             sample, classes = _class_sample(table, predictions, metric, given)
         settings |= _shared_columns(table)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import InputError, UndefinedMetricWarning
+from foldwise.core.words import say
 from foldwise.data import options
-from foldwise.data.labels import unite
+from foldwise.data.cells.labels import unite
+from foldwise.data.cells.spelling import quoted
 from foldwise.data.reader import read_table
-from foldwise.data.spelling import quoted
-from foldwise.errors import InputError, UndefinedMetricWarning
-from foldwise.words import say
 
 DEFAULT_BINS = 10
 MAX_BINS = 1000

@@ -2,12 +2,14 @@
 
 from difflib import get_close_matches
 
-from foldwise.arrays import TaskKind
-from foldwise.errors import InputError
-from foldwise.metrics import label_formulas, loss_formulas, ranking_formulas
+from foldwise.core.errors import InputError
+from foldwise.core.tasks import Task
+from foldwise.core.words import say
 from foldwise.metrics.declaration import METRICS as DECLARED
 from foldwise.metrics.declaration import Metric
-from foldwise.words import say
+from foldwise.metrics.formulas import labels as label_formulas
+from foldwise.metrics.formulas import losses as loss_formulas
+from foldwise.metrics.formulas import ranking as ranking_formulas
 
 __all__ = ["METRICS", "Metric", "find_metric", "metrics_of"]
 
@@ -20,12 +22,12 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def metrics_of(task: TaskKind | None) -> list[Metric]:
+def metrics_of(task: Task | None) -> list[Metric]:
     """The metrics of a task; for None, all."""
     return [metric for metric in METRICS.values() if task is None or task in metric.tasks]
 
 
-def find_metric(name: str, task: TaskKind | None = None) -> Metric:
+def find_metric(name: str, task: Task | None = None) -> Metric:
     """The metric of this name, forgiving case, spaces and hyphens.
 
     >>> find_metric("Log-loss").better
@@ -35,8 +37,8 @@ def find_metric(name: str, task: TaskKind | None = None) -> Metric:
     if metric and (task is None or task in metric.tasks):
         return metric
     names = [offered.name for offered in metrics_of(task)]
-    if metric:
-        kind = say(f"metrics.task.{task}")
+    if metric and task:
+        kind = task.label
         raise InputError(say("metrics.wrong_task", name=metric.name, task=kind, names=", ".join(names)))
     if nearest := get_close_matches(str(name).lower(), names, n=1):
         raise InputError(say("metrics.misspelt", name=name, nearest=nearest[0], names=", ".join(names)))

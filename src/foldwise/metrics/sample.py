@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints, TaskKind
-from foldwise.losses import predicted_classes
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.losses import predicted_classes
+from foldwise.core.tasks import Task
 
 Form = Literal["values", "labels", "scores", "probabilities"]
 
@@ -23,7 +24,7 @@ class Sample:
     A `threshold` of NaN means that the scores have none.
     """
 
-    task: TaskKind
+    task: Task
     y: Floats
     prediction: Floats
     weight: Floats | None = None
@@ -53,14 +54,14 @@ class Sample:
         """What the predictions are. Binary scores are probabilities if all lie in [0, 1]."""
         if self.form is not None:
             return self.form
-        if self.task == "regression":
+        if not self.task.has_classes:
             return "values"
         inside = self.prediction.min(initial=0.0) >= 0 and self.prediction.max(initial=1.0) <= 1
         return "probabilities" if inside else "scores"
 
     def class_count(self) -> int:
         """How many classes `y` is coded among."""
-        if self.task == "binary":
+        if self.task.has_positive:
             return 2
         if self.prediction.ndim == 2:
             return int(self.prediction.shape[1])

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.errors import InputError
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
 from foldwise.metrics.classes import binary_classes
 from foldwise.metrics.functions import computed
 from foldwise.metrics.inputs import Given
 from foldwise.metrics.registry import METRICS, find_metric
 from foldwise.metrics.settings import checked_settings
-from foldwise.words import say
 
 
 @dataclass(frozen=True)

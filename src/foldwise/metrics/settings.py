@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.cells.spelling import quoted
 from foldwise.data.options import finite_number
-from foldwise.data.spelling import quoted
-from foldwise.errors import InputError
-from foldwise.words import say
 
 MOST_BINS = 1000
 MOST_CLASSES = 1000

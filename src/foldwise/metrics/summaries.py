@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.metrics.sample import Sample
 
 # A variance this small beside its sum of squares is what rounding leaves of zero.
@@ -140,7 +140,7 @@ def tally_of(sample: Sample, blocks: Blocks | None) -> Tally:
         false_alarms = misses[..., ::-1]
     else:
         false_alarms = slot_totals(given + wrong, 2 * classes, sample.weight, blocks)[..., classes:]
-    return Tally(np.stack([hits, misses, false_alarms], axis=-2), sample.beta, sample.task == "binary")
+    return Tally(np.stack([hits, misses, false_alarms], axis=-2), sample.beta, sample.task.has_positive)
 
 
 @dataclass(frozen=True)

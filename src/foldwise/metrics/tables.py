@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.errors import InputError, UndefinedMetricWarning
-from foldwise.metrics import curves
-from foldwise.metrics.curves import Curve
+from foldwise.core.errors import InputError, UndefinedMetricWarning
+from foldwise.core.results.scores import Confusion
+from foldwise.core.words import say
 from foldwise.metrics.inputs import Given, checked_sample
-from foldwise.metrics.outline import band_marks, cell_of
+from foldwise.metrics.ranking import curves
+from foldwise.metrics.ranking.curves import Curve
+from foldwise.metrics.ranking.outline import band_marks, cell_of
+from foldwise.metrics.ranking.sweep import Sweep, joined, map_sweeps, ranked_rows
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.settings import checked_setting
 from foldwise.metrics.summaries import slot_totals
-from foldwise.metrics.sweep import Sweep, joined, map_sweeps, ranked_rows
-from foldwise.results.scores import Confusion
-from foldwise.words import say
 
 
 def _swept(name: str, given: Given, needs_negatives: bool = True) -> tuple[Sweep, Sample]:

@@ -4,9 +4,9 @@ Each function takes what `select`, `evaluate` or `drift` returned, and raises `I
 apply. A figure that is drawn for each model, family, metric or column comes as panels, unless a keyword names one.
 """
 
+from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve, LearningCurve, ValidationCurve
 from foldwise.plot import choice, classes, error_terms, failures, fit, ranking, regression, shifts
 from foldwise.plot.export import Chart, draw
-from foldwise.results.diagnosis import BiasVariance, BiasVarianceCurve, LearningCurve, ValidationCurve
 
 __all__ = [
     "auc_by_group",

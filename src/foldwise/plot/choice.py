@@ -4,6 +4,9 @@ import math
 from collections import Counter
 from dataclasses import replace
 
+from foldwise.core.results.common import Comparison, Result
+from foldwise.core.results.selection import Candidate, SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import count, number
 from foldwise.plot.marks import (
     BLUE,
@@ -24,9 +27,6 @@ from foldwise.plot.marks import (
     tips,
 )
 from foldwise.plot.wording import heading, metric_name, model_name, sentences, short, term
-from foldwise.results.common import Comparison, Result
-from foldwise.results.selection import Candidate, SelectResult
-from foldwise.words import say
 
 MOST_FOLDS = 10
 MOST_BARS = 20

@@ -2,6 +2,10 @@
 
 import numpy as np
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import Confusion, Scores
+from foldwise.core.tasks import Task
+from foldwise.core.words import say
 from foldwise.plot.digits import count, number, percent, setting
 from foldwise.plot.marks import (
     BLUE,
@@ -34,9 +38,6 @@ from foldwise.plot.scored import (
     value_of,
 )
 from foldwise.plot.wording import sentences, short
-from foldwise.results.common import Result
-from foldwise.results.scores import Confusion, Scores
-from foldwise.words import say
 
 MOST_CLASSES = 20
 # Beyond this many classes a cell is too small for its count, which stays in the tooltip.
@@ -142,7 +143,7 @@ def calibration_figures(result: Result) -> list[Figure]:
         return []
     name, scores = featured(models, "brier", sign=-1)
     names = [*map(series_name, models)]
-    task = "multiclass" if getattr(result, "task", None) == "multiclass" else "binary"
+    task = getattr(result, "task", Task.BINARY)
     predicted, observed = say(f"plot.calibration.{task}.predicted"), say(f"plot.calibration.{task}.observed")
     rows = curve_rows(models, "calibration", "predicted", "observed", "low", "high", "rows")
     # Rare events keep to a corner of the square, so the axes end where the data do.

@@ -2,6 +2,10 @@
 
 import math
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import number, percent, setting
 from foldwise.plot.fit import parameter_axis
 from foldwise.plot.marks import (
@@ -20,10 +24,6 @@ from foldwise.plot.marks import (
     spanning,
 )
 from foldwise.plot.wording import sentences, short, term
-from foldwise.results.common import Result
-from foldwise.results.diagnosis import BiasVariance, BiasVarianceCurve
-from foldwise.results.selection import SelectResult
-from foldwise.words import say
 
 # What each character of the longest bar's label needs beyond it on a phone, as a share of the bar.
 ROOM_PER_DIGIT = 0.045

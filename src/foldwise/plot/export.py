@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from foldwise.errors import InputError
+from foldwise.core.errors import InputError
+from foldwise.core.results.common import Result
+from foldwise.core.words import LANGUAGES, language, listing, say, speaking
 from foldwise.plot.marks import Figure, Spec
 from foldwise.plot.wording import shown
-from foldwise.results.common import Result
-from foldwise.words import LANGUAGES, language, listing, say, speaking
 
 if TYPE_CHECKING:
     import altair as alt

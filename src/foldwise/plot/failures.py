@@ -1,11 +1,11 @@
 """Where the model fails: weak segments and the worst rows."""
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import apart, count, number, percent
 from foldwise.plot.marks import BLUE, GREY, RED, ROW_HEIGHT, Figure, category, chart, key, mark, measure, tips
 from foldwise.plot.wording import short
-from foldwise.results.common import Result
-from foldwise.results.selection import SelectResult
-from foldwise.words import say
 
 MOST_ROWS = 10
 
@@ -66,7 +66,7 @@ def worst_rows_figures(result: Result) -> list[Figure]:
         tooltip=tips(line=None, loss=title),
     )
     first = worst[0]
-    if result.task == "regression":
+    if not result.task.has_classes:
         task, (actual, predicted) = "regression", apart(float(first.actual), float(first.predicted))
     else:
         task, actual, predicted = "classes", short(first.actual), short(first.predicted)

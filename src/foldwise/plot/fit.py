@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.core.arrays import Floats
+from foldwise.core.results.common import Result
+from foldwise.core.results.diagnosis import LearningCurve, ValidationCurve
+from foldwise.core.results.selection import CoefficientPath, SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import alike, count, number, setting
 from foldwise.plot.marks import (
     BLUE,
@@ -29,10 +33,6 @@ from foldwise.plot.marks import (
 )
 from foldwise.plot.scored import series_name
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
-from foldwise.results.common import Result
-from foldwise.results.diagnosis import LearningCurve, ValidationCurve
-from foldwise.results.selection import CoefficientPath, SelectResult
-from foldwise.words import say
 
 MOST_CURVES = 12
 # A line through so few points shows them, lest it pass for a measured curve.
@@ -154,7 +154,7 @@ def _path_figure(path: CoefficientPath, result: SelectResult) -> Figure:
         name=short(names[0]),
         value=number(path.coefficients[names[0]][at], 3),
     )
-    per_class = say("plot.coefficient_path.per_class") if result.task == "multiclass" else None
+    per_class = say("plot.coefficient_path.per_class") if result.task.column_per_class else None
     titled = say("plot.titled", title=say("plot.coefficient_path.title"), subject=term("family", path.family))
     return Figure("coefficient_path", titled, sentences(summary, per_class), spec, path.family)
 

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import GainsBand, Scores
+from foldwise.core.words import say
 from foldwise.plot.digits import count, number, percent
 from foldwise.plot.marks import (
     COLOURS,
@@ -36,9 +39,6 @@ from foldwise.plot.scored import (
     value_of,
 )
 from foldwise.plot.wording import estimate_text, term
-from foldwise.results.common import Result
-from foldwise.results.scores import GainsBand, Scores
-from foldwise.words import say
 
 # Sentences on gain, capture and lift quote the band of the gains table that ends nearest this depth.
 QUOTED_DEPTH = 0.2

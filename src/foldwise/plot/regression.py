@@ -2,6 +2,10 @@
 
 import numpy as np
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import Scores
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import apart, count, number, setting
 from foldwise.plot.marks import BLUE, GREY, Figure, Row, Spec, chart, guide, key, mark, measure, rows_of, tips
 from foldwise.plot.ranking import histogram
@@ -16,10 +20,6 @@ from foldwise.plot.scored import (
     value_of,
 )
 from foldwise.plot.wording import short
-from foldwise.results.common import Result
-from foldwise.results.scores import Scores
-from foldwise.results.selection import SelectResult
-from foldwise.words import say
 
 SHAPES = ["circle", "triangle-up", "square", "diamond", "cross", "triangle-down", "triangle-left", "triangle-right"]
 

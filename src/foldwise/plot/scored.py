@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.core.arrays import Floats
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import EvaluateResult, Scores
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import number, rounded
 from foldwise.plot.marks import MOST_SERIES, Row, rows_of
 from foldwise.plot.wording import short
-from foldwise.results.common import Result
-from foldwise.results.scores import EvaluateResult, Scores
-from foldwise.results.selection import SelectResult
-from foldwise.words import say
 
 # For all the models of one chart together.
 MOST_POINTS = 1200

@@ -3,7 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from foldwise.errors import InputError
+from foldwise.core.errors import InputError
+from foldwise.core.results.common import Result
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult, Stability, StabilityBin
+from foldwise.core.words import listing, say
 from foldwise.plot.digits import count, fixed, p_clause, percent
 from foldwise.plot.marks import (
     BLUE,
@@ -24,10 +28,6 @@ from foldwise.plot.marks import (
 )
 from foldwise.plot.scored import series_name
 from foldwise.plot.wording import heading, sentences, short, term
-from foldwise.results.common import Result
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult, Stability, StabilityBin
-from foldwise.words import listing, say
 
 BAND_EDGES = (0.1, 0.2)
 NOISE_LEVEL = 0.05
@@ -62,7 +62,7 @@ def band_text(stability: Stability) -> str:
 
 def compared_in(result: SelectResult) -> str:
     """What a selection's PSI is of."""
-    return str(say("plot.psi_by_bin.confidence" if result.task == "multiclass" else "plot.psi_by_bin.predictions"))
+    return str(say("plot.psi_by_bin.confidence" if result.task.column_per_class else "plot.psi_by_bin.predictions"))
 
 
 def _band_edges(axis: str) -> list[Spec]:

@@ -3,10 +3,10 @@
 import math
 import re
 
+from foldwise.core.results.common import Estimate
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import catalogue, language, say, translated
 from foldwise.plot.digits import alike
-from foldwise.results.common import Estimate
-from foldwise.results.selection import SelectResult
-from foldwise.words import catalogue, language, say, translated
 
 # In a sentence or a title, and in the one table where a name is given in full.
 LONGEST_NAME = 100

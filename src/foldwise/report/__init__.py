@@ -2,8 +2,8 @@
 
 from html import escape
 
+from foldwise.core.results.common import Result
 from foldwise.report.terminal import print_result
-from foldwise.results.common import Result
 
 __all__ = ["print_result", "render_inline", "render_page"]
 

@@ -4,16 +4,16 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from foldwise.core.results.common import Requirement
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.words import listing, say
 from foldwise.plot.choice import ranked
 from foldwise.plot.digits import alike, beside, count, fixed, number, percent, setting
 from foldwise.plot.shifts import band_text, most_moved
 from foldwise.plot.wording import metric_name, sentences, short, term
 from foldwise.report.blocks import Remark, Remarks
-from foldwise.results.common import Requirement
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
-from foldwise.words import listing, say
 
 
 def context(result: SelectResult | EvaluateResult | DriftResult) -> str:

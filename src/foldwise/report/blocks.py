@@ -10,7 +10,7 @@ Tone = Literal["good", "warn", "bad", "plain"]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells that are already text. `align` has an `l` or an `r` for each column; `marked` rows stand out."""
 
     title: str
@@ -43,7 +43,7 @@ class Remarks:
 class Figures:
     """Charts that share a grid, perhaps with a narrow table."""
 
-    figures: Sequence[Figure | Table]
+    figures: Sequence[Figure | TextTable]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = str | Table | Remarks | Figures | Slider | Code | Folded
+Block: TypeAlias = str | TextTable | Remarks | Figures | Slider | Code | Folded
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def present(*blocks: Block | None) -> list[Block]:
 
 def _contents(block: Block | None) -> object:
     match block:
-        case Table():
+        case TextTable():
             return block.rows
         case Remarks():
             return block.items
@@ -125,7 +125,7 @@ def _contents(block: Block | None) -> object:
     return block
 
 
-def figures(*kinds: Iterable[Figure | Table]) -> Figures:
+def figures(*kinds: Iterable[Figure | TextTable]) -> Figures:
     """Figures of several kinds in one grid."""
     return Figures([figure for kind in kinds for figure in kind])
 

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from foldwise.findings import Finding
+from foldwise.core.findings import Finding
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import count
 from foldwise.plot.wording import sentences, short, term
-from foldwise.report.blocks import Remark, Remarks, Table
+from foldwise.report.blocks import Remark, Remarks, TextTable
 from foldwise.report.score_tables import columns, cut_short
-from foldwise.results.common import Result
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.words import say
 
 LONGEST_MESSAGE = 1500
 # These tell how the table was understood, and cast no doubt on the numbers.
@@ -91,11 +91,11 @@ def tally(result: Result) -> str:
     )
 
 
-def other_checks(result: Result, most: int) -> Table:
+def other_checks(result: Result, most: int) -> TextTable:
     """The checks that passed or did not apply."""
     quiet = [each for each in result.findings if each.status in ("passed", "not_applicable")]
     rows = [[each.code, term("status", each.status), short(each.message, LONGEST_MESSAGE)] for each in quiet[:most]]
-    return Table(
+    return TextTable(
         say("report.table.checks"),
         columns("check", "outcome", "detail"),
         "lll",

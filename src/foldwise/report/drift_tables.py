@@ -1,12 +1,12 @@
 """Tables of stability: by column, by bin and by level."""
 
+from foldwise.core.results.stability import DriftResult, Stability
+from foldwise.core.words import say
 from foldwise.plot.digits import UNDEFINED, count, fixed, p_value, percent
 from foldwise.plot.shifts import bin_name, most_moved
 from foldwise.plot.wording import LONGEST_FULL_NAME, short, term
-from foldwise.report.blocks import Table
+from foldwise.report.blocks import TextTable
 from foldwise.report.score_tables import MOST_ROWS, by_title, columns, cut_short
-from foldwise.results.stability import DriftResult, Stability
-from foldwise.words import say
 
 MOST_BINS = 100
 
@@ -17,7 +17,7 @@ def _cells(stability: Stability) -> list[str]:
     return [fixed(stability.psi), term("band", stability.band), p_value(stability.p_value)]
 
 
-def psi_table(result: DriftResult, most: int | None = MOST_ROWS) -> Table:
+def psi_table(result: DriftResult, most: int | None = MOST_ROWS) -> TextTable:
     """The columns that moved most come first, each with the bin that adds most to its PSI."""
     listed = {name: result.columns[name] for name in most_moved(result.columns)[:most]}
     rows = []
@@ -29,7 +29,7 @@ def psi_table(result: DriftResult, most: int | None = MOST_ROWS) -> Table:
     notes = [
         say("report.reason", subjects=short(name), reason=each.reason) for name, each in listed.items() if each.reason
     ]
-    return Table(
+    return TextTable(
         say("report.table.psi"),
         [*columns("name"), "PSI", *columns("band", "p", "change")],
         "lrlrl",
@@ -39,7 +39,7 @@ def psi_table(result: DriftResult, most: int | None = MOST_ROWS) -> Table:
     )
 
 
-def bins_table(name: str, stability: Stability) -> Table:
+def bins_table(name: str, stability: Stability) -> TextTable:
     rows = [
         [
             bin_name(piece),
@@ -52,10 +52,10 @@ def bins_table(name: str, stability: Stability) -> Table:
         for piece in stability.bins[:MOST_BINS]
     ]
     header = [*columns("bin", "reference_rows", "share", "current_rows", "share"), "PSI"]
-    return Table(short(name), header, "lrrrrr", rows, notes=cut_short(len(stability.bins), MOST_BINS))
+    return TextTable(short(name), header, "lrrrrr", rows, notes=cut_short(len(stability.bins), MOST_BINS))
 
 
-def periods_table(result: DriftResult, most: int | None = MOST_ROWS) -> Table:
+def periods_table(result: DriftResult, most: int | None = MOST_ROWS) -> TextTable:
     """At each level, the column that moved most and every other that is not stable."""
     rows: list[list[str]] = []
     marked = []
@@ -68,4 +68,4 @@ def periods_table(result: DriftResult, most: int | None = MOST_ROWS) -> Table:
                 rows.append([short(level.level), count(level.rows), short(name), *_cells(level.columns[name])])
     header = [*columns("level", "rows", "name"), "PSI", *columns("band", "p")]
     notes = [say("report.table.periods_note")] if len(result.columns) > 1 else []
-    return Table(by_title(result), header, "lrlrlr", rows[:most], marked[:most], notes + cut_short(len(rows), most))
+    return TextTable(by_title(result), header, "lrlrlr", rows[:most], marked[:most], notes + cut_short(len(rows), most))

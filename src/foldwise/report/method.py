@@ -5,15 +5,15 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.words import listing, say
 from foldwise.plot.choice import split_summary
 from foldwise.plot.digits import count
 from foldwise.plot.wording import sentences, short
 from foldwise.report import answers
-from foldwise.report.blocks import Code, Section, Table, present
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
-from foldwise.words import listing, say
+from foldwise.report.blocks import Code, Section, TextTable, present
 
 # How a run records an array, a frame or an estimator that was given from Python.
 IN_MEMORY = re.compile(r"<\w+>")
@@ -97,6 +97,6 @@ def _facts(result: SelectResult | EvaluateResult | DriftResult) -> Iterator[tupl
 
 
 def method_section(result: SelectResult | EvaluateResult | DriftResult) -> Section:
-    facts = Table("", (), "ll", [[say(f"report.made.label.{label}"), text] for label, text in _facts(result)])
+    facts = TextTable("", (), "ll", [[say(f"report.made.label.{label}"), text] for label, text in _facts(result)])
     repeat = Code(say("report.made.repeat"), command(result.kind, result.run.options))
     return Section("made", say("report.question.made"), "", present(facts, repeat))

@@ -4,17 +4,16 @@ import math
 from collections import Counter
 from pathlib import PureWindowsPath
 
+from foldwise.core.results.common import Estimate, Requirement, Result
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.words import say
 from foldwise.plot.digits import alike, count, fixed
 from foldwise.plot.shifts import may_be_noise, most_moved
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
 from foldwise.report import answers, cautions, standings
 from foldwise.report.blocks import Block, Card, Overview, Remark, Remarks, Tone, present
-from foldwise.report.score_tables import KEY_METRICS
-from foldwise.results.common import Estimate, Requirement, Result
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
-from foldwise.words import say
 
 MOST_FINDINGS = 4
 LONGEST_TITLE = 90
@@ -104,7 +103,7 @@ def select_overview(result: SelectResult) -> Overview:
 def evaluate_overview(result: EvaluateResult) -> Overview:
     name, target = standings.front_runner(result), _given(result, "target")
     metrics = result.models[name].metrics
-    codes = dict.fromkeys((standings.leading_metric(result), *KEY_METRICS[result.task]))
+    codes = dict.fromkeys((standings.leading_metric(result), *result.task.key_metrics))
     defined = [code for code in codes if code in metrics and not math.isnan(metrics[code].value)]
     cards = [_estimate_card(heading(metric_name(code)), metrics[code]) for code in defined[:3]]
     if len(result.models) > 1:

@@ -6,15 +6,15 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.words import language, say
 from foldwise.plot.wording import shown
 from foldwise.report import overview, questions
 from foldwise.report.bundle import vega_script
 from foldwise.report.method import method_section
-from foldwise.results.common import Result
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
-from foldwise.words import language, say
 
 LANGUAGE_TAGS = {"en": "en", "zh": "zh-Hans"}
 

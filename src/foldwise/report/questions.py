@@ -2,19 +2,19 @@
 
 import math
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.words import say
 from foldwise.plot import choice, classes, error_terms, failures, fit, ranking, regression, shifts
 from foldwise.plot.digits import count, fixed, number, setting
 from foldwise.plot.marks import MOST_SERIES
 from foldwise.plot.scored import cutoff_text, scored_models
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
 from foldwise.report import answers, cautions, drift_tables, score_tables, standings, study_tables
-from foldwise.report.blocks import Block, Remark, Remarks, Section, Table, figures, folded, present
+from foldwise.report.blocks import Block, Remark, Remarks, Section, TextTable, figures, folded, present
 from foldwise.report.slider import slider_of
-from foldwise.results.common import Result
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
-from foldwise.words import say
 
 MOST_FINDINGS = 200
 MOST_BIN_TABLES = 40
@@ -24,11 +24,11 @@ def _section(anchor: str, answer: str, *blocks: Block | None) -> Section:
     return Section(anchor, say(f"report.question.{anchor}"), answer, present(*blocks))
 
 
-def _key_metrics(result: SelectResult | EvaluateResult, title: str, first: str) -> Table:
-    return score_tables.metrics_table(title, scored_models(result), [first, *score_tables.KEY_METRICS[result.task]])
+def _key_metrics(result: SelectResult | EvaluateResult, title: str, first: str) -> TextTable:
+    return score_tables.metrics_table(title, scored_models(result), [first, *result.task.key_metrics])
 
 
-def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: list[Table]) -> list[Block]:
+def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: list[TextTable]) -> list[Block]:
     """The figures of the task, beside any table of `key_metrics`, and then every metric."""
     models = scored_models(result)
     charted = standings.front_runner_first(result, models)[:MOST_SERIES]
@@ -51,7 +51,7 @@ def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: lis
     return present(
         say("report.first_models", shown=MOST_SERIES, total=len(models)) if len(models) > MOST_SERIES else None,
         *([shared, one_each] if len(models) > 1 else [figures(shared.figures, one_each.figures)]),
-        *(score_tables.class_table(name, models) for name in charted if result.task == "multiclass"),
+        *(score_tables.class_table(name, models) for name in charted if result.task.column_per_class),
         *(score_tables.gains_table(name, models) for name in charted[:1]),
         folded(say("report.folded.gains"), *(score_tables.gains_table(name, models) for name in charted[1:])),
         folded(say("report.folded.metrics"), score_tables.metrics_table(title, models)),
@@ -144,7 +144,7 @@ def select_sections(result: SelectResult) -> list[Section]:
         ),
         _distrust(result),
         _section(
-            "use" if result.task == "binary" else "failures",
+            "use" if result.task.has_positive else "failures",
             sentences(answers.cutoff(result), _weak_spots(result), _stability(result)),
             slider,
             _slider_warning(result) if slider and result.test else None,
@@ -188,7 +188,7 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
         _section("fit", say("report.verdict.needs_training")),
         _distrust(result),
         _section(
-            "use" if result.task == "binary" else "failures",
+            "use" if result.task.has_positive else "failures",
             sentences(_best_cutoff(result), standings.weakest_level(result)),
             slider_of(result),
             score_tables.cutoffs_table(result),

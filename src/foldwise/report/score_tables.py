@@ -3,20 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from foldwise.core.results.common import Comparison, Requirement, Result
+from foldwise.core.results.scores import Confusion, EvaluateResult, Scores
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import alike, beside, count, number, p_value, percent, setting
 from foldwise.plot.scored import cutoff_text, scored_models, titled
 from foldwise.plot.wording import LONGEST_FULL_NAME, estimate_text, heading, metric_name, model_name, short, term
-from foldwise.report.blocks import Table
-from foldwise.results.common import Comparison, Requirement, Result
-from foldwise.results.scores import Confusion, EvaluateResult, Scores
-from foldwise.results.selection import SelectResult
-from foldwise.words import say
+from foldwise.report.blocks import TextTable
 
-KEY_METRICS = {
-    "binary": ("gauc", "auc", "ks", "log_loss", "accuracy", "precision", "recall"),
-    "multiclass": ("accuracy", "macro_f1", "log_loss", "auc"),
-    "regression": ("rmse", "mae", "r2", "mse"),
-}
 MOST_ROWS = 500
 MOST_PASSED_REQUIREMENTS = 12
 # Enough for a value just short of a requirement to look so.
@@ -33,7 +28,7 @@ def cut_short(total: int, most: int | None) -> list[str]:
     return [say("report.more_in_json", count=count(total - most))] if most and total > most else []
 
 
-def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str] | None = None) -> Table:
+def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str] | None = None) -> TextTable:
     """Each metric of each model with its interval, and why any is undefined. One that no model has gets no row."""
     measured = list(dict.fromkeys(code for scores in models.values() for code in scores.metrics))
     listed = [code for code in dict.fromkeys(codes or measured) if code in measured]
@@ -55,7 +50,7 @@ def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str]
     cutoffs = dict.fromkeys(setting(each.threshold) for each in models.values() if math.isfinite(each.threshold))
     if cutoffs:
         notes.append(say("report.table.at_cutoff", cutoff=say("report.and").join(cutoffs)))
-    return Table(
+    return TextTable(
         title,
         [*columns("metric"), *(short(name, LONGEST_FULL_NAME) for name in models)],
         "l" + "r" * len(models),
@@ -64,14 +59,14 @@ def metrics_table(title: str, models: Mapping[str, Scores], codes: Sequence[str]
     )
 
 
-def class_table(name: str, models: Mapping[str, Scores], most: int | None = MOST_ROWS) -> Table:
+def class_table(name: str, models: Mapping[str, Scores], most: int | None = MOST_ROWS) -> TextTable:
     classes = models[name].per_class
     rows = [
         [short(label), count(each.rows), *map(estimate_text, (each.precision, each.recall, each.f1))]
         for label, each in list(classes.items())[:most]
     ]
     header = columns("label", "rows") + [heading(metric_name(code)) for code in ("precision", "recall", "f1")]
-    return Table(
+    return TextTable(
         titled(say("report.table.classes"), name, models), header, "lrrrr", rows, notes=cut_short(len(classes), most)
     )
 
@@ -85,7 +80,7 @@ def outcomes(confusion: Confusion, positive: str | None) -> dict[str, float] | N
     return {"tp": counts[yes][yes], "fp": counts[no][yes], "fn": counts[yes][no], "tn": counts[no][no]}
 
 
-def cutoffs_table(result: SelectResult | EvaluateResult) -> Table:
+def cutoffs_table(result: SelectResult | EvaluateResult) -> TextTable:
     """The cut-off in use, and those that are best by each criterion on these same rows."""
     models, rows = scored_models(result), []
     for name, scores in models.items():
@@ -99,10 +94,10 @@ def cutoffs_table(result: SelectResult | EvaluateResult) -> Table:
                 )
     first = 0 if len(models) > 1 else 1
     header = [*columns("model", "criterion", "cutoff"), "TP", "FP", "FN", "TN"]
-    return Table(say("report.table.cutoffs"), header[first:], "llrrrrr"[first:], [row[first:] for row in rows])
+    return TextTable(say("report.table.cutoffs"), header[first:], "llrrrrr"[first:], [row[first:] for row in rows])
 
 
-def gains_table(name: str, models: Mapping[str, Scores]) -> Table:
+def gains_table(name: str, models: Mapping[str, Scores]) -> TextTable:
     bands = models[name].gains
     size = max((abs(score) for band in bands for score in (band.score_low, band.score_high)), default=0.0)
     rows = [
@@ -118,10 +113,10 @@ def gains_table(name: str, models: Mapping[str, Scores]) -> Table:
     ]
     header = columns("depth", "scores", "rows", "positives", "rate", "gain", "capture", "lift")
     notes = [say("report.table.gains_note"), *cut_short(len(bands), MOST_ROWS)]
-    return Table(titled(say("report.table.gains"), name, models), header, "r" * 8, rows, notes=notes)
+    return TextTable(titled(say("report.table.gains"), name, models), header, "r" * 8, rows, notes=notes)
 
 
-def comparisons_table(result: Result, title: str, comparisons: Sequence[Comparison]) -> Table:
+def comparisons_table(result: Result, title: str, comparisons: Sequence[Comparison]) -> TextTable:
     rows = []
     for each in comparisons[:MOST_ROWS]:
         value, low, high = alike(each.difference, each.low, each.high)
@@ -137,15 +132,15 @@ def comparisons_table(result: Result, title: str, comparisons: Sequence[Comparis
             ]
         )
     header = columns("metric", "first", "second", "difference", "p_adjusted", "leader", "method")
-    return Table(title, header, "lllrrll", rows, notes=cut_short(len(comparisons), MOST_ROWS))
+    return TextTable(title, header, "lllrrll", rows, notes=cut_short(len(comparisons), MOST_ROWS))
 
 
-def levels_table(result: EvaluateResult, most: int | None = MOST_ROWS) -> Table:
+def levels_table(result: EvaluateResult, most: int | None = MOST_ROWS) -> TextTable:
     """The key metrics at each level of `--by`."""
     measured = {
         code for scores in result.models.values() for code, each in scores.metrics.items() if not math.isnan(each.value)
     }
-    codes = [code for code in KEY_METRICS[result.task] if code in measured][:3]
+    codes = [code for code in result.task.key_metrics if code in measured][:3]
     rows = [
         [short(level.level), count(level.rows), short(name)]
         + [estimate_text(scores.metrics[code]) if code in scores.metrics else "" for code in codes]
@@ -158,7 +153,7 @@ def levels_table(result: EvaluateResult, most: int | None = MOST_ROWS) -> Table:
     )
     if len(result.models) == 1:
         header, align, rows = header[:2] + header[3:], align[:2] + align[3:], [row[:2] + row[3:] for row in rows]
-    return Table(by_title(result), header, align, rows[:most], notes=cut_short(len(rows), most))
+    return TextTable(by_title(result), header, align, rows[:most], notes=cut_short(len(rows), most))
 
 
 def by_title(result: Result) -> str:
@@ -167,7 +162,7 @@ def by_title(result: Result) -> str:
     return say("report.table.levels") if column == "<array>" else say("report.table.by", column=short(column))
 
 
-def requirements_table(requirements: Sequence[Requirement], most: int | None = MOST_ROWS) -> Table:
+def requirements_table(requirements: Sequence[Requirement], most: int | None = MOST_ROWS) -> TextTable:
     """The failures first; the others too, unless they are many."""
     failed, held = [each for each in requirements if not each.holds], [each for each in requirements if each.holds]
     listed = failed + (held if len(held) <= MOST_PASSED_REQUIREMENTS else [])
@@ -183,6 +178,6 @@ def requirements_table(requirements: Sequence[Requirement], most: int | None = M
         for each in listed[:most]
     ]
     header = columns("condition", "subject", "value", "outcome")
-    return Table(
+    return TextTable(
         say("report.table.requirements"), header, "llrl", rows, range(len(failed)), cut_short(len(listed), most)
     )

@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
+from foldwise.core.results.scores import EvaluateResult, Scores
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import say
 from foldwise.plot.scored import charted_models, cutoff_text, positive_of, thinned
 from foldwise.plot.wording import short
 from foldwise.report.blocks import Slider
 from foldwise.report.score_tables import outcomes
 from foldwise.report.standings import front_runner_first
-from foldwise.results.scores import EvaluateResult, Scores
-from foldwise.results.selection import SelectResult
-from foldwise.words import say
 
 MOST_STOPS = 600
 OUTCOMES = ("tp", "fp", "fn", "tn")

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable
 
+from foldwise.core.results.common import Comparison, Result
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import listing, say
 from foldwise.plot.choice import comparison_groups, disputes_signal, leader_first
 from foldwise.plot.digits import alike, p_clause
 from foldwise.plot.scored import featured, value_of
 from foldwise.plot.wording import estimate_text, metric_name, sentences, short, shown
-from foldwise.results.common import Comparison, Result
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.words import listing, say
 
 # Of these, the first that is defined speaks for an evaluation; the sign is that of "better".
 LEADING_METRICS = {"gauc": 1, "auc": 1, "accuracy": 1, "rmse": -1, "log_loss": -1}
@@ -44,7 +44,7 @@ def lead(result: Result, comparison: Comparison) -> str:
 
 def leading_metric(result: EvaluateResult) -> str:
     """The metric that speaks for an evaluation."""
-    order = ["accuracy"] if result.task == "multiclass" else list(LEADING_METRICS)
+    order = ["accuracy"] if result.task.column_per_class else list(LEADING_METRICS)
     defined = [code for code in order if any(not math.isnan(value_of(s, code)) for s in result.models.values())]
     return defined[0] if defined else next(iter(next(iter(result.models.values())).metrics))
 

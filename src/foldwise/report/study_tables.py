@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from foldwise.core.results.selection import Candidate, SelectResult
+from foldwise.core.words import say
 from foldwise.plot.digits import beside, count, number, p_value, percent
 from foldwise.plot.wording import LONGEST_FULL_NAME, heading, metric_name, model_name, short, term
-from foldwise.report.blocks import Table
+from foldwise.report.blocks import TextTable
 from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
-from foldwise.results.selection import Candidate, SelectResult
-from foldwise.words import say
 
 MOST_WORST_ROWS = 20
 MOST_FEATURES = 30
@@ -23,7 +23,9 @@ def _standing(result: SelectResult, candidate: Candidate) -> str:
     return say("report.mark.tied") if candidate.tied_with_best else ""
 
 
-def candidates_table(result: SelectResult, title: str, candidates: Sequence[Candidate], *, gaps: bool = False) -> Table:
+def candidates_table(
+    result: SelectResult, title: str, candidates: Sequence[Candidate], *, gaps: bool = False
+) -> TextTable:
     """Candidates in the order given, then the trivial predictor; under them, why any failed."""
     listed = [*candidates[:MOST_ROWS], result.trivial]
     rows = [
@@ -41,7 +43,7 @@ def candidates_table(result: SelectResult, title: str, candidates: Sequence[Cand
         short(each.reason, 1000): each.name for each in reversed(listed) if each.status == "failed" and each.reason
     }
     notes = [say("report.reason", subjects=short(name), reason=reason) for reason, name in failures.items()]
-    return Table(
+    return TextTable(
         say(f"report.table.in_metric_{result.better}", title=title, metric=metric_name(result.metric)),
         [*columns("model"), *numbers, *columns("verdict"), ""],
         "l" + "r" * len(numbers) + "ll",
@@ -51,7 +53,7 @@ def candidates_table(result: SelectResult, title: str, candidates: Sequence[Cand
     )
 
 
-def gaps_table(result: SelectResult) -> Table:
+def gaps_table(result: SelectResult) -> TextTable:
     """The numbers behind the verdict."""
     chosen, reference = result.chosen, result.diagnosis.reference
     values = (reference.value, chosen.train, chosen.cv, chosen.bias_gap, chosen.variance_gap)
@@ -61,7 +63,7 @@ def gaps_table(result: SelectResult) -> Table:
         tolerance=beside(result.diagnosis.tolerance, chosen.cv),
     )
     header = columns("reference", "train", "cv", "bias_gap", "variance_gap")
-    return Table(
+    return TextTable(
         say("report.gaps.title", metric=metric_name(result.metric)),
         header,
         "r" * 5,
@@ -70,7 +72,7 @@ def gaps_table(result: SelectResult) -> Table:
     )
 
 
-def coefficients_table(result: SelectResult) -> Table:
+def coefficients_table(result: SelectResult) -> TextTable:
     """The saved model's coefficients, with a column for each class where it has several sets."""
     coefficients, intercept = result.model.coefficients or {}, result.model.intercept
     by_class = any(isinstance(each, Mapping) for each in coefficients.values())
@@ -85,7 +87,7 @@ def coefficients_table(result: SelectResult) -> Table:
         intercepts = [*intercept.values()] if isinstance(intercept, Mapping) else intercept if by_class else [intercept]
         rows.insert(0, [say("report.table.intercept"), *map(_loose, intercepts[: len(sets)])])
     header = [*columns("feature"), *map(short, sets)]
-    return Table(
+    return TextTable(
         say("report.table.coefficients"), header, "l" + "r" * len(sets), rows, notes=cut_short(len(names), MOST_ROWS)
     )
 
@@ -95,14 +97,14 @@ def _loose(value: float | None) -> str:
     return number(math.nan if value is None else value)
 
 
-def nested_table(result: SelectResult) -> Table:
+def nested_table(result: SelectResult) -> TextTable:
     folds = zip(result.nested.choices, result.nested.scores, strict=True) if result.nested else ()
     rows = [[str(at), short(name), number(score)] for at, (name, score) in enumerate(folds, 1)]
     header = [*columns("outer_fold", "model"), heading(metric_name(result.metric))]
-    return Table(say("report.nested.title"), header, "rlr", rows[:MOST_ROWS], notes=cut_short(len(rows), MOST_ROWS))
+    return TextTable(say("report.nested.title"), header, "rlr", rows[:MOST_ROWS], notes=cut_short(len(rows), MOST_ROWS))
 
 
-def segments_table(result: SelectResult) -> Table:
+def segments_table(result: SelectResult) -> TextTable:
     rows = [
         [
             short(each.rule, LONGEST_FULL_NAME),
@@ -116,18 +118,18 @@ def segments_table(result: SelectResult) -> Table:
         for each in result.diagnosis.slices
     ]
     header = columns("segment", "rows", "loss", "other_loss", "error_share", "excess_share", "p")
-    return Table(say("report.table.segments"), header, "lrrrrrr", rows, notes=[say("report.table.segments_note")])
+    return TextTable(say("report.table.segments"), header, "lrrrrrr", rows, notes=[say("report.table.segments_note")])
 
 
-def confused_table(result: SelectResult) -> Table:
+def confused_table(result: SelectResult) -> TextTable:
     rows = [
         [short(each.actual), short(each.predicted), count(each.rows), percent(each.error_share, aligned=True)]
         for each in result.diagnosis.confused
     ]
-    return Table(say("report.table.confused"), columns("actual", "predicted", "rows", "error_share"), "llrr", rows)
+    return TextTable(say("report.table.confused"), columns("actual", "predicted", "rows", "error_share"), "llrr", rows)
 
 
-def worst_table(result: SelectResult) -> Table:
+def worst_table(result: SelectResult) -> TextTable:
     worst = result.diagnosis.worst_rows[:MOST_WORST_ROWS]
     names = list(worst[0].features)[:MOST_FEATURES] if worst else []
     rows = [
@@ -136,6 +138,6 @@ def worst_table(result: SelectResult) -> Table:
         for row in worst
     ]
     header = columns("line", "actual", "predicted", "loss") + [short(name, LONGEST_CELL) for name in names]
-    return Table(
+    return TextTable(
         say("report.table.worst"), header, "rllr" + "l" * len(names), rows, notes=[say("report.table.worst_note")]
     )

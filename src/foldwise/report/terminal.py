@@ -8,17 +8,17 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from foldwise.core.results.common import Result
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.words import say
 from foldwise.plot.choice import finalists
 from foldwise.plot.scored import scored_models
 from foldwise.plot.wording import sentences, shown, term
 from foldwise.report import answers, cautions, drift_tables, score_tables, standings
-from foldwise.report.blocks import Block, Remarks, Table, present
+from foldwise.report.blocks import Block, Remarks, TextTable, present
 from foldwise.report.study_tables import candidates_table
-from foldwise.results.common import Result
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
-from foldwise.words import say
 
 MOST_FINDINGS = 12
 MOST_CLASSES = 30
@@ -41,7 +41,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         answers.nested_choice(result),
         answers.cutoff(result),
     ]
-    key_metrics = [result.metric, *score_tables.KEY_METRICS[result.task]]
+    key_metrics = [result.metric, *result.task.key_metrics]
     return opening, present(
         cautions.distrust(result, MOST_FINDINGS),
         cautions.notices(result, MOST_FINDINGS),
@@ -62,13 +62,13 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
     ]
     opening = [standings.standing(result), *bands, *standings.leads(result), answers.requirements(result.requirements)]
     measured = [code for each in models.values() for code in each.metrics]
-    averages = {code for code in measured if code.startswith(CLASS_AVERAGES) and result.task == "binary"}
+    averages = {code for code in measured if code.startswith(CLASS_AVERAGES) and result.task.has_positive}
     scores = score_tables.metrics_table(say("report.table.metrics"), models, [c for c in measured if c not in averages])
     return opening, present(
         cautions.distrust(result, MOST_FINDINGS),
         cautions.notices(result, MOST_FINDINGS),
         replace(scores, notes=[*scores.notes, *([say("terminal.averages")] if averages else [])]),
-        *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task == "multiclass"),
+        *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task.column_per_class),
         score_tables.cutoffs_table(result),
         score_tables.levels_table(result, None),
         cautions.at_levels(result, MOST_FINDINGS),
@@ -106,7 +106,7 @@ def _column_runs(widths: Sequence[int], room: float) -> Iterator[list[int]]:
     yield run
 
 
-def _write_table(console: Console, table: Table) -> None:
+def _write_table(console: Console, table: TextTable) -> None:
     # Rich's own tables shorten cells to fit, numbers too.
     lines = [[shown(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max((n for n in map(cell_len, column) if n <= WIDEST), default=0) for column in zip(*lines, strict=True)]
@@ -148,11 +148,11 @@ def print_result(result: Result, console: Console) -> None:
     for at, sentence in enumerate(filter(None, opening)):
         _write(console, Text(shown(sentence), "" if at else "bold"))
     for block in blocks:
-        assert isinstance(block, Table | Remarks)
+        assert isinstance(block, TextTable | Remarks)
         console.print()
         warning = isinstance(block, Remarks) and block.tone == "warn"
         _write(console, Text(shown(block.title), "bold yellow" if warning else "bold"))
-        if isinstance(block, Table):
+        if isinstance(block, TextTable):
             _write_table(console, block)
         else:
             _write_remarks(console, block)

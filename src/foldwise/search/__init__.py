@@ -1,1 +1,1 @@
-"""Races the candidates, blends them and applies the rule."""
+"""Cross-validates the candidates, races and blends them, applies the rule, and estimates the headline."""

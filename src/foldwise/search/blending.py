@@ -11,14 +11,14 @@ from functools import cache
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
-from foldwise.families.grid import BLEND_TRAIN_FOLDS, train_sample
-from foldwise.families.scorer import Scorer
-from foldwise.model.simple import mix
-from foldwise.resampling.pooling import FROM_POOLED_ERROR, Pooled, fold_scores, fold_weights, pool
-from foldwise.resampling.trials import Arena, Contender, scored_candidate
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.models.grid import BLEND_TRAIN_FOLDS, train_sample
+from foldwise.models.scorer import Scorer
+from foldwise.models.simple import mix
+from foldwise.search.blend_weights import blend_terms, greedy_weights
+from foldwise.search.pooling import FROM_POOLED_ERROR, Pooled, fold_scores, fold_weights, pool
 from foldwise.search.recipe import Recipe
-from foldwise.selection.weights import blend_terms, greedy_weights
+from foldwise.search.trials import Contender, CrossValidation, scored_candidate
 
 GRIDS_PER_FAMILY = 3
 # Under leave-one-out, or with very many folds, weights are fitted for this many parts of the folds.
@@ -36,39 +36,39 @@ class Blended:
     beats_single: bool
 
 
-def blend(contenders: Sequence[Contender], arena: Arena) -> Blended | None:
+def blend(contenders: Sequence[Contender], validation: CrossValidation) -> Blended | None:
     """None where no mixture improves on a single model."""
     members = [contender for contender in contenders if contender.ok and contender.converged]
     if len({member.trial for member in members}) < 2:
         return None
     predictions = cache(lambda member: members[member].out_of_fold())
-    part_of_fold, part_of_row = _parts(arena)
-    losses_on = _standings(members, arena, part_of_fold, part_of_row)
+    part_of_fold, part_of_row = _parts(validation)
+    losses_on = _standings(members, validation, part_of_fold, part_of_row)
     parts = np.arange(part_of_fold.max() + 1)
 
     def fitted_on(used: Bools) -> Mixture:
         pool_ = _leading(members, losses_on(used))
-        return pool_, _weights([predictions(m) for m in pool_], np.flatnonzero(used[part_of_row]), arena)
+        return pool_, _weights([predictions(m) for m in pool_], np.flatnonzero(used[part_of_row]), validation)
 
     final, weights = fitted_on(np.ones(len(parts), dtype=np.bool_))
     if np.count_nonzero(weights) < 2:
         return None
     blended, single = np.empty_like(predictions(final[0])), np.empty_like(predictions(final[0]))
-    mixtures, repeat = [], parts // (len(parts) // arena.folds.repeats)
+    mixtures, repeat = [], parts // (len(parts) // validation.folds.repeats)
     for part in parts:
         pool_, shares = fitted_on((parts != part) & (repeat == repeat[part]))
         mixtures.append((pool_, shares))
         rows = part_of_row == part
         blended[rows] = mix([predictions(m)[rows] for m in pool_], shares)
         single[rows] = predictions(pool_[0])[rows]
-    pooled, as_loss = _pooled(blended, arena), arena.scorer.metric.as_loss
+    pooled, as_loss = _pooled(blended, validation), validation.scorer.metric.as_loss
     if not np.isfinite(pooled.cv):
         return None
     kept = [(members[m], float(weight)) for m, weight in zip(final, weights, strict=True) if weight]
-    train = _train_scores(members, [mixtures[part] for part in part_of_fold[:BLEND_TRAIN_FOLDS]], arena)
+    train = _train_scores(members, [mixtures[part] for part in part_of_fold[:BLEND_TRAIN_FOLDS]], validation)
     candidate = scored_candidate("blend", "blend", {"weights": {c.candidate.name: w for c, w in kept}}, train, pooled)
     recipe = Recipe(tuple((c.trial.grid, c.setting) for c, _ in kept if c.trial), tuple(w for _, w in kept))
-    beats = bool(as_loss(pooled.cv) < as_loss(_pooled(single, arena).cv))
+    beats = bool(as_loss(pooled.cv) < as_loss(_pooled(single, validation).cv))
     return Blended(Contender(candidate, (), _constant(blended), pooled.folds), recipe, beats)
 
 
@@ -76,34 +76,38 @@ def _constant(predictions: Floats) -> Callable[[], Floats]:
     return lambda: predictions
 
 
-def _parts(arena: Arena) -> tuple[Ints, Ints]:
+def _parts(validation: CrossValidation) -> tuple[Ints, Ints]:
     """The part of each fold, and of each out-of-fold row."""
-    folds = arena.folds
+    folds = validation.folds
     repeat, fold = np.divmod(np.arange(len(folds)), folds.count)
     per_repeat = min(folds.count, MOST_PARTS)
     part_of_fold = repeat * per_repeat + fold % per_repeat
     return part_of_fold, np.repeat(part_of_fold, np.diff(folds.bounds))
 
 
-def _standings(members: Sequence[Contender], arena: Arena, of_fold: Ints, of_row: Ints) -> Callable[[Bools], Floats]:
+def _standings(
+    members: Sequence[Contender], validation: CrossValidation, of_fold: Ints, of_row: Ints
+) -> Callable[[Bools], Floats]:
     """The members' losses over some of the parts, in the order that their `cv` there would have."""
-    folds = arena.folds
-    scorer = Scorer("mse") if arena.scorer.name in FROM_POOLED_ERROR else arena.scorer
+    folds = validation.folds
+    scorer = Scorer("mse") if validation.scorer.name in FROM_POOLED_ERROR else validation.scorer
 
     def pooled(used: Bools) -> Floats:
         span = used[of_row]
-        values = [scorer(arena.data, folds.validation_rows[span], member.out_of_fold()[span]) for member in members]
+        values = [
+            scorer(validation.data, folds.validation_rows[span], member.out_of_fold()[span]) for member in members
+        ]
         return np.asarray(scorer.metric.as_loss(np.array(values)))
 
     if folds.scheme == "loo" and not scorer.metric.rows:
         return pooled
-    mass = np.bincount(of_fold, fold_weights(arena.data, folds)).astype(np.float64)
-    if len(mass) == len(folds) and folds.scheme != "loo" and scorer is arena.scorer:
+    mass = np.bincount(of_fold, fold_weights(validation.data, folds)).astype(np.float64)
+    if len(mass) == len(folds) and folds.scheme != "loo" and scorer is validation.scorer:
         values = np.stack([member.fold_values for member in members])
     else:
         spans = [np.flatnonzero(of_row == part) for part in range(len(mass))]
         every = (member.out_of_fold() for member in members)
-        values = np.array([[scorer(arena.data, folds.validation_rows[s], p[s]) for s in spans] for p in every])
+        values = np.array([[scorer(validation.data, folds.validation_rows[s], p[s]) for s in spans] for p in every])
     losses, undefined = scorer.metric.as_loss(values), np.isnan(values)
     # A member that is undefined where others are not is taken to be the worst there.
     worst = np.where(undefined.all(axis=0), 0.0, np.where(undefined, -np.inf, losses).max(axis=0))
@@ -123,29 +127,33 @@ def _leading(members: Sequence[Contender], losses: Floats) -> list[int]:
     return leading
 
 
-def _weights(predictions: list[Floats], positions: Ints, arena: Arena) -> Floats:
+def _weights(predictions: list[Floats], positions: Ints, validation: CrossValidation) -> Floats:
     # Label and ranking metrics move in steps, so weights are fitted on a smooth loss and only judged by the metric.
-    data = arena.data
-    loss = LOSS_FOR_METRIC.get(arena.scorer.name, "log" if data.n_classes else "squared")
+    data = validation.data
+    loss = LOSS_FOR_METRIC.get(validation.scorer.name, "log" if data.n_classes else "squared")
     positions = positions[:: 1 + len(positions) // WEIGHT_ROWS]
-    rows = arena.folds.validation_rows[positions]
+    rows = validation.folds.validation_rows[positions]
     terms = np.stack([blend_terms(loss, data.y[rows], prediction[positions]) for prediction in predictions])
     return greedy_weights(loss, terms, None if data.weight is None else data.weight[rows])
 
 
-def _pooled(predictions: Floats, arena: Arena) -> Pooled:
-    data, folds, scorer = arena.data, arena.folds, arena.scorer
+def _pooled(predictions: Floats, validation: CrossValidation) -> Pooled:
+    data, folds, scorer = validation.data, validation.folds, validation.scorer
     values = np.empty(0) if folds.scheme == "loo" else fold_scores(scorer, data, folds, predictions)
     return pool(scorer, data, folds, values, _constant(predictions))
 
 
-def _train_scores(members: Sequence[Contender], mixtures: Sequence[Mixture], arena: Arena) -> Floats:
+def _train_scores(members: Sequence[Contender], mixtures: Sequence[Mixture], validation: CrossValidation) -> Floats:
     scores = []
     for number, (pool_, shares) in enumerate(mixtures):
         used = [members[m] for m, share in zip(pool_, shares, strict=True) if share]
         fitted = [
-            c.trial.grid.in_fold(arena.data, arena.folds, c.trial.in_order, c.setting, number) for c in used if c.trial
+            c.trial.grid.in_fold(validation.data, validation.folds, c.trial.in_order, c.setting, number)
+            for c in used
+            if c.trial
         ]
-        rows = arena.folds[number].train
-        scores.append(arena.scorer(arena.data, rows[train_sample(len(rows))], mix(fitted, shares[shares > 0])))
+        rows = validation.folds[number].train
+        scores.append(
+            validation.scorer(validation.data, rows[train_sample(len(rows))], mix(fitted, shares[shares > 0]))
+        )
     return np.array(scores)

@@ -8,23 +8,23 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import InputError
+from foldwise.core.results.selection import Candidate, Threshold
+from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
-from foldwise.errors import InputError
-from foldwise.families.roster import Roster
-from foldwise.families.scorer import Scorer
-from foldwise.families.trivial import TrivialGrid
-from foldwise.metrics.cutoffs import best_threshold
+from foldwise.data.splits.scheme import Splitter
+from foldwise.metrics.ranking.cutoffs import best_threshold
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, Sample
-from foldwise.resampling.tasks import Runner
-from foldwise.resampling.trials import Arena, Contender, Trial, advance
-from foldwise.results.selection import Candidate, Threshold
+from foldwise.models.scorer import Scorer
+from foldwise.models.search_space import SearchSpace
+from foldwise.models.trivial import TrivialGrid
 from foldwise.search.blending import Blended, blend
+from foldwise.search.execution.jobs import Runner
 from foldwise.search.racing import run_trials
 from foldwise.search.recipe import Recipe
-from foldwise.selection.rules import Simplicity, best_of, one_se
-from foldwise.splits.scheme import Splitter
-from foldwise.words import say
+from foldwise.search.rules import Simplicity, best_of, one_se
+from foldwise.search.trials import Contender, CrossValidation, Trial, advance
 
 MOST_EXTENSIONS = 3
 
@@ -33,7 +33,7 @@ MOST_EXTENSIONS = 3
 class Procedure:
     """All that decides a choice, other than the rows. `threshold` is the user's."""
 
-    roster: Roster
+    space: SearchSpace
     splitter: Splitter
     scorer: Scorer
     rule: Literal["best", "one-se"] = "best"
@@ -42,7 +42,7 @@ class Procedure:
 
     def cut_off(self, out_of_fold: Sample) -> Threshold:
         """The user's; else the best by cost, or by a metric of labels; else one half."""
-        if out_of_fold.task != "binary":
+        if not out_of_fold.task.has_positive:
             return Threshold(math.nan, None)
         if self.threshold is not None:
             return Threshold(self.threshold, "user")
@@ -58,7 +58,7 @@ class Choice:
     """`best`, `simplest` and `chosen` are positions in `contenders`. `seconds` is the formulas' cost of the search."""
 
     procedure: Procedure
-    arena: Arena
+    validation: CrossValidation
     contenders: list[Contender]
     trivial: Contender
     best: int
@@ -70,8 +70,10 @@ class Choice:
     @cached_property
     def out_of_fold(self) -> Sample:
         """The chosen candidate's predictions, beside their truth."""
-        arena = self.arena
-        return arena.scorer.sample(arena.data, arena.folds.validation_rows, self.contenders[self.chosen].out_of_fold())
+        validation = self.validation
+        return validation.scorer.sample(
+            validation.data, validation.folds.validation_rows, self.contenders[self.chosen].out_of_fold()
+        )
 
     @cached_property
     def threshold(self) -> Threshold:
@@ -80,59 +82,63 @@ class Choice:
 
 def choose(procedure: Procedure, data: Dataset, runner: Runner, deadline: float | None = None) -> Choice:
     """Raises InputError if no candidate could be scored."""
-    arena = Arena(data, procedure.splitter.folds(data), procedure.scorer)
-    trivial = Trial(TrivialGrid.for_metric(arena.scorer.name), arena)
+    validation = CrossValidation(data, procedure.splitter.folds(data), procedure.scorer)
+    trivial = Trial(TrivialGrid.for_metric(validation.scorer.name), validation)
     trials = []
-    for grid, left_out in procedure.roster.grids(data, arena.folds):
-        trials.append(Trial(grid, arena, ended=None if left_out is None else ("skipped", left_out)))
+    for grid, left_out in procedure.space.grids(data, validation.folds):
+        trials.append(Trial(grid, validation, ended=None if left_out is None else ("skipped", left_out)))
     advance([trivial], runner, None)
     run_trials(trials, runner, deadline, may_race=procedure.rule == "best" and data.time is None)
     contenders = [contender for trial in trials for contender in trial.contenders()]
     if not any(contender.ok for contender in contenders):
         first = contenders[0].candidate
         raise InputError(say("search.nothing_scored", count=len(contenders), name=first.name, reason=first.reason))
-    contenders = _extended(contenders, arena, runner, deadline)
+    contenders = _extended(contenders, validation, runner, deadline)
 
-    best = best_of(losses_of(contenders, arena), simplicity_of(contenders))
+    best = best_of(losses_of(contenders, validation), simplicity_of(contenders))
     blended: Blended | None = None
-    if procedure.roster.blends and len(arena.folds) > 1:
-        blended = blend(contenders, arena)
+    if procedure.space.blends and len(validation.folds) > 1:
+        blended = blend(contenders, validation)
         contenders.append(blended.contender if blended else _no_blend())
         best = len(contenders) - 1 if blended and blended.beats_single else best
-    losses = losses_of(contenders, arena)
+    losses = losses_of(contenders, validation)
     simplest = one_se(losses, simplicity_of(contenders), best, contenders[best].candidate.se)
     chosen = simplest if procedure.rule == "one-se" else best
     trial = contenders[chosen].trial
     recipe = blended.recipe if blended and trial is None else _single_recipe(contenders[chosen])
     done = {c.trial: None for c in contenders if c.trial and c.ok}
-    seconds = sum(trial.grid.cross_validation_seconds(data, arena.folds) for trial in done)
-    return Choice(procedure, arena, contenders, trivial.contenders()[0], best, simplest, chosen, recipe, seconds)
+    seconds = sum(trial.grid.cross_validation_seconds(data, validation.folds) for trial in done)
+    return Choice(procedure, validation, contenders, trivial.contenders()[0], best, simplest, chosen, recipe, seconds)
 
 
-def losses_of(contenders: Sequence[Contender], arena: Arena) -> Floats:
+def losses_of(contenders: Sequence[Contender], validation: CrossValidation) -> Floats:
     """Each `cv` as a loss; NaN for a candidate that was not scored."""
-    return np.asarray(arena.scorer.metric.as_loss(np.array([contender.candidate.cv for contender in contenders])))
+    return np.asarray(validation.scorer.metric.as_loss(np.array([contender.candidate.cv for contender in contenders])))
 
 
 def simplicity_of(contenders: Sequence[Contender]) -> list[Simplicity]:
     return [Simplicity(contender.candidate.family, contender.complexity) for contender in contenders]
 
 
-def family_leaders(contenders: Sequence[Contender], arena: Arena) -> list[Contender]:
+def family_leaders(contenders: Sequence[Contender], validation: CrossValidation) -> list[Contender]:
     """Each family's best, in the families' order."""
     families: dict[str, list[Contender]] = {}
     for contender in contenders:
         if contender.ok:
             families.setdefault(contender.candidate.family, []).append(contender)
-    return [members[best_of(losses_of(members, arena), simplicity_of(members))] for members in families.values()]
+    return [members[best_of(losses_of(members, validation), simplicity_of(members))] for members in families.values()]
 
 
-def _extended(contenders: list[Contender], arena: Arena, runner: Runner, deadline: float | None) -> list[Contender]:
+def _extended(
+    contenders: list[Contender], validation: CrossValidation, runner: Runner, deadline: float | None
+) -> list[Contender]:
     """With further settings wherever a family's best stands on an edge of a grid that we chose."""
     for _ in range(MOST_EXTENSIONS):
         names = {contender.candidate.name for contender in contenders}
-        grids = [c.trial.grid.beyond(arena.data, c.setting) for c in family_leaders(contenders, arena) if c.trial]
-        trials = [Trial(grid, arena) for grid in grids if grid and names.isdisjoint(s.name for s in grid.settings)]
+        grids = [
+            c.trial.grid.beyond(validation.data, c.setting) for c in family_leaders(contenders, validation) if c.trial
+        ]
+        trials = [Trial(grid, validation) for grid in grids if grid and names.isdisjoint(s.name for s in grid.settings)]
         if not trials:
             break
         advance(trials, runner, deadline)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.inference import adjusted, compare
-from foldwise.resampling.trials import Arena, Contender
-from foldwise.results.common import Comparison
-from foldwise.results.selection import Candidate
+from foldwise.core.results.common import Comparison
+from foldwise.core.results.selection import Candidate
+from foldwise.metrics.inference import adjusted, compare
 from foldwise.search.choosing import Choice, family_leaders
-from foldwise.selection.fold_tests import corrected_t
+from foldwise.search.fold_tests import corrected_t
+from foldwise.search.trials import Contender, CrossValidation
 
 TIE_LEVEL = 0.05
 
@@ -24,9 +24,9 @@ def with_ties(choice: Choice, seed: int) -> list[Candidate]:
             return contender is best or None
         a, b = contender.candidate, best.candidate
         # A paired standard error is at most the sum of the two, so the costly test over rows can often be spared.
-        if _over_rows(contender, choice.arena) and abs(a.cv - b.cv) > 2 * (a.se + b.se):
+        if _over_rows(contender, choice.validation) and abs(a.cv - b.cv) > 2 * (a.se + b.se):
             return False
-        p_value = _compared(contender, best, choice.arena, seed).p_value
+        p_value = _compared(contender, best, choice.validation, seed).p_value
         return None if math.isnan(p_value) else p_value >= TIE_LEVEL
 
     return [replace(contender.candidate, tied_with_best=tied(contender)) for contender in choice.contenders]
@@ -35,23 +35,27 @@ def with_ties(choice: Choice, seed: int) -> list[Candidate]:
 def comparisons(choice: Choice, seed: int) -> list[Comparison]:
     """The chosen candidate against the trivial predictor, and against the best of each other family."""
     chosen = choice.contenders[choice.chosen]
-    rivals = [choice.trivial, *(c for c in family_leaders(choice.contenders, choice.arena) if c is not chosen)]
-    return adjusted([_compared(chosen, rival, choice.arena, seed) for rival in rivals if rival.ok])
+    rivals = [choice.trivial, *(c for c in family_leaders(choice.contenders, choice.validation) if c is not chosen)]
+    return adjusted([_compared(chosen, rival, choice.validation, seed) for rival in rivals if rival.ok])
 
 
-def _over_rows(contender: Contender, arena: Arena) -> bool:
+def _over_rows(contender: Contender, validation: CrossValidation) -> bool:
     """Hold-out has one fold, and leave-one-out no fold values unless the metric is a row mean."""
-    return len(arena.folds) == 1 or bool(arena.folds.scheme == "loo" and np.isnan(contender.fold_values).all())
+    return len(validation.folds) == 1 or bool(
+        validation.folds.scheme == "loo" and np.isnan(contender.fold_values).all()
+    )
 
 
-def _compared(a: Contender, b: Contender, arena: Arena, seed: int) -> Comparison:
-    folds, names = arena.folds, (a.candidate.name, b.candidate.name)
-    if _over_rows(a, arena):
-        first, second = (arena.scorer.sample(arena.data, folds.validation_rows, c.out_of_fold()) for c in (a, b))
-        return compare(arena.scorer.metric, names[0], first, names[1], second, seed)
+def _compared(a: Contender, b: Contender, validation: CrossValidation, seed: int) -> Comparison:
+    folds, names = validation.folds, (a.candidate.name, b.candidate.name)
+    if _over_rows(a, validation):
+        first, second = (
+            validation.scorer.sample(validation.data, folds.validation_rows, c.out_of_fold()) for c in (a, b)
+        )
+        return compare(validation.scorer.metric, names[0], first, names[1], second, seed)
     ratio = 1 / (folds.count - 1)
     if folds.first_trained is not None:
         ratio = len(folds.validation_rows) / np.maximum(folds.count - folds.first_trained, 0).sum()
     test = corrected_t(a.candidate.cv - b.candidate.cv, a.fold_values - b.fold_values, ratio)
     numbers = (test.value, test.low, test.high, test.p_value, test.p_value)
-    return Comparison(*names, arena.scorer.name, "algorithms", *numbers, "nadeau_bengio")
+    return Comparison(*names, validation.scorer.name, "algorithms", *numbers, "nadeau_bengio")

@@ -7,22 +7,22 @@ from functools import partial
 
 import numpy as np
 
-from foldwise.arrays import Arrays, Floats
+from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.errors import InputError
+from foldwise.core.results.common import Estimate
+from foldwise.core.results.selection import Candidate, Nested
+from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
-from foldwise.errors import InputError
-from foldwise.inference import estimate
+from foldwise.data.splits.folds import Fold
+from foldwise.metrics.inference import estimate
 from foldwise.metrics.sample import Sample
-from foldwise.resampling.pooling import fold_scores, pool
-from foldwise.resampling.tasks import Failure, Runner, Task
-from foldwise.resampling.trials import Arena, Contender
-from foldwise.results.common import Estimate
-from foldwise.results.selection import Candidate, Nested
 from foldwise.search.choosing import Choice, choose, losses_of, simplicity_of
+from foldwise.search.correction import corrected_estimate, fold_ranks
+from foldwise.search.execution.jobs import Failure, Job, Runner
+from foldwise.search.pooling import fold_scores, pool
 from foldwise.search.recipe import Recipe
-from foldwise.selection.correction import corrected_estimate, fold_ranks
-from foldwise.selection.rules import best_of, one_se
-from foldwise.splits.folds import Fold
-from foldwise.words import say
+from foldwise.search.rules import best_of, one_se
+from foldwise.search.trials import Contender, CrossValidation
 
 REPLAY_CELLS = 20_000_000
 LEAST_REPLAYED = 12
@@ -33,8 +33,8 @@ MOST_REPLAYED_SLOWLY = 60
 
 def corrected(choice: Choice, seed: int) -> Estimate:
     """The bootstrap correction, from the stored out-of-fold predictions."""
-    arena, metric = choice.arena, choice.arena.scorer.metric
-    rows = arena.folds.validation_rows
+    validation, metric = choice.validation, choice.validation.scorer.metric
+    rows = validation.folds.validation_rows
     rivals = _replayed(choice)
     order = simplicity_of(rivals)
 
@@ -44,15 +44,15 @@ def corrected(choice: Choice, seed: int) -> Estimate:
 
     def sample(contender: Contender) -> Sample:
         prediction = contender.out_of_fold()
-        if metric.needs == "ranking" and arena.folds.scheme != "loo":
-            prediction = fold_ranks(prediction, choice.out_of_fold.y.astype(np.int64), arena.folds.bounds)
+        if metric.needs == "ranking" and validation.folds.scheme != "loo":
+            prediction = fold_ranks(prediction, choice.out_of_fold.y.astype(np.int64), validation.folds.bounds)
         return replace(choice.out_of_fold, prediction=prediction)
 
     def tune(drawn: Sample) -> float:
         return choice.procedure.cut_off(drawn).value
 
     tuned = metric.needs == "labels" and choice.threshold.source in ("cost", "metric")
-    unit = rows if arena.data.group is None else arena.data.group[rows]
+    unit = rows if validation.data.group is None else validation.data.group[rows]
     samples = [partial(sample, rival) for rival in rivals]
     return corrected_estimate(metric, samples, unit, rule, seed, tune if tuned else None)
 
@@ -65,21 +65,21 @@ def _replayed(choice: Choice) -> list[Contender]:
     """
     scored = [contender for contender in choice.contenders if contender.ok]
     affordable = max(REPLAY_CELLS // choice.out_of_fold.prediction.size, LEAST_REPLAYED)
-    if len(scored) > affordable and len(choice.arena.data) >= LARGE_TABLE_ROWS:
-        order = np.argsort(losses_of(scored, choice.arena), kind="stable")
+    if len(scored) > affordable and len(choice.validation.data) >= LARGE_TABLE_ROWS:
+        order = np.argsort(losses_of(scored, choice.validation), kind="stable")
         leading = [scored[position] for position in order[: affordable if choice.best == choice.chosen else 0]]
         return leading or [choice.contenders[choice.chosen]]
-    most = affordable if choice.arena.scorer.metric.rows else min(affordable, MOST_REPLAYED_SLOWLY)
+    most = affordable if choice.validation.scorer.metric.rows else min(affordable, MOST_REPLAYED_SLOWLY)
     stride = math.ceil(len(scored) / most)
     return [c for c in scored if c.trial is None or (len(c.trial.grid.settings) - 1 - c.setting) % stride == 0]
 
 
 def nested(choice: Choice, runner: Runner, deadline: float | None, seed: int) -> Nested | None:
     """The whole procedure again in each outer fold, scored on the rows that it never saw. None if time runs out."""
-    procedure, data = choice.procedure, choice.arena.data
-    outer = Arena(data, procedure.splitter.outer().folds(data), procedure.scorer)
+    procedure, data = choice.procedure, choice.validation.data
+    outer = CrossValidation(data, procedure.splitter.outer().folds(data), procedure.scorer)
     picks: list[Candidate] = []
-    tasks = []
+    jobs = []
     for number, fold in enumerate(outer.folds):
         inner = replace(procedure, splitter=procedure.splitter.within(data, fold.train))
         try:
@@ -97,10 +97,10 @@ def nested(choice: Choice, runner: Runner, deadline: float | None, seed: int) ->
         picks.append(picked.contenders[picked.chosen].candidate)
         cut = picked.threshold.value if outer.scorer.metric.needs == "labels" else math.nan
         work = partial(_fit_and_predict, picked.recipe, fold, cut)
-        tasks.append(Task(f"outer {number} refit {picks[-1].name}", work, picked.recipe.seconds(data)))
+        jobs.append(Job(f"outer {number} refit {picks[-1].name}", work, picked.recipe.seconds(data)))
     outer = replace(outer, folds=outer.folds.last(len(picks)))
     parts = []
-    for answer in runner.run(tasks, say("search.stage_nested"), deadline):
+    for answer in runner.run(jobs, say("search.stage_nested"), deadline):
         if answer is None:
             return None
         if isinstance(answer, Failure):
@@ -119,7 +119,7 @@ def _fit_and_predict(recipe: Recipe, fold: Fold, threshold: float, data: Dataset
     return {"predictions": predictions if math.isnan(threshold) else (predictions >= threshold).astype(np.float64)}
 
 
-def _outer_estimate(predictions: Floats, outer: Arena, seed: int) -> tuple[Floats, Estimate]:
+def _outer_estimate(predictions: Floats, outer: CrossValidation, seed: int) -> tuple[Floats, Estimate]:
     """The outer folds' `cv`, with an interval from their rows, since a few folds say little about spread."""
     scorer, rows = replace(outer.scorer, threshold=0.5), outer.folds.validation_rows
     scores = fold_scores(scorer, outer.data, outer.folds, predictions)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.core.threads import map_threads
 from foldwise.data.dataset import Dataset
-from foldwise.families.grid import Grid
-from foldwise.model.predictor import Predictor
-from foldwise.model.simple import Blend
-from foldwise.threads import map_threads
+from foldwise.models.grid import Grid
+from foldwise.models.predictor import Predictor
+from foldwise.models.simple import Blend
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from foldwise.arrays import Arrays
+from foldwise.core.arrays import Arrays
 
 
 def archive(arrays: Arrays, *, compressed: bool = False) -> bytes:

@@ -1,10 +1,10 @@
-"""Finished tasks' answers, kept in a run's folder until the run is complete."""
+"""Finished jobs' answers, kept in a run's folder until the run is complete."""
 
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from foldwise.arrays import Arrays
+from foldwise.core.arrays import Arrays
 from foldwise.store.archives import archive, read_archive
 from foldwise.store.files import explaining_faults
 from foldwise.store.layout import CHECKPOINTS
@@ -12,7 +12,7 @@ from foldwise.store.layout import CHECKPOINTS
 
 @dataclass(frozen=True)
 class StoredCheckpoints:
-    """A file for each task, apart for each fingerprint of data, options and versions."""
+    """A file for each job, apart for each fingerprint of data, options and versions."""
 
     run: Path
     fingerprint: str
@@ -24,7 +24,7 @@ class StoredCheckpoints:
     def get(self, key: str) -> Arrays | None:
         try:
             return read_archive((self.folder / f"{_file_name(key)}.npz").read_bytes())
-        except Exception:  # Absent, or damaged in any way: the task is simply run again.
+        except Exception:  # Absent, or damaged in any way: the job is simply run again.
             return None
 
     def put(self, key: str, answer: Arrays) -> None:

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
-from foldwise.errors import InputError
-from foldwise.findings import Finding
+from foldwise.core.errors import InputError
+from foldwise.core.findings import Finding
+from foldwise.core.words import say
 from foldwise.store.archives import archive
 from foldwise.store.documents import json_bytes
 from foldwise.store.layout import ERRORS, MODEL, MODEL_ARRAYS, PREDICTIONS
 from foldwise.store.saved import SavedRun
-from foldwise.words import say
 
 if TYPE_CHECKING:
-    from foldwise.model.estimator import Model
+    from foldwise.models.estimator import Model
 
 
 class Contents(Protocol):
@@ -34,7 +34,7 @@ def contents_files(contents: Contents, model_name: str) -> tuple[dict[str, bytes
     """The model as JSON and plain arrays, and the tables. A model that cannot be stored is null, with a finding."""
     if isinstance(contents, SavedRun):  # Copied as they are, which needs no trust.
         return {name: contents.content(name) for name in (MODEL, MODEL_ARRAYS, PREDICTIONS, ERRORS)}, []
-    from foldwise.model.packing import pack
+    from foldwise.models.packing import pack
 
     tables = {PREDICTIONS: _parquet(contents.predictions), ERRORS: _parquet(contents.worst)}
     try:

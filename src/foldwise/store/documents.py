@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from foldwise.results.common import Result
+from foldwise.core.results.common import Result
+from foldwise.core.words import LANGUAGES, Text
 from foldwise.store.layout import RESULT, SENTENCES
-from foldwise.words import LANGUAGES, Text
 
 Place = list[str | int]
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from foldwise.errors import InputError
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
 from foldwise.store import layout
 from foldwise.store.checkpoints import StoredCheckpoints
 from foldwise.store.files import (
@@ -20,7 +21,6 @@ from foldwise.store.files import (
     remove_if_empty,
     spare_inputs,
 )
-from foldwise.words import say
 
 # Whoever gives such a name expects a file, and would not look for a folder.
 FILE_SUFFIXES = (".csv", ".html", ".json", ".parquet", ".xlsx")

@@ -10,9 +10,9 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-from foldwise.data.files import find_files, is_path
-from foldwise.errors import InputError
-from foldwise.words import say
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.files.paths import find_files, is_path
 
 Location = str | os.PathLike[str]
 

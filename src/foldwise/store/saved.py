@@ -7,22 +7,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from foldwise.errors import InputError
-from foldwise.results.document import revive
-from foldwise.results.scores import EvaluateResult
-from foldwise.results.selection import SelectResult
-from foldwise.results.stability import DriftResult
+from foldwise.core.errors import InputError
+from foldwise.core.results.document import revive
+from foldwise.core.results.scores import EvaluateResult
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.version import FORMAT, VERSION
+from foldwise.core.words import say
 from foldwise.store import layout
 from foldwise.store.archives import read_archive
 from foldwise.store.documents import restore_sentences
 from foldwise.store.files import Location, expanded
-from foldwise.version import FORMAT, VERSION
-from foldwise.words import say
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from foldwise.model.estimator import Model
+    from foldwise.models.estimator import Model
 
 AnyResult = SelectResult | EvaluateResult | DriftResult
 KINDS: dict[str, type[AnyResult]] = {"select": SelectResult, "evaluate": EvaluateResult, "drift": DriftResult}
@@ -51,7 +51,7 @@ class SavedRun:
 
     @cached_property
     def model(self) -> "Model":
-        from foldwise.model.packing import unpack
+        from foldwise.models.packing import unpack
 
         with self._opening(layout.MODEL):
             spec = json.loads(self.content(layout.MODEL))

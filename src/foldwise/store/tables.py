@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from foldwise.errors import InputError
+from foldwise.core.errors import InputError
+from foldwise.core.words import listing, say
 from foldwise.store.files import STANDARD_OUTPUT, replacing
 from foldwise.store.workbooks import write_workbook
-from foldwise.words import listing, say
 
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 BYTE_ORDER_MARK = "\ufeff"

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.errors import InputError
-from foldwise.words import say
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384

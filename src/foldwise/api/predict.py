@@ -1,0 +1,63 @@
+"""A model on new rows: the user's own columns, and then the predictions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from foldwise.core.findings import Finding
+from foldwise.core.words import listing, say
+from foldwise.data.cells.spelling import matching_names
+from foldwise.data.options import byte_size
+from foldwise.data.reader import Reading, read_batches, read_table
+from foldwise.data.table import Table
+
+if TYPE_CHECKING:
+    from foldwise.models.estimator import Model
+
+
+class ScoredBatches:
+    """The scored rows, in batches that fit in `memory`. The counts and findings are whole once all have been taken."""
+
+    def __init__(self, model: "Model", data: Any, reading: Reading, memory: int | str | None) -> None:
+        self._model = model
+        self._data = data
+        self._reading = reading
+        self._budget = None if memory is None else byte_size(memory)
+        self.rows = 0
+        self.columns: list[str] = []
+        self.findings: list[Finding] = []
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        from foldwise.models.pipeline import unseen_levels
+
+        unseen: dict[str, set[str]] = defaultdict(set)
+        for table in self._tables():
+            added, noticed = self._model.score_table(table)
+            if noticed:
+                for name, levels in self._model.schema.unseen(table).items():
+                    unseen[name].update(levels)
+            self.rows += len(table)
+            self.columns = free_names(list(added), table.frame.columns)
+            yield table.frame.hstack([pl.Series(*pair) for pair in zip(self.columns, added.values(), strict=True)])
+        self.findings = [*table.findings, *unseen_levels({name: sorted(found) for name, found in unseen.items()})]
+        if self.columns != list(added):
+            message = say("store.columns_renamed", columns=listing(self.columns))
+            self.findings.append(Finding("columns_renamed", "flagged", None, message, {"columns": self.columns}))
+
+    def _tables(self) -> Iterable[Table]:
+        if self._budget is None:
+            return [read_table(self._data, self._reading)]
+        return read_batches(self._data, self._reading, None, self._budget)
+
+
+def free_names(wanted: list[str], taken: list[str]) -> list[str]:
+    """`wanted` or, if any is taken, all of them with the first number that makes them free.
+
+    >>> free_names(["prediction", "probability_a"], ["age", "Prediction"])
+    ['prediction_2', 'probability_a_2']
+    """
+    choices = ([f"{name}_{number}" if number > 1 else name for name in wanted] for number in count(1))
+    return next(names for names in choices if not any(matching_names(name, taken) for name in names))

@@ -1,0 +1,166 @@
+"""What `select` answers, with the model and the rows that go with it."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from foldwise.api.outcomes import Outcome
+from foldwise.api.predict import ScoredBatches
+from foldwise.api.verbs import in_language
+from foldwise.core.errors import InputError
+from foldwise.core.results.actions import PredictResult, SheetResult, TagsResult
+from foldwise.core.results.common import Comparison, Estimate
+from foldwise.core.results.diagnosis import Diagnosis
+from foldwise.core.results.scores import Scores
+from foldwise.core.results.selection import Candidate, SelectResult, Threshold
+from foldwise.core.words import say
+from foldwise.data.reader import Reading, read_table
+from foldwise.store.contents import Contents, contents_files
+from foldwise.store.files import Location, expanded
+from foldwise.store.tables import write_table
+
+if TYPE_CHECKING:
+    from foldwise.models.estimator import Model
+
+LEADERBOARD = {
+    "name": pl.String,
+    "family": pl.String,
+    "cv": pl.Float64,
+    "se": pl.Float64,
+    "train": pl.Float64,
+    "verdict": pl.String,
+    "tied_with_best": pl.Boolean,
+    "status": pl.String,
+    "reason": pl.String,
+}
+
+
+class Study(Outcome[SelectResult]):
+    """What `select` answers. `model` is the fitted model; the JSON's key of that name is `result.model`."""
+
+    kind = "select"
+    metric: str
+    candidates: list[Candidate]
+    chosen: Candidate
+    best: Candidate
+    simplest: Candidate
+    trivial: Candidate
+    comparisons: list[Comparison]
+    estimate: Estimate
+    test: Scores | None
+    threshold: Threshold
+    diagnosis: Diagnosis
+
+    def __init__(
+        self, result: SelectResult, contents: Contents, inputs: Sequence[Path] = (), path: Path | None = None
+    ) -> None:
+        super().__init__(result, inputs, path)
+        self._contents = contents
+
+    @property
+    def model(self) -> "Model":
+        """The chosen model: a scikit-learn estimator that takes raw rows."""
+        with in_language(self._lang):
+            return self._contents.model
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """The chosen model's predictions for the out-of-fold rows and the test rows."""
+        with in_language(self._lang):
+            return self._contents.predictions
+
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        """The candidates by their `cv`, best first. Those that have none come last."""
+        columns: dict[str, Any] = {name: [getattr(c, name) for c in self.candidates] for name in LEADERBOARD}
+        board = pl.DataFrame(columns, schema=LEADERBOARD).fill_nan(None)
+        board = board.with_columns(chosen=pl.col("name") == self.chosen.name)
+        # Among exact ties the rule's own winner leads.
+        order = ["cv", pl.col("name") != self.best.name]
+        return board.sort(
+            order, descending=[self.result.better == "higher", False], nulls_last=True, maintain_order=True
+        )
+
+    def predict(
+        self, data: Any, *, encoding: str | None = None, sheet: str | None = None, na: str | Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """The table's own columns, then `prediction` and each class's `probability_<label>`. Findings are warnings."""
+        with in_language(self._lang):
+            scoring = ScoredBatches(self.model, data, Reading(encoding, sheet, na), None)
+            (frame,) = scoring
+        for finding in scoring.findings:
+            if finding.status == "flagged":
+                warnings.warn(finding.message, stacklevel=2)
+        return frame
+
+    def write_predictions(
+        self,
+        data: Any,
+        out: Location,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        na: str | Sequence[str] = (),
+        memory: int | str | None = None,
+    ) -> PredictResult:
+        """What `predict` gives, as a CSV, TSV, Parquet or Excel file. With `memory`, rows pass through in batches."""
+        with in_language(self._lang):
+            self._spare(expanded(out), [data])
+            scoring = ScoredBatches(self.model, data, Reading(encoding, sheet, na), memory)
+            write_table(expanded(out), scoring)
+        return PredictResult(
+            run=self.run, findings=scoring.findings, rows=scoring.rows, columns=scoring.columns, out=str(out)
+        )
+
+    def errors(self, rows: int | None = None) -> pl.DataFrame:
+        """The worst out-of-fold rows (100 by default), with their lines, their cells and an empty `tag` column."""
+        from foldwise.diagnosis.tags import SHEET_ROWS, sheet_frame
+
+        with in_language(self._lang):
+            return sheet_frame(self._contents.worst, SHEET_ROWS if rows is None else rows)
+
+    def write_errors(self, out: Location, rows: int | None = None) -> SheetResult:
+        """What `errors` gives, as a sheet to tag in Excel. A sheet that already has tags is never overwritten."""
+        frame, file = self.errors(rows), expanded(out)
+        with in_language(self._lang):
+            self._spare(file)
+            if _holds_tags(file):
+                raise InputError(say("store.holds_tags", path=file))
+            write_table(file, [frame], for_people=True)
+        return SheetResult(run=self.run, findings=[], rows=len(frame), out=str(out))
+
+    def rank_tags(self, tagged: Any, *, encoding: str | None = None, sheet: str | None = None) -> TagsResult:
+        """The tags of a sheet or frame from `errors`, by the share of all out-of-fold error that they account for."""
+        from foldwise.diagnosis.tags import rank_tags
+
+        with in_language(self._lang):
+            table = read_table(tagged, Reading(encoding, sheet))
+            return TagsResult(run=self.run, findings=table.findings, **vars(rank_tags(self._contents.worst, table)))
+
+    def _files(self) -> dict[str, bytes]:
+        files, findings = contents_files(self._contents, self.chosen.name)
+        known = {finding.code for finding in self.findings}
+        self.result = replace(self.result, findings=[*self.findings, *(f for f in findings if f.code not in known)])
+        return files | super()._files()
+
+    def __repr__(self) -> str:
+        estimate = self.estimate
+        headline = f"{self.metric}={estimate.value:.4g} [{estimate.low:.4g}, {estimate.high:.4g}] by {estimate.method}"
+        verdict = self.diagnosis.verdict
+        return f"Study(chosen={self.chosen.name!r}, {headline}, verdict={verdict!r}, flagged={self._flagged()})"
+
+
+def _holds_tags(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    # Excel may have saved it in any encoding, and Latin-1 reads them all well enough to tell an empty cell.
+    for reading in (Reading(), Reading("latin-1")):
+        with suppress(InputError):
+            table = read_table(file, reading)
+            return table.has("tag") and bool((table.groups("tag").codes >= 0).any())
+    return False

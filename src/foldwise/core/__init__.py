@@ -1,0 +1,1 @@
+"""What every layer shares: tasks, losses, options, results, findings, words, errors and threads."""

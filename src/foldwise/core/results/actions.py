@@ -1,0 +1,33 @@
+"""What `predict` and `errors` answer. Their `run` is that of the saved run which they used."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from foldwise.core.results.common import Result
+from foldwise.core.results.diagnosis import TagRanking
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictResult(Result):
+    """New rows were written to `out`, with `columns` added after their own."""
+
+    kind: Literal["predict"] = "predict"
+    rows: int
+    columns: list[str]
+    out: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SheetResult(Result):
+    """The worst rows were written to `out`, for a person to tag."""
+
+    kind: Literal["errors"] = "errors"
+    rows: int
+    out: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TagsResult(TagRanking, Result):
+    """A tagged sheet's causes, costliest first."""
+
+    kind: Literal["tags"] = "tags"

@@ -1,0 +1,144 @@
+"""What `select` answers."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from foldwise.core.arrays import Floats
+from foldwise.core.results.common import Comparison, Estimate, Result
+from foldwise.core.results.diagnosis import Diagnosis, Verdict
+from foldwise.core.results.scores import Scores
+from foldwise.core.results.stability import Stability
+from foldwise.core.tasks import Task
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One family at one setting, with its scores in the selection metric."""
+
+    name: str
+    family: str
+    params: dict[str, Any]
+    train: float = math.nan
+    cv: float = math.nan
+    se: float = math.nan
+    folds: list[float] = field(default_factory=list)
+    verdict: Verdict | None = None
+    status: Literal["ok", "failed", "dropped", "skipped"] = "ok"
+    reason: str | None = None
+    # Whether the paired test over folds cannot tell it from the best; None where there is no test.
+    tied_with_best: bool | None = None
+    # As losses: training minus reference, and validation minus training.
+    bias_gap: float = math.nan
+    variance_gap: float = math.nan
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """`train` counts all rows outside the test set."""
+
+    train: int
+    test: int
+    dropped: int = 0
+
+
+@dataclass(frozen=True)
+class SplitSummary:
+    """How the rows were split. The sizes are those of the first repeat's folds, at most the first twenty."""
+
+    scheme: Literal["kfold", "holdout", "loo", "given", "time"]
+    folds: int
+    repeats: int
+    stratified: bool
+    grouped: bool
+    train_rows: list[int]
+    validation_rows: list[int]
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The cut-off on the positive class's probability; NaN, with no source, unless the task is binary."""
+
+    value: float
+    source: Literal["user", "cost", "metric", "default"] | None
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """The saved model. `coefficients` are by column, on the original scale; for several classes, by class first."""
+
+    fitted_on: Literal["train", "all"]
+    features: list[str]
+    coefficients: dict[str, Any] | None = None
+    intercept: Any = None
+
+
+@dataclass(frozen=True)
+class CoefficientPath:
+    """The standardised coefficients of a penalised family against alpha: the largest ones only, fitted to `rows`."""
+
+    family: str
+    alphas: Floats
+    coefficients: dict[str, Floats]
+    rows: int
+
+
+@dataclass(frozen=True)
+class FittedCurve:
+    """With one numeric feature: a sample of the training rows, and the chosen model's predictions along a grid."""
+
+    column: str
+    x: Floats
+    y: Floats
+    grid: Floats
+    fitted: Floats
+
+
+@dataclass(frozen=True)
+class Nested:
+    """What the whole procedure chose in each outer fold, and how that scored there."""
+
+    choices: list[str]
+    families: list[str]
+    scores: list[float]
+    # The shares of outer folds that chose the final choice, and its family.
+    same_choice: float
+    same_family: float
+    estimate: Estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectResult(Result):
+    """Which model to use, how good it is, and why."""
+
+    kind: Literal["select"] = "select"
+    task: Task
+    target: str
+    metric: str
+    better: Literal["higher", "lower"]
+    rule: Literal["best", "one-se"]
+    positive: str | None
+    classes: list[str]
+    rows: RowCounts
+    split: SplitSummary
+    candidates: list[Candidate]
+    chosen: Candidate
+    best: Candidate
+    simplest: Candidate
+    trivial: Candidate
+    # Over folds, the chosen against the trivial predictor and each other family's best; on the test rows, against
+    # the trivial predictor and the champion.
+    comparisons: list[Comparison]
+    estimate: Estimate
+    test: Scores | None
+    threshold: Threshold
+    stability: Stability | None
+    model: ModelSummary
+    diagnosis: Diagnosis
+    # The chosen model's out-of-fold scores, only when there are no test rows. They flatter it: it was picked on them.
+    validation: Scores | None = None
+    champion: Scores | None = None
+    nested: Nested | None = None
+    cost: dict[str, float] | None = None
+    coefficient_paths: list[CoefficientPath] = field(default_factory=list)
+    fitted_curve: FittedCurve | None = None

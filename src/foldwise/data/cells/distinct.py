@@ -1,0 +1,70 @@
+"""What the readers of numbers, dates and labels share: each works on a column's distinct cells."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.arrays import Floats, Ints
+
+# Whole numbers within this span are told apart by a table of slots, which is faster than hashing.
+SLOT_SPAN = 1 << 22
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A text column read as numbers or dates. `values` is NaN where a cell is missing or `stray`."""
+
+    values: Floats
+    stray: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    # The decimal mark, or the order of day and month, if it mattered to any cell.
+    style: str | None = None
+    # A row that reads in two ways, when nothing says which is meant.
+    doubt: int | None = None
+
+    @property
+    def is_most(self) -> bool:
+        """Whether more cells could be read than not."""
+        return not len(self.stray) or self.lead > 0
+
+    @property
+    def lead(self) -> int:
+        """How many more cells could be read than not."""
+        return int(np.count_nonzero(~np.isnan(self.values))) - len(self.stray)
+
+    def spread(self, codes: Ints) -> "Parsed":
+        """From the distinct cells to all rows."""
+        is_stray = np.zeros(len(self.values) + 1, dtype=bool)
+        is_stray[self.stray] = True
+        doubt = None if self.doubt is None else int(np.argmax(codes == self.doubt))
+        return Parsed(np.append(self.values, np.nan)[codes], np.flatnonzero(is_stray[codes]), self.style, doubt)
+
+
+def anonymous(cells: pl.Series) -> pl.Series:
+    """A column without the user's name, since Polars' methods take a name such as `^a.*$` for a pattern."""
+    return cells.alias("cells")
+
+
+def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:
+    """The different values, and each row's position among them: -1 for null and NaN.
+
+    Numbers come sorted, and text in the order of first appearance.
+    """
+    if cells.dtype == pl.String:
+        distinct = cells.drop_nulls().unique(maintain_order=True)
+        return distinct, cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    if cells.dtype.is_integer() and len(cells) and not cells.null_count() and cells.dtype != pl.Int128:
+        numbers = cells.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < min(SLOT_SPAN, 16 * len(cells)) and high < 2**63:
+            slots = np.subtract(numbers, low, dtype=np.int64, casting="unsafe")
+            taken = np.zeros(high - low + 1, dtype=bool)
+            taken[slots] = True
+            return pl.Series(np.flatnonzero(taken) + low), (np.cumsum(taken) - 1)[slots]
+    distinct = cells.drop_nulls().unique().sort()
+    if distinct.is_empty():
+        return distinct, np.full(len(cells), -1)
+    codes = cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int64)
+    return distinct, codes.to_numpy()

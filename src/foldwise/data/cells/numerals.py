@@ -1,0 +1,144 @@
+"""Numbers as people write them: decimal commas, thousands marks, percentages, currencies and accountants' minus."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.arrays import Bools, Floats
+from foldwise.data.cells.distinct import Parsed, distinct_cells
+from foldwise.data.cells.spelling import MISSING_WORDS, is_missing_word, only_missing, trim, trimmed
+
+LEAST_OUTVOTING = 3
+# A scale such as 0, 1, 2, 3+ has at most this many steps, and on average at least this many rows at each.
+MOST_STEPS, LEAST_ROWS_A_STEP = 15, 4
+
+_LOOK_ALIKES = dict(
+    zip("０１２３４５６７８９．，％＋－−–（）￥’\u00a0\u202f\u2009", "0123456789.,%+---()¥'   ", strict=True)
+)
+_CURRENCY = r"((?:\b[A-Z]{1,2})?\$|\p{Sc}|\b(?:CHF|CNY|EUR|GBP|RMB|USD|zł|Kč|kr)\b|元)"
+_EXPONENT = r"([eE][+-]?[0-9]+)?$"
+# For each decimal mark: what a number looks like, and its thousands marks. Pairs of digits are India's grouping.
+_NOTATIONS = {
+    ".": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(([, '][0-9]{3})+|(,[0-9]{2})+,[0-9]{3}))(\.[0-9]*)?" + _EXPONENT, "[, ']"),
+    ",": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?" + _EXPONENT, "[. ']"),
+}
+_TOP_STEP = re.compile(r"(?:>=?|≥) ?([0-9]{1,9})|([0-9]{1,9}) ?(?:\+|or more|及?以上)")
+_BOTTOM_STEP = re.compile(r"(?:<=?|≤) ?([0-9]{1,9})|([0-9]{1,9}) ?(?:or less|or fewer|及?以下)")
+_WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(\s+[\p{L}°][\p{L}/²³.]{0,9}|[kmc]?[gml]|ms|s|min|h|[kKMG]B?|°[CF]|\p{Han}{1,2})$"
+
+
+def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None = None) -> Parsed:
+    """Read text as numbers.
+
+    The decimal mark is `settled` by earlier rows, else shown by the cells, else the file's `hint`.
+
+    >>> parse_numbers(pl.Series(["1.234,5", "12 €", "(3)", "n/a"])).values.tolist()
+    [1234.5, 12.0, -3.0, nan]
+    """
+    plain = cells.cast(pl.Float64, strict=False)
+    values = plain.to_numpy(writable=True)
+    if plain.null_count() == cells.null_count() or only_missing(cells.filter(plain.is_null())):
+        if (settled or hint) == ".":
+            return Parsed(values, style="." if (np.floor(values) < values).any() else None)
+        if not (cells.str.contains(".", literal=True) & plain.is_not_null()).any():
+            return Parsed(values)
+    distinct, codes = distinct_cells(cells)
+    if not distinct.str.contains(r"\d").any():
+        return Parsed(np.full(len(distinct), np.nan), np.flatnonzero(~is_missing_word(distinct))).spread(codes)
+    return _parse_distinct(distinct, hint, settled).spread(codes)
+
+
+def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> Parsed:
+    text, percent = _undecorated(cells)
+    readings = {mark: _read(text, percent, mark) for mark in _NOTATIONS}
+    by_point, by_comma = readings.values()
+    two_ways = np.isfinite(by_point) & np.isfinite(by_comma) & (by_point != by_comma)
+    mark = settled or _evident_mark(by_point, by_comma) or hint
+    if mark == "," and not settled and _is_lone_comma(text, two_ways):
+        mark = "."
+    doubt = None
+    if mark is None and two_ways.any():
+        # 1.234 alone is an ordinary decimal; beside 987, or with a comma, it may well be thousands.
+        in_doubt = text.filter(two_ways).str.contains(",").any() or text.str.contains(r"^-?[0-9]+$").any()
+        doubt = int(np.argmax(two_ways)) if in_doubt else None
+    values = readings[mark or "."]
+    if percent.any():
+        # Beside 5%, a bare 7 could be 7% or 700%.
+        values[~percent.to_numpy() & (np.abs(values) > 1)] = np.nan
+    mattered = not np.array_equal(by_point, by_comma, equal_nan=True)
+    stray = np.flatnonzero(np.isnan(values) & ~is_missing_word(cells).to_numpy())
+    return Parsed(values, stray, (mark or ".") if mattered else None, doubt)
+
+
+def _is_lone_comma(text: pl.Series, two_ways: Bools) -> bool:
+    """Whether a single 1,5 is all that would make thousands of many such as 1.234. It is then the typo."""
+    others = text.filter(~two_ways & text.str.contains("[0-9]").to_numpy())
+    is_lone = len(others) == 1 and "." not in others[0] and "," in others[0]
+    return is_lone and two_ways.sum() >= LEAST_OUTVOTING and bool(text.filter(two_ways).str.contains(r"\.").all())
+
+
+def _undecorated(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Signed digits, and which were percentages. A second currency stays, to be refused."""
+    text = trimmed(cells).str.replace_many(_LOOK_ALIKES)
+    currencies = text.str.extract(_CURRENCY).drop_nulls()
+    if len(currencies):
+        bare = text.str.replace(currencies.mode().sort()[0], "", literal=True).str.strip_chars()
+        # Excel's accounting format writes zero as a dash beside the currency.
+        text = bare.set(((bare == "-") & (text != "-")).fill_null(False), "0")
+    text = text.str.replace(r"^\((.*[0-9].*)\)$", "-${1}")
+    # If all end in a dash, as in 50-, 55- and 60-, they are bands, not debts.
+    if len(bands := text.filter(text.str.contains("[0-9]"))) < 2 or not bands.str.contains(r"^[0-9]+-$").all():
+        text = text.str.replace(r"^(.*[0-9])-$", "-${1}")
+    percent = text.str.ends_with("%")
+    return text.str.strip_suffix("%").str.strip_chars().str.replace(r"^([+-]) +", "${1}"), percent
+
+
+def _read(text: pl.Series, percent: pl.Series, mark: str) -> Floats:
+    pattern, thousands = _NOTATIONS[mark]
+    digits = text.str.replace_all(thousands, "").str.replace(",", ".", literal=True)
+    values = digits.cast(pl.Float64, strict=False)
+    if percent.any():
+        # Moving the point in the text gives the very float that 0.123 gives; dividing 12.3 by 100 may not.
+        values = (digits + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100).zip_with(percent, values)
+    valid = text.str.contains(pattern) | text.str.contains(r"(?i)^[+-]?inf(inity)?$")
+    return np.where(valid.to_numpy(), values.to_numpy(), np.nan)
+
+
+def _evident_mark(by_point: Floats, by_comma: Floats) -> str | None:
+    """The mark under which more cells can be read."""
+    lead = np.count_nonzero(np.isnan(by_comma)) - np.count_nonzero(np.isnan(by_point))
+    if lead == 0 and np.array_equal(np.isnan(by_point), np.isnan(by_comma)):
+        return None
+    return "." if lead >= 0 else ","
+
+
+def decimal_hint(cells: Iterable[str], separator: str) -> str | None:
+    """A file's decimal mark, from its first cells, for columns that hold only such numbers as 1,234."""
+    text, percent = _undecorated(pl.Series(list(cells), dtype=pl.String))
+    if mark := _evident_mark(_read(text, percent, "."), _read(text, percent, ",")):
+        return mark
+    unsure = separator == ";" or (separator != "," and text.str.contains(r"^-?[0-9]+,[0-9]{3}$").any())
+    return None if unsure else "."
+
+
+def is_open_scale(cells: Iterable[str], rows: int) -> bool:
+    """Whether a column's distinct cells are a few whole numbers with an open end, which is then no typo.
+
+    >>> is_open_scale(["0", "1", "2+"], 50), is_open_scale(["0", "1+", "2"], 50)
+    (True, False)
+    """
+    steps = {trim(cell) for cell in cells if trim(cell).lower() not in MISSING_WORDS}
+    inner = [int(step) for step in steps if re.fullmatch("[0-9]{1,9}", step)]
+    if not inner or len(steps) > min(MOST_STEPS, rows / LEAST_ROWS_A_STEP):
+        return False
+    tops = [int(end[1] or end[2]) for end in map(_TOP_STEP.fullmatch, steps) if end]
+    bottoms = [int(end[1] or end[2]) for end in map(_BOTTOM_STEP.fullmatch, steps) if end]
+    ends = sum(0 <= top - max(inner) <= 1 for top in tops) + sum(0 <= min(inner) - low <= 1 for low in bottoms)
+    return 0 < ends == len(steps) - len(inner)
+
+
+def has_unit(cells: pl.Series) -> pl.Series:
+    """Which cells are a number with a unit, such as `12 kg`."""
+    return trimmed(cells).str.contains(_WITH_UNIT)

@@ -1,0 +1,1 @@
+"""Learning and validation curves, and bias and variance: what fits the chosen model again."""

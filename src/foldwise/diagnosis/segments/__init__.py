@@ -1,0 +1,1 @@
+"""The search for segments of rows where a model does worse."""

@@ -1,0 +1,1 @@
+"""The public functions of `fw.diagnosis`, for any scikit-learn estimator."""

@@ -1,1 +1,0 @@
-"""Candidates: grids ordered by simplicity, and how to cross-validate them."""

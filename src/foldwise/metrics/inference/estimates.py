@@ -1,0 +1,182 @@
+"""Each metric's value with its interval."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.results.common import Estimate
+from foldwise.core.words import say
+from foldwise.metrics.inference import intervals
+from foldwise.metrics.inference.intervals import (
+    NORMAL_QUANTILE,
+    Interval,
+    freedom_of,
+    jackknife_error,
+    t_quantile,
+    wilson,
+)
+from foldwise.metrics.inference.measuring import Measured
+from foldwise.metrics.inference.ranking import Ranking
+from foldwise.metrics.inference.resamples import ByBlock, Cells
+from foldwise.metrics.inference.survey import Survey
+from foldwise.metrics.registry import Metric
+
+# A standard error this small is what rounding leaves of none.
+NO_SPREAD = 1e-12
+# DeLong's variance is a difference of numbers near 1, so rounding leaves more of it.
+NO_VARIANCE = 1e-14
+
+
+@dataclass(frozen=True)
+class _Bounded:
+    """A value between two finite bounds, whose interval is made as for a share."""
+
+    value: float
+    bounds: Interval
+
+    @property
+    def width(self) -> float:
+        return self.bounds[1] - self.bounds[0]
+
+    @property
+    def share(self) -> float:
+        return (self.value - self.bounds[0]) / self.width
+
+    def estimate(self, ends: Interval, se: float, method: str) -> Estimate:
+        low, high = (self.bounds[0] + self.width * min(max(float(end), 0.0), 1.0) for end in ends)
+        return Estimate(self.value, min(low, self.value), max(high, self.value), se, method)
+
+    def varies(self, se: float) -> bool:
+        return se > NO_SPREAD and NO_SPREAD < self.share < 1 - NO_SPREAD
+
+    def by_count(self, count: float, se: float) -> Estimate:
+        """Where resampling shows no spread, as for a perfect score, the value is as sure as a share of `count`."""
+        return self.estimate(wilson(self.share, max(count, 1.0)), se, "wilson")
+
+    def by_error(self, se: float, quantile: float, method: str) -> Estimate:
+        """Wilson's interval for the number of independent rows that would give a share this standard error."""
+        count = self.share * (1 - self.share) * (self.width / se) ** 2
+        return self.estimate(wilson(self.share, count, quantile), se, method)
+
+    def by_logit(self, se: float, quantile: float, method: str) -> Estimate:
+        return self.estimate(intervals.on_logit_scale(self.share, se / self.width, quantile), se, method)
+
+
+def _no_interval(value: float) -> Estimate:
+    return Estimate(value, reason=say("metrics.undefined.no_interval"))
+
+
+def fewest_units(survey: Survey, blocks: int) -> float:
+    """The independent units behind the rarest class."""
+    rarest = float(survey.class_rows[survey.class_rows > 0].min())
+    return min(rarest, blocks) if survey.grouped else rarest
+
+
+def _effective_count(weights: Floats) -> float:
+    """Kish's number of equal units that are worth these unequal ones."""
+    return 1 / float(((weights / weights.sum()) ** 2).sum())
+
+
+def tally_estimate(metric: Metric, tally: ByBlock, survey: Survey) -> Estimate:
+    """A label metric, from its tally by block."""
+    value = float(metric.of(tally.total))
+    if math.isnan(value):
+        return Estimate(value, reason=say(f"metrics.undefined.{metric.undefined}"))
+    bounded, blocks = _Bounded(value, metric.bounds), len(tally.blocks.sums)
+    if metric.interval == "wilson" and survey.plain:
+        count = float(metric.formula(tally.total).bottom) * survey.rows / survey.weight
+        return bounded.by_count(count, math.sqrt(value * (1 - value) / count))
+    if survey.grouped and blocks < 2:
+        return _no_interval(value)
+    changes = tally.changes(metric, tally.left_out)
+    if bounded.varies(se := jackknife_error(changes)):
+        return bounded.by_error(se, t_quantile(freedom_of(changes)), "jackknife")
+    if metric.interval == "wilson":
+        return bounded.by_count(_effective_count(metric.formula(tally.blocks).bottom), se)
+    return bounded.by_count(fewest_units(survey, blocks), se)
+
+
+def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate:
+    """Losses are skewed, so the interval is made on the logarithm of the distance from a perfect score."""
+    summary, (least, most) = measured.summaries[metric.source], metric.bounds_in(measured.model.settings.task)
+    changes = summary.changes(metric, summary.left_out)
+    se = jackknife_error(changes)
+    if math.isnan(se):
+        return _no_interval(value)
+    perfect = min(least, most, key=metric.as_loss)
+    if value == perfect:
+        return Estimate(value, value, value, se, "jackknife")
+    with np.errstate(all="ignore"):
+        logs = np.log1p(changes / (value - perfect))
+    logs = logs if np.isfinite(logs).all() else changes / (value - perfect)
+    # A few huge losses warn of others unseen, and those could only make the truth worse.
+    reaches = (-t_quantile(len(logs) - 1), t_quantile(freedom_of(logs)))
+    scales = (math.exp(min(reach * jackknife_error(logs), 100.0)) for reach in reaches)
+    low, high = sorted(perfect + (value - perfect) * scale for scale in scales)
+    return Estimate(value, min(max(low, least), value), max(min(high, most), value), se, "jackknife")
+
+
+def delong_variance(squares: Floats, mean: float, class_rows: Floats) -> float:
+    """The variance of a mean placement, from the mean squares of the positives' and of the negatives'."""
+    if class_rows.min() < 2:
+        return math.nan
+    variances = squares - mean**2
+    return float((np.where(variances > NO_VARIANCE * squares, variances, 0.0) / (class_rows[::-1] - 1)).sum())
+
+
+def _delong_error(ranking: Ranking, share: float, survey: Survey) -> float:
+    return math.sqrt(delong_variance(ranking.squares / survey.class_weights[::-1], share, survey.class_rows))
+
+
+def _ks_estimate(bounded: _Bounded, measured: Measured) -> Estimate:
+    """Newcombe's interval at the best threshold; with weights or groups, for the rows that are worth as much."""
+    survey, ranking = measured.survey, measured.rankings[0]
+    cut, (negatives, positives) = ranking.cuts["ks"], survey.class_rows
+    tpr, fpr = min(cut.tp / survey.class_weights[1], 1.0), min(cut.fp / survey.class_weights[0], 1.0)
+    se = math.sqrt(tpr * (1 - tpr) / positives + fpr * (1 - fpr) / negatives)
+    worth, quantile, method = 1.0, NORMAL_QUANTILE, "newcombe"
+    if not survey.plain:
+        left_out = measured.summaries["sweep"].left_out
+        assert isinstance(left_out, Cells)
+        sweep, at = left_out.sweep, int(np.flatnonzero(ranking.cells().thresholds == cut.threshold)[0])
+        with np.errstate(all="ignore"):
+            gaps = sweep.tp[:, at] / sweep.positives - sweep.fp[:, at] / sweep.negatives
+        robust = jackknife_error(gaps)
+        usable = robust > NO_SPREAD and se > NO_SPREAD
+        worth = (se / robust) ** 2 if usable else fewest_units(survey, measured.blocks) / min(negatives, positives)
+        se, quantile, method = robust, t_quantile(freedom_of(gaps)), "newcombe_jackknife"
+    (high, high_rows), (low, low_rows) = sorted([(tpr, positives), (fpr, negatives)], reverse=True)
+    return bounded.estimate(intervals.newcombe(high, high_rows * worth, low, low_rows * worth, quantile), se, method)
+
+
+def _ranking_estimate(metric: Metric, value: float, measured: Measured) -> Estimate:
+    bounded, survey, summary = _Bounded(value, metric.bounds), measured.survey, measured.summaries[metric.source]
+    units = measured.blocks if measured.groups is None or metric.source != "groups" else measured.groups.used
+    if units < 2:
+        return _no_interval(value)
+    if metric.interval == "newcombe":
+        return _ks_estimate(bounded, measured)
+    if metric.interval == "delong" and survey.plain and len(measured.rankings) == 1:
+        se = bounded.width * _delong_error(measured.rankings[0], bounded.share, survey)
+        quantile, method = NORMAL_QUANTILE, "delong"
+    else:
+        changes = summary.changes(metric, summary.left_out)
+        se, method = jackknife_error(changes), "jackknife"
+        quantile = t_quantile(min(freedom_of(changes), units - 1))
+    if not bounded.varies(se):
+        return bounded.by_count(min(fewest_units(survey, measured.blocks), units if survey.grouped else math.inf), se)
+    return (bounded.by_logit if metric.interval == "delong" else bounded.by_error)(se, quantile, method)
+
+
+def estimate_of(metric: Metric, measured: Measured) -> Estimate:
+    """A metric's value for one measured model, with its 95% interval, or the reason why either is undefined."""
+    value = measured.value(metric)
+    if math.isnan(value):
+        return Estimate(value, reason=metric.reason(measured.model.settings))
+    if metric.needs == "labels":
+        return tally_estimate(metric, measured.summaries[metric.source], measured.survey)
+    if metric.needs == "ranking":
+        return _ranking_estimate(metric, value, measured)
+    return _loss_estimate(metric, value, measured)

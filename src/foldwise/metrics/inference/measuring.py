@@ -1,0 +1,136 @@
+"""The passes over the rows. What they leave is small, and all values, intervals and tests are made from it."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.metrics.inference.grouping import GroupTotals, total_groups
+from foldwise.metrics.inference.ranking import Ranking, ScoreColumns, SweepRequest, rank
+from foldwise.metrics.inference.resamples import ByBlock, cells_of, influence_of
+from foldwise.metrics.inference.rows import Mapper, ModelColumns, RowBlock, Rows, fold_rows
+from foldwise.metrics.inference.survey import Survey, survey_rows
+from foldwise.metrics.registry import Metric
+from foldwise.metrics.sample import Sample
+from foldwise.metrics.summaries import Blocks, Summary, totals
+
+Summarisers = dict[Hashable, Callable[[Sample, Blocks], Summary]]
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One model: a summary by block for each source of its metrics, and a ranking for each class that is scored."""
+
+    model: ModelColumns
+    survey: Survey
+    summaries: dict[Hashable, ByBlock]
+    rankings: list[Ranking]
+    groups: GroupTotals | None
+    blocks: int
+    seed: int
+
+    def value(self, metric: Metric) -> float:
+        """The metric's exact value, or NaN."""
+        if metric.obstacle(self.model.settings):
+            return math.nan
+        if metric.source == "sweep":
+            return sum(ranking.value(metric.name) for ranking in self.rankings) / len(self.rankings)
+        return float(metric.of(self.summaries[metric.source].total))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Several models on the same rows. For independent, unweighted rows, `pairs` has four sums for each two of them:
+    the rows that only the first gets right, those that only the second does, and Σ (difference of placements)² over
+    the positives and over the negatives.
+    """
+
+    models: list[Measured]
+    pairs: dict[Pair, Floats]
+
+
+def _added(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: sums + second[key] for key, sums in first.items()}
+
+
+def _pair_sums(models: list[ModelColumns], part: RowBlock) -> dict[Pair, Floats]:
+    samples = [model.sample(part.columns) for model in models]
+    right = [sample.predicted_classes() == sample.y for sample in samples]
+    placed = [part.columns.get(f"placement{at}") for at in range(len(samples))]
+    sums = {}
+    for a, b in combinations(range(len(samples)), 2):
+        first, second, y = placed[a], placed[b], samples[a].y
+        apart = np.zeros(1) if first is None or second is None else (first - second) ** 2
+        alone = [np.count_nonzero(right[a] & ~right[b]), np.count_nonzero(right[b] & ~right[a])]
+        sums[a, b] = np.array([*alone, (apart * y).sum(), (apart * (1 - y)).sum()])
+    return sums
+
+
+def _block_sums(
+    model: ModelColumns, summarisers: Summarisers, survey: Survey, seed: int, part: RowBlock
+) -> dict[Hashable, Summary]:
+    blocks, sample = survey.blocks_of(part, seed), model.sample(part.columns)
+    summaries = {source: summarise(sample, blocks) for source, summarise in summarisers.items()}
+    return summaries | {"rows": Summary(totals(None, None, blocks))}
+
+
+def _rankings(
+    rows: Rows, model: ModelColumns, survey: Survey, reading: SweepRequest, mapper: Mapper, place_in: str | None
+) -> list[Ranking]:
+    def against(k: int) -> ScoreColumns:
+        rest = float(np.delete(survey.class_weights, k).sum())
+        names = ["y", "weight", model.column_of(k)]
+        return ScoreColumns(names, partial(model.ranked, k), float(survey.class_weights[k]), rest)
+
+    if model.settings.task.has_positive:
+        return [rank(rows, against(1), reading, mapper, place_in)]
+    return [rank(rows, against(k), SweepRequest(reading.metrics), mapper) for k in range(len(model.columns))]
+
+
+def _summarisers(model: ModelColumns, metrics: Sequence[Metric], rankings: list[Ranking]) -> Summarisers:
+    summarisers: Summarisers = {m.source: m.source for m in metrics if not isinstance(m.source, str)}
+    if rankings:
+        cells = [ranking.cells() for ranking in rankings]
+        binary = model.settings.task.has_positive
+        summarisers["sweep"] = partial(cells_of, cells[0]) if binary else partial(influence_of, cells)
+    return summarisers
+
+
+def measure(
+    rows: Rows,
+    models: list[ModelColumns],
+    metrics: Sequence[Metric],
+    seed: int,
+    mapper: Mapper = map,
+    widen: Callable[[SweepRequest, ModelColumns, tuple[float, float]], SweepRequest] | None = None,
+) -> Measurement:
+    """Summarise the rows for these metrics. `widen` may ask more of a model's sweep, given its scores' extent."""
+    survey = survey_rows(rows, models, mapper)
+    measured = []
+    for at, unsettled in enumerate(models):
+        model = replace(unsettled, settings=replace(unsettled.settings, centre=survey.centre(at)))
+        own = [metric for metric in metrics if not metric.obstacle(model.settings)]
+        reading = SweepRequest([metric.name for metric in own if metric.source == "sweep"])
+        reading = widen(reading, model, survey.extent(at)) if widen else reading
+        place_in = f"placement{at}" if survey.plain and len(models) > 1 else None
+        rankings = _rankings(rows, model, survey, reading, mapper, place_in) if reading.metrics else []
+
+        work = partial(_block_sums, model, _summarisers(model, own, rankings), survey, seed)
+        summaries = fold_rows(work, _added, rows.parts(model.needs), mapper)
+        groups = None
+        if any(metric.source == "groups" for metric in own):
+            groups = total_groups(rows, model, partial(survey.blocks, seed=seed), mapper)
+            summaries["groups"] = groups.mean
+        occupied = summaries.pop("rows").sums > 0
+        by_block = {source: ByBlock(summary, occupied) for source, summary in summaries.items()}
+        measured.append(Measured(model, survey, by_block, rankings, groups, int(occupied.sum()), seed))
+
+    if len(models) > 1 and survey.plain and models[0].settings.task.has_classes:
+        return Measurement(measured, fold_rows(partial(_pair_sums, models), _added, rows.parts(), mapper))
+    return Measurement(measured, {})

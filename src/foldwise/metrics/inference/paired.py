@@ -1,0 +1,134 @@
+"""Two fitted models on the same rows: is the lead real?"""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.results.common import Comparison
+from foldwise.metrics.inference.estimates import NO_SPREAD, delong_variance, fewest_units
+from foldwise.metrics.inference.intervals import ALPHA, NORMAL_QUANTILE, freedom_of, t_quantile
+from foldwise.metrics.inference.measuring import Measured, Measurement
+from foldwise.metrics.inference.resamples import bootstrapped
+from foldwise.metrics.registry import Metric, find_metric
+from foldwise.metrics.summaries import Summary
+
+# With fewer replicates than this share in which both models have the metric, the rest would not speak for all.
+LEAST_DEFINED = 0.5
+
+
+class _Test(NamedTuple):
+    low: float
+    high: float
+    p_value: float
+    method: str
+
+
+def _by_error(difference: float, se: float, freedom: float, units: float, method: str) -> _Test:
+    """A t test. Where every unit shows the same difference, all that can be said is what a sign test says."""
+    from scipy.special import stdtr
+
+    if math.isnan(se):
+        return _Test(math.nan, math.nan, math.nan, method)
+    if se <= NO_SPREAD * abs(difference):
+        p_value = 1.0 if difference == 0 else min(0.5 ** (units - 1), 1.0)
+        end = difference if difference == 0 or p_value < ALPHA else math.nan
+        return _Test(end, end, p_value, method)
+    reach = t_quantile(freedom) * se
+    return _Test(difference - reach, difference + reach, float(2 * stdtr(freedom, -abs(difference) / se)), method)
+
+
+def _resting_on(metric: Metric, measured: Measured) -> float:
+    """The independent units that a metric rests on: for recall the positives, however many negatives there are."""
+    if metric.interval == "wilson":
+        return float(np.count_nonzero(metric.formula(measured.summaries[metric.source].blocks).bottom))
+    if metric.needs in ("labels", "ranking") and metric.source != "groups":
+        return fewest_units(measured.survey, measured.blocks)
+    return measured.blocks
+
+
+def _mcnemar(difference: float, first_only: float, second_only: float, rows: int) -> _Test:
+    """The exact test, and Agresti and Min's interval, which adds half a row to each cell."""
+    from scipy.special import betainc
+
+    fewer, more = sorted([first_only, second_only])
+    p_value = 1.0 if more == fewer else min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0)
+    middle = difference * rows / (rows + 2)
+    reach = NORMAL_QUANTILE * math.sqrt(((fewer + more + 1) / (rows + 2) - middle**2) / (rows + 2))
+    return _Test(min(middle - reach, difference), max(middle + reach, difference), p_value, "mcnemar")
+
+
+def _textbook_test(metric: Metric, difference: float, sums: Floats, measured: Measured) -> _Test | None:
+    survey = measured.survey
+    if metric.test == "mcnemar":
+        return _mcnemar(difference, float(sums[0]), float(sums[1]), survey.rows)
+    if metric.test == "delong" and measured.model.settings.task.has_positive:
+        width = metric.bounds[1] - metric.bounds[0]
+        with np.errstate(all="ignore"):
+            variance = delong_variance(sums[2:] / survey.class_rows[::-1], difference / width, survey.class_rows)
+        return _by_error(difference, width * math.sqrt(variance), math.inf, _resting_on(metric, measured), "delong")
+    return None
+
+
+def _bootstrap_test(metric: Metric, difference: float, changes: Floats, first: Measured, second: Measured) -> _Test:
+    """A t test with the bootstrap's standard error, which unlike a count of replicates can give a small p-value."""
+    units = min(first.groups.used, first.blocks) if first.groups and metric.source == "groups" else first.blocks
+    defined = changes[np.isfinite(changes)]
+    a, b = (model.summaries[metric.source] for model in (first, second))
+    left_out = a.changes(metric, a.left_out) - b.changes(metric, b.left_out)
+    # Where the metric is undefined without some one unit, no replicate shows how that unit might have differed.
+    enough = units > 1 and len(defined) >= LEAST_DEFINED * len(changes) and np.isfinite(left_out).all()
+    se = float(defined.std(ddof=1)) * math.sqrt(units / (units - 1)) if enough else math.nan
+    signs = min(units, _resting_on(metric, first), _resting_on(metric, second))
+    return _by_error(difference, se, min(freedom_of(left_out), units - 1), signs, "paired_bootstrap")
+
+
+def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Iterator[Comparison]:
+    """Each two models in each metric, first minus second. The difference is NaN where either lacks the metric."""
+    models = measurement.models
+    replicates: dict[Hashable, dict[int, Summary]] = {}
+
+    def changes(metric: Metric, at: int) -> Floats:
+        if metric.source not in replicates:
+            having = {k: m.summaries[metric.source] for k, m in enumerate(models) if metric.source in m.summaries}
+            drawn = bootstrapped(list(having.values()), models[0].seed)
+            replicates[metric.source] = dict(zip(having, drawn, strict=True))
+        return models[at].summaries[metric.source].changes(metric, replicates[metric.source][at])
+
+    for metric in metrics:
+        values, (least, most) = [model.value(metric) for model in models], metric.bounds
+        for a, b in combinations(range(len(models)), 2):
+            first, difference, test = models[a], values[a] - values[b], None
+            if abs(difference) <= NO_SPREAD * abs(values[a]):
+                difference = 0.0
+            if math.isnan(difference):
+                test = _Test(math.nan, math.nan, math.nan, "none")
+            elif (a, b) in measurement.pairs:
+                test = _textbook_test(metric, difference, measurement.pairs[a, b], first)
+            if test is None:
+                test = _bootstrap_test(metric, difference, changes(metric, a) - changes(metric, b), first, models[b])
+            low, high = np.clip([test.low, test.high], least - most, most - least).tolist()
+            names = (first.model.name, models[b].model.name, metric.name)
+            yield Comparison(*names, "models", difference, low, high, test.p_value, test.p_value, test.method)
+
+
+def adjusted(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Holm's correction among the pairs of each metric and question, and the leader of each pair that has one."""
+    families: dict[tuple[str, str], list[int]] = {}
+    for at, comparison in enumerate(comparisons):
+        if not math.isnan(comparison.p_value):
+            families.setdefault((comparison.metric, comparison.question), []).append(at)
+    corrected = list(comparisons)
+    for (name, _), family in families.items():
+        p_adjusted = 0.0
+        for passed, at in enumerate(sorted(family, key=lambda at: comparisons[at].p_value)):
+            pair = comparisons[at]
+            p_adjusted = max(p_adjusted, min((len(family) - passed) * pair.p_value, 1.0))
+            better = pair.a if find_metric(name).as_loss(pair.difference) < 0 else pair.b
+            real = p_adjusted < ALPHA and pair.difference != 0
+            corrected[at] = replace(pair, p_adjusted=p_adjusted, leader=better if real else None)
+    return corrected

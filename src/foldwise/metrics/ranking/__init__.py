@@ -1,0 +1,1 @@
+"""Rows in the order of their scores, and all that is read from that order."""

@@ -1,1 +1,0 @@
-"""Encoding, estimator and cut-off as one predictor, made of plain arrays."""

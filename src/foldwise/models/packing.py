@@ -1,0 +1,97 @@
+"""A model as one JSON value and named plain arrays, and back. Nothing that is read is ever run."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+import foldwise.models.linear.predictor
+import foldwise.models.polynomial.predictor
+import foldwise.models.simple
+import foldwise.models.spline.predictor
+import foldwise.models.trees.predictor  # noqa: F401  A kind of part is known once its module is loaded.
+from foldwise.core.arrays import Arrays
+from foldwise.core.errors import InputError
+from foldwise.core.results.document import plain, revive
+from foldwise.core.words import listing, say
+from foldwise.data.schema import Schema
+from foldwise.models.estimator import Model, model_from
+from foldwise.models.pipeline import Pipeline
+from foldwise.models.predictor import Part
+from foldwise.models.user.predictor import Foreign
+
+
+def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
+    """Raises InputError if the model holds a user's estimator that cannot be stored."""
+    arrays: Arrays = {}
+    return _packed(model.pipeline, "model", arrays), arrays
+
+
+def unpack(spec: dict[str, Any], arrays: Arrays, trust: Sequence[str] = ()) -> Model:
+    """Raises ValueError if the model is damaged, and InputError if it needs types that `trust` does not name."""
+    try:
+        pipeline = _unpacked(spec, arrays, trust)
+        if not isinstance(pipeline, Pipeline):
+            raise ValueError("not a model")
+        pipeline.check()
+    except (LookupError, TypeError, AttributeError, ExceptionGroup) as error:
+        raise ValueError(f"{type(error).__name__}: {error}") from error
+    return model_from(pipeline)
+
+
+def _packed(value: Any, path: str, arrays: Arrays) -> Any:
+    if isinstance(value, Part):
+        names = [field.name for field in fields(value)]  # type: ignore[arg-type]
+        return {"part": value.kind, "fields": {n: _packed(getattr(value, n), f"{path}.{n}", arrays) for n in names}}
+    if isinstance(value, tuple | list):
+        return [_packed(item, f"{path}.{position}", arrays) for position, item in enumerate(value)]
+    if isinstance(value, Schema):
+        return {"schema": plain(value, "en")}
+    if isinstance(value, Foreign):
+        arrays[path] = np.frombuffer(_dumped(value.estimator), dtype=np.uint8)
+        return {"skops": path}
+    if isinstance(value, np.ndarray):
+        arrays[path] = value
+        return {"array": path}
+    return plain(value, "en")
+
+
+def _unpacked(value: Any, arrays: Arrays, trust: Sequence[str]) -> Any:
+    match value:
+        case {"part": kind, "fields": given}:
+            return Part.kinds[kind](**{name: _unpacked(item, arrays, trust) for name, item in given.items()})
+        case {"schema": schema}:
+            return revive(Schema, schema)
+        case {"skops": path}:
+            return Foreign(_loaded(arrays[path].tobytes(), trust))
+        case {"array": path}:
+            return arrays[path]
+        case list():
+            return tuple(_unpacked(item, arrays, trust) for item in value)
+    return value
+
+
+def _dumped(estimator: Any) -> bytes:
+    import skops.io
+
+    try:
+        dumped: bytes = skops.io.dumps(estimator)
+        # What cannot be read back, such as a lambda, is better known now than on the day it is needed.
+        skops.io.loads(dumped, trusted=skops.io.get_untrusted_types(data=dumped))
+    except Exception as error:
+        raise InputError(say("families.cannot_store", error=f"{type(error).__name__}: {error}")) from error
+    return dumped
+
+
+def _loaded(dumped: bytes, trust: Sequence[str]) -> Any:
+    import skops.io
+
+    try:
+        untrusted = [name for name in skops.io.get_untrusted_types(data=dumped) if name not in trust]
+        if not untrusted:
+            return skops.io.loads(dumped, trusted=list(trust))
+    except Exception as error:
+        raise InputError(say("families.cannot_load", error=f"{type(error).__name__}: {error}")) from error
+    flags = " ".join(f"--trust {name}" for name in untrusted)
+    raise InputError(say("families.untrusted", types=listing(untrusted), flags=flags))

@@ -1,0 +1,76 @@
+"""Encoding, predictor and cut-off: all that a saved model is."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import InputError
+from foldwise.core.findings import Finding
+from foldwise.core.words import listing, say
+from foldwise.data.schema import Schema
+from foldwise.models.predictor import Part, Predictor
+
+
+@dataclass(frozen=True)
+class Pipeline(Part, kind="pipeline"):
+    """`classes` are the sorted labels as typed, and `labels` the same as the user's own values; a regression has none.
+
+    In a binary task, `positive` is a place among the classes, and is predicted from `threshold` up.
+    """
+
+    schema: Schema
+    predictor: Predictor
+    classes: tuple[str, ...] = ()
+    labels: tuple[Any, ...] = ()
+    positive: int | None = None
+    threshold: float | None = None
+
+    def check(self) -> None:
+        """Raise unless the parts fit together."""
+        expected = (1, len(self.classes)) if len(self.classes) > 2 else (1,)
+        with suppress(InputError):  # A user's estimator may refuse a row of zeros, as one that takes logarithms does.
+            if self.predictor.predict(np.zeros((1, len(self.schema.features)))).shape != expected:
+                raise ValueError("the predictor does not match the classes")
+        if len(self.labels) != len(self.classes):
+            raise ValueError("the labels do not match the classes")
+        if len(self.classes) == 2 and (self.positive not in (0, 1) or not isinstance(self.threshold, float | int)):
+            raise ValueError("the positive class or the cut-off is missing")
+
+    def probabilities(self, prediction: Floats) -> Floats:
+        """The predictor's output with a column for each class, in sorted order."""
+        if self.positive is None:
+            return prediction
+        return np.column_stack([1 - prediction, prediction] if self.positive else [prediction, 1 - prediction])
+
+    def decisions(self, prediction: Floats) -> Ints:
+        """The place of each row's predicted class."""
+        if self.positive is None or self.threshold is None:
+            return np.asarray(prediction.argmax(axis=1))
+        return np.where(prediction >= self.threshold, self.positive, 1 - self.positive)
+
+    def columns(self, prediction: Floats) -> dict[str, NDArray[Any]]:
+        """The predictor's output as the columns that `predict` writes."""
+        if not self.classes:
+            return {"prediction": prediction}
+        shares = self.probabilities(prediction)
+        named = {f"probability_{name}": shares[:, place] for place, name in enumerate(self.classes)}
+        return {"prediction": np.array(self.classes)[self.decisions(prediction)], **named}
+
+
+def unseen_levels(unseen: Mapping[str, list[str]]) -> list[Finding]:
+    """A finding for each column with levels that training never saw."""
+    return [
+        Finding(
+            "unseen_level",
+            "flagged",
+            column,
+            say("families.unseen_level", column=column, levels=listing(levels)),
+            {"levels": levels[:20], "count": len(levels)},
+        )
+        for column, levels in unseen.items()
+    ]

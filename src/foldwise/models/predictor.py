@@ -1,0 +1,54 @@
+"""Fitted models as plain values."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.data.schema import Schema
+
+
+class Part:
+    """A frozen dataclass that can be saved. Its fields are arrays, JSON scalars, other parts, or tuples of these.
+
+    `class Trees(Part, kind="trees")` is saved under that kind and its field names, which are part of the run format.
+    A part that is loaded may be damaged, so `__post_init__` raises ValueError where its arrays disagree.
+    """
+
+    kinds: ClassVar[dict[str, type["Part"]]] = {}
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls.kind = kind
+            Part.kinds[kind] = cls
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """On the original scale. `values` is columns long, or columns by classes; `intercept` a number, or classes long."""
+
+    names: list[str]
+    values: Floats
+    intercept: Any
+
+
+class Predictor(Part, ABC):
+    """Predicts from rows as a schema encodes them."""
+
+    @abstractmethod
+    def predict(self, X: Floats) -> Floats:
+        """A value or the positive class's probability for each row; with more classes, a column for each."""
+
+    def coefficients(self, schema: Schema) -> Coefficients | None:
+        """The model's coefficients, if it has any that a person could read."""
+        return None
+
+
+def among_all_classes(shares: Floats, classes: Ints, n_classes: int) -> Floats:
+    """Probabilities of `classes`, the ones that were fitted, in the form that `Predictor.predict` gives."""
+    full = np.zeros((len(shares), n_classes))
+    full[:, classes] = shares
+    return full[:, 1].copy() if n_classes == 2 else full

@@ -1,0 +1,72 @@
+"""Which families run, and in what order."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.dataset import Dataset
+from foldwise.data.splits.folds import Folds
+from foldwise.models.grid import FamilyOptions, Grid
+from foldwise.models.linear.dispatch import linear_grids
+from foldwise.models.trees.family import boosting_grids, forest_grids
+from foldwise.models.user.family import UserContext, user_grids
+
+LINEAR_FAMILIES = ("linear", "ridge", "lasso", "elastic_net", "polynomial", "spline")
+TREE_FAMILIES = {"boosting": boosting_grids, "forest": forest_grids}
+# Cheap families come first, so that a budget cuts the dear ones.
+FAMILIES = (*LINEAR_FAMILIES, *TREE_FAMILIES, "blend")
+MOST_CANDIDATES = 10_000
+# Leave-one-out, or over so many folds, refits very often. Past these costs a default family is left out, and a named
+# one refused.
+MANY_FOLDS = 100
+LOO_DEFAULT_SECONDS = 20.0
+LOO_MOST_SECONDS = 3600.0
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    """Our own `families`, and the user's `estimators` by name. `memory` bounds the row predictions kept."""
+
+    families: tuple[str, ...]
+    options: FamilyOptions
+    context: UserContext
+    estimators: Mapping[str, Any] = field(default_factory=dict)
+    memory: float = math.inf
+
+    @property
+    def blends(self) -> bool:
+        return "blend" in self.families
+
+    def grids(self, data: Dataset, folds: Folds) -> list[tuple[Grid, str | None]]:
+        """Each grid, with the reason if it is to be left out."""
+        grids = list(self._all_grids(data, folds))
+        if (count := sum(len(grid.settings) for grid in grids)) > MOST_CANDIDATES:
+            raise InputError(say("families.too_many_candidates", count=count, most=MOST_CANDIDATES))
+        # The linear families keep coefficients, and predict on demand. The others cannot, without fitting again.
+        kept = sum(len(grid.settings) for grid in grids if not grid.all_folds_at_once)
+        needed = 8 * kept * len(folds.validation_rows) * (data.n_classes if data.n_classes > 2 else 1)
+        if needed > self.memory:
+            raise InputError(say("families.predictions_too_large", needed=needed / 1e6, allowed=self.memory / 1e6))
+        return [(grid, self._too_slow(grid, data, folds)) for grid in grids]
+
+    def _all_grids(self, data: Dataset, folds: Folds) -> Iterator[Grid]:
+        for family in FAMILIES:
+            if family in self.families and family in LINEAR_FAMILIES:
+                yield from linear_grids(family, data, folds, self.options)
+            elif family in self.families and family in TREE_FAMILIES:
+                yield from TREE_FAMILIES[family](data, self.options)
+        for name, estimator in self.estimators.items():
+            yield from user_grids(name, estimator, data, self.context)
+
+    def _too_slow(self, grid: Grid, data: Dataset, folds: Folds) -> str | None:
+        named = self.options.named or grid.family in self.estimators
+        seconds = grid.cross_validation_seconds(data, folds)
+        many = folds.scheme == "loo" or folds.count > MANY_FOLDS
+        if not many or seconds <= (LOO_MOST_SECONDS if named else LOO_DEFAULT_SECONDS):
+            return None
+        if named:
+            raise InputError(say("families.loo_too_slow", family=grid.family, fits=len(folds), hours=seconds / 3600))
+        return say("families.loo_left_out", family=grid.family, fits=len(folds))

@@ -1,0 +1,64 @@
+"""The additive model's design: a few smooth curves for each numeric column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.data.schema import Schema
+from foldwise.models.linear.predictor import Columns
+
+
+@dataclass(frozen=True)
+class Splines(Columns, kind="splines"):
+    """Each numeric column's curves, then the indicators times their `scales`.
+
+    A curve is a linear spline, given by its heights at the knots, and is level beyond the outer ones. It has mean 0 on
+    the training rows, which is also its value for a missing number. `knots` and `heights` hold the columns' arrays end
+    to end, and `shapes` their numbers of knots and of curves.
+    """
+
+    knots: Floats
+    heights: Floats
+    shapes: Ints
+    scales: Floats
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sizes = self.shapes.shape, len(self.knots), len(self.heights), len(self.scales)
+        if sizes != ((len(self.numbers), 2), self.shapes[:, 0].sum(), self.shapes.prod(1).sum(), self.n_indicators):
+            raise ValueError("the splines' arrays disagree")
+
+    @property
+    def width(self) -> int:
+        return int(self.shapes[:, 1].sum()) + self.n_indicators
+
+    def curves(self) -> Iterator[tuple[Floats, Floats]]:
+        """Each numeric column's knots, and its heights as knots by curves."""
+        knots = np.split(self.knots, np.cumsum(self.shapes[:, 0]))
+        heights = np.split(self.heights, np.cumsum(self.shapes.prod(axis=1)))
+        return ((knots[j], heights[j].reshape(shape)) for j, shape in enumerate(self.shapes))
+
+    def describe(self, schema: Schema, weights: Floats, intercept: Floats) -> None:
+        """The curves' coefficients would tell a reader nothing."""
+
+    def _write(self, X: Floats, design: Floats) -> None:
+        start = 0
+        for column, (knots, heights) in zip(self.numbers, self.curves(), strict=True):
+            design[:, start : start + heights.shape[1]] = interpolate(X[:, column], knots, heights)
+            start += heights.shape[1]
+        self._write_indicators(X, design[:, start:])
+        design[:, start:] *= self.scales
+
+
+def interpolate(x: Floats, knots: Floats, heights: Floats) -> Floats:
+    """The curves at `x`, as rows by curves."""
+    missing = np.isnan(x)
+    x = np.clip(np.where(missing, knots[0], x), knots[0], knots[-1])
+    left = np.searchsorted(knots[1:-1], x, side="right")
+    values: Floats = np.diff(heights, axis=0).take(left, axis=0)
+    values *= ((x - knots[left]) / np.diff(knots)[left])[:, None]
+    values += heights.take(left, axis=0)
+    values[missing] = 0
+    return values

@@ -1,1 +1,0 @@
-"""Runs candidates on folds, here or on a cluster, and decides nothing."""

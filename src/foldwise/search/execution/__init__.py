@@ -1,0 +1,1 @@
+"""Runs jobs on threads, processes or a Dask cluster, and decides nothing."""

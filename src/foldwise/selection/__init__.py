@@ -1,1 +1,0 @@
-"""Pure rules over stored scores and predictions."""

@@ -1,0 +1,1 @@
+"""Each verb from start to end."""

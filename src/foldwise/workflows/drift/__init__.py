@@ -1,0 +1,7 @@
+"""How far columns have moved from a reference sample."""
+
+from foldwise.workflows.drift.options import DriftOptions
+from foldwise.workflows.drift.running import run_drift
+from foldwise.workflows.drift.stability import score_stability
+
+__all__ = ["DriftOptions", "run_drift", "score_stability"]

@@ -1,0 +1,143 @@
+"""`evaluate` from start to finish, and the same scoring for a sample already in hand."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.core.errors import InputError
+from foldwise.core.findings import Finding
+from foldwise.core.results.common import Requirement
+from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
+from foldwise.core.words import listing, say
+from foldwise.data.cells.spelling import quoted
+from foldwise.data.options import Condition, conditions, costs
+from foldwise.data.provenance import ARRAY, describe_run
+from foldwise.metrics.classes import Classes
+from foldwise.metrics.inference.measuring import measure
+from foldwise.metrics.inference.paired import adjusted, comparisons_of
+from foldwise.metrics.inference.rows import Mapper, ModelColumns, Rows, held_samples
+from foldwise.metrics.registry import find_metric
+from foldwise.metrics.sample import Sample
+from foldwise.workflows.evaluate.calibration import calibration_of
+from foldwise.workflows.evaluate.checks import Judged, findings_of
+from foldwise.workflows.evaluate.fields import Fields
+from foldwise.workflows.evaluate.intake import Intake, is_regression
+from foldwise.workflows.evaluate.options import EvaluateOptions
+from foldwise.workflows.evaluate.scoring import reported_metrics, scores_of
+from foldwise.workflows.evaluate.settling import settle
+from foldwise.workflows.evaluate.sketches import sketch
+from foldwise.workflows.evaluate.thresholds import DEFAULT_BINS, CutoffOptions
+from foldwise.workflows.evaluate.workspace import open_workspace
+
+# Found at a level of `by`, these change how its numbers read, so the result's own findings name the levels.
+RAISED_FROM_LEVELS = ("one_class", "reversed_score")
+
+
+# What overflows is reported as undefined, with its reason.
+@np.errstate(over="ignore", invalid="ignore")
+def _judge(
+    level: str,
+    rows: Rows,
+    models: list[ModelColumns],
+    classes: Classes,
+    cutoff_options: CutoffOptions,
+    seed: int,
+    mapper: Mapper = map,
+) -> LevelScores:
+    metrics = reported_metrics(models[0].settings)
+    measurement = measure(rows, models, metrics, seed, mapper, cutoff_options.widen)
+    judged = []
+    for position, measured in enumerate(measurement.models):
+        drawn = sketch(rows, measured, position, mapper)
+        scores = scores_of(measured, position, drawn, classes, cutoff_options)
+        calibration = calibration_of(drawn, measured.survey.plain) if "calibration" in drawn.sums else None
+        if calibration:
+            scores = replace(scores, curves=scores.curves | {"calibration": calibration.curve})
+        judged.append(Judged(measured, scores, classes, calibration))
+    comparisons = [pair for pair in comparisons_of(metrics, measurement) if not math.isnan(pair.difference)]
+    by_name = {each.measured.model.name: each.scores for each in judged}
+    return LevelScores(level, len(rows), by_name, adjusted(comparisons), findings_of(judged))
+
+
+def score_sample(
+    name: str,
+    sample: Sample,
+    classes: list[str],
+    positive: str | None,
+    *,
+    cost: Mapping[str, float] | None = None,
+    bins: int = DEFAULT_BINS,
+    seed: int = 0,
+) -> tuple[Scores, list[Finding]]:
+    """All that `evaluate` says of one model. `classes` are sorted, and empty for a regression."""
+    if sample.task.column_per_class:
+        sample = replace(sample, n_classes=len(classes))
+    rows, models = held_samples([(name, sample)])
+    whole = _judge("", rows, models, Classes(classes, positive), CutoffOptions(cost, bins), seed)
+    return whole.models[name], whole.findings
+
+
+def _check_requirable(wanted: list[Condition], settings: Sample) -> None:
+    for condition in wanted:
+        metric = find_metric(condition.metric, settings.task)
+        if metric not in reported_metrics(settings):
+            raise InputError(say("evaluate.cannot_require", condition=condition.text, why=metric.reason(settings)))
+
+
+def _requirements(wanted: list[Condition], whole: LevelScores, levels: list[LevelScores]) -> Iterator[Requirement]:
+    for condition in wanted:
+        for part in (whole, *levels):
+            for name, scores in part.models.items():
+                value = getattr(scores.metrics[condition.metric], condition.part)
+                level = None if part is whole else part.level
+                yield Requirement(condition.text, name, level, value, condition.holds(value))
+
+
+def _level_findings(whole: LevelScores, levels: list[LevelScores]) -> Iterator[Finding]:
+    known = {(finding.code, finding.subject) for finding in whole.findings if finding.status == "flagged"}
+    where: dict[tuple[str, str | None], list[str]] = {}
+    for level in levels:
+        for finding in level.findings:
+            if finding.status == "flagged" and finding.code in RAISED_FROM_LEVELS:
+                where.setdefault((finding.code, finding.subject), []).append(level.level)
+    for (code, subject), names in where.items():
+        if (code, subject) not in known:
+            message = say(f"evaluate.at_levels.{code}", name=quoted(subject), levels=listing(map(quoted, names)))
+            yield Finding(code, "flagged", subject, message, {"levels": names})
+
+
+def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
+    """Read the predictions, score each model, compare them, and hold them to the requirements."""
+    fields, wanted = Fields(options), conditions(options.require)
+    cost = None if options.cost is None else costs(options.cost)
+    cutoff_options = CutoffOptions(cost, options.bins or DEFAULT_BINS)
+    with open_workspace(options, fields) as space:
+        intake = Intake(options, fields, is_regression(options, fields, space.batch_bytes))
+        problem = settle(intake, space.collect(intake.arrays(space.batch_bytes)), space.collect)
+        _check_requirable(wanted, problem.models[0].settings)
+        parts = problem.rows.split("by", len(problem.levels)) if problem.levels else []
+        judged = []
+        for level, rows in [("", problem.rows), *zip(problem.levels, parts, strict=True)]:
+            if len(rows):
+                judged.append(
+                    _judge(level, rows, problem.models, problem.classes, cutoff_options, options.seed, space.mapper)
+                )
+            rows.discard()
+    whole, *levels = judged
+    run = describe_run(options, options.seed, intake.digest.text())
+    given = [*fields.shared.items(), *((options.role, field) for field in fields.predictions)]
+    run.options.update({option: ARRAY for option, field in given if field.array is not None})
+    return EvaluateResult(
+        run=run,
+        findings=[*problem.findings, *whole.findings, *_level_findings(whole, levels)],
+        task=problem.task,
+        rows=whole.rows,
+        positive=problem.classes.positive,
+        models=whole.models,
+        comparisons=whole.comparisons,
+        by=levels,
+        requirements=list(_requirements(wanted, whole, levels)),
+        cost=cost,
+    )

@@ -1,0 +1,84 @@
+"""One measured model as `Scores`."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.core.results.scores import ClassScores, GroupSpread, Scores
+from foldwise.metrics.classes import Classes
+from foldwise.metrics.inference.estimates import estimate_of, tally_estimate
+from foldwise.metrics.inference.grouping import AUC_STEPS, GroupTotals
+from foldwise.metrics.inference.measuring import Measured
+from foldwise.metrics.inference.resamples import ByBlock
+from foldwise.metrics.registry import METRICS, Metric, metrics_of
+from foldwise.metrics.sample import Sample
+from foldwise.metrics.summaries import Tally, tally_of
+from foldwise.workflows.evaluate.sketches import Sketch, histogram_edges
+from foldwise.workflows.evaluate.thresholds import CutoffOptions, with_thresholds
+
+GROUP_QUANTILES = {"min": 0.0, "p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9, "max": 1.0}
+GROUP_BINS = 20
+
+
+def reported_metrics(settings: Sample) -> list[Metric]:
+    """The task's metrics, less those that need scores where there are only labels, or groups where there are none."""
+    return [
+        metric
+        for metric in metrics_of(settings.task)
+        if (settings.form != "labels" or metric.needs == "labels")
+        and (settings.group is not None or metric.source != "groups")
+    ]
+
+
+def _class_scores(measured: Measured, code: int) -> ClassScores:
+    hits, misses, false_alarms = measured.summaries[tally_of].blocks.sums[:, :, code].T
+    # None of the three metrics counts the true negatives.
+    alone = ByBlock(Tally.of_counts(hits, false_alarms, np.zeros(len(hits)), misses))
+    estimates = [tally_estimate(METRICS[name], alone, measured.survey) for name in ("precision", "recall", "f1")]
+    return ClassScores(float(measured.survey.class_weights[code]), *estimates)
+
+
+def _with_labels(scores: Scores, measured: Measured, sketch: Sketch, classes: Classes) -> Scores:
+    tally = measured.summaries[tally_of].total
+    assert isinstance(tally, Tally)
+    confusion = classes.confusion(
+        [[tally.tn, tally.fp], [tally.fn, tally.tp]] if tally.binary else sketch.sums["confusion"]
+    )
+    per_class = {name: _class_scores(measured, code) for name, code in zip(classes.names, classes.codes, strict=True)}
+    return replace(scores, confusion=confusion, per_class=per_class)
+
+
+def _with_groups(scores: Scores, groups: GroupTotals) -> Scores:
+    if not groups.used:
+        return replace(scores, groups=GroupSpread(0, groups.skipped, dict.fromkeys(GROUP_QUANTILES, math.nan)))
+    ranks, passed = np.array(list(GROUP_QUANTILES.values())) * (groups.used - 1), groups.histogram.cumsum()
+    below, above = (np.searchsorted(passed, rank, side="right") for rank in (np.floor(ranks), np.ceil(ranks)))
+    quantiles = (below + (above - below) * (ranks % 1)) / AUC_STEPS
+    edges = np.arange(GROUP_BINS + 1) / GROUP_BINS
+    counts = np.add.reduceat(groups.histogram, np.arange(0, AUC_STEPS, AUC_STEPS // GROUP_BINS))
+    return replace(
+        scores,
+        groups=GroupSpread(groups.used, groups.skipped, dict(zip(GROUP_QUANTILES, quantiles.tolist(), strict=True))),
+        curves=scores.curves | {"group_auc": {"low": edges[:-1], "high": edges[1:], "groups": counts}},
+    )
+
+
+def scores_of(
+    measured: Measured, position: int, sketch: Sketch, classes: Classes, cutoff_options: CutoffOptions
+) -> Scores:
+    """Every metric with its interval, and the tables and curves that the model's predictions allow."""
+    settings = measured.model.settings
+    scores = Scores({metric.name: estimate_of(metric, measured) for metric in reported_metrics(settings)})
+    if tally_of in measured.summaries:
+        scores = _with_labels(scores, measured, sketch, classes)
+    if settings.task.has_positive and measured.rankings:
+        scores = with_thresholds(scores, measured.rankings[0], settings, classes, cutoff_options)
+    if measured.groups is not None:
+        scores = _with_groups(scores, measured.groups)
+    if sketch.points is not None:
+        edges = histogram_edges(*measured.survey.extent(position))
+        points = {"actual": sketch.points[1], "predicted": sketch.points[2]}
+        residuals = {"low": edges[:-1], "high": edges[1:], "rows": sketch.sums["residuals"]}
+        scores = replace(scores, curves={"points": points, "residuals": residuals})
+    return scores

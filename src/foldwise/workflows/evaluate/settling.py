@@ -1,0 +1,173 @@
+"""Once all rows are read: the task, the classes, the models, and the rows coded as the metrics take them."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Arrays, Ints
+from foldwise.core.errors import InputError
+from foldwise.core.findings import Finding
+from foldwise.core.tasks import Task
+from foldwise.core.words import listing, say
+from foldwise.data.cells.labels import Labels, unite
+from foldwise.data.cells.spelling import quoted
+from foldwise.data.table import merged_finding
+from foldwise.metrics.classes import Classes, binary_classes, check_predicted_labels, probability_classes
+from foldwise.metrics.inference.rows import ModelColumns, Rows
+from foldwise.metrics.sample import DEFAULT_THRESHOLD, Form, Sample
+from foldwise.metrics.settings import WEIGHT_SCALES
+from foldwise.workflows.evaluate.intake import Intake, too_many
+
+MISSING_LEVEL = "(missing)"
+# The cells of all confusion matrices of one result.
+MOST_CONFUSION_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class SettledRows:
+    """Checked rows and what they mean. The column `by` holds positions in `levels`."""
+
+    rows: Rows
+    task: Task
+    classes: Classes
+    models: list[ModelColumns]
+    levels: list[str]
+    findings: list[Finding]
+
+
+def _no_rows(intake: Intake) -> InputError:
+    if intake.weightless:
+        return InputError(say("evaluate.no_weight"))
+    columns = listing(quoted(name) for name, count in intake.missing.items() if count)
+    return InputError(say("evaluate.no_complete_row", columns=columns))
+
+
+def _labels(intake: Intake, findings: list[Finding]) -> dict[str, Labels]:
+    found = {}
+    for array, vocabulary in intake.vocabularies.items():
+        found[array] = labels = vocabulary.labels()
+        field = intake.judged[array]
+        if len(labels.names) > vocabulary.most_labels:
+            key = "evaluate.too_many_classes" if array == "y" else "evaluate.too_many_predicted"
+            raise too_many(key, field, vocabulary, list(labels.names))
+        if not labels.names:
+            raise InputError(say("evaluate.no_complete_row", columns=listing([quoted(field.name)])))
+        if labels.merged:
+            findings.append(merged_finding(field.name, labels))
+    return dict(zip(found, unite(*found.values()), strict=True)) if found else {}
+
+
+def _classes(intake: Intake, labels: dict[str, Labels]) -> tuple[Classes, dict[str, tuple[str, ...]]]:
+    """The classes, and each model's arrays. `labels` is brought up to date with any class that only a column has."""
+    options, fields = intake.options, intake.fields
+    models: dict[str, tuple[str, ...]] = {field.name: (array,) for array, field in intake.predictions.items()}
+    if intake.regression:
+        return Classes(), models
+    if options.role == "proba":
+        columns = len(models) if fields.by_position else list(models)
+        labels["y"], class_of = probability_classes(columns, labels["y"], options.positive)
+        if intake.bad_row:
+            raise intake.bad_row
+        models = {"proba": tuple(f"p{at}" for at in np.argsort(class_of))}
+    elif options.role == "pred":
+        for array, field in intake.predictions.items():
+            check_predicted_labels(quoted(field.name), labels["y"], labels[array])
+    names = labels["y"].names
+    if options.task is Task.MULTICLASS or (len(names) > 2 and options.task is None and options.role != "score"):
+        return Classes(names), models
+    classes = binary_classes(names, options.positive)
+    if options.role == "proba":
+        models = {"proba": (models["proba"][classes.codes.index(1)],)}
+    return classes, models
+
+
+def _settings(intake: Intake, task: Task, classes: Classes, array: str) -> Sample:
+    options, none = intake.options, np.empty(0)
+    form: Form = "scores" if array in intake.improbable else "probabilities"
+    if options.role == "pred":
+        form = "values" if not task.has_classes else "labels"
+    default = math.nan if form == "scores" else DEFAULT_THRESHOLD
+    return Sample(
+        task,
+        none,
+        none,
+        group=None if options.group is None else np.empty(0, np.int64),
+        group_weight=none if "group_weight" in intake.fields.shared else options.group_weight or "rows",
+        threshold=default if options.threshold is None else options.threshold,
+        beta=options.beta or 1.0,
+        n_features=options.n_features,
+        lower_is_positive=bool(options.lower_is_positive),
+        form=form,
+        n_classes=len(classes.names) or None,
+    )
+
+
+def _levels(intake: Intake) -> tuple[list[str], Ints]:
+    """The levels of `by`, and the level of each provisional number. The last entry serves -1, a missing cell."""
+    levels = intake.levels.labels(as_typed=True)
+    if len(levels.names) > intake.levels.most_labels:
+        raise too_many("evaluate.too_many_levels", intake.fields.shared["by"], intake.levels, list(levels.names))
+    codes = np.append(levels.codes, -1)
+    return [*levels.names, MISSING_LEVEL], np.where(codes < 0, len(levels.names), codes).astype(np.int16)
+
+
+def _recoded(intake: Intake, raw: Rows, tables: dict[str, Ints], binary: bool) -> Iterable[Arrays]:
+    """The rows with their final codes, less those whose label has turned out to be a word for missing."""
+    for part in raw.parts():
+        arrays = part.columns | {array: table.take(part.columns[array]) for array, table in tables.items()}
+        missing = {array: arrays[array] < 0 for array in intake.vocabularies if (tables[array] < 0).any()}
+        if missing:
+            intake.missing.update({intake.judged[array].name: int(rows.sum()) for array, rows in missing.items()})
+            kept = ~np.any(list(missing.values()), axis=0)
+            intake.dropped += int(np.count_nonzero(~kept))
+            arrays = {array: values[kept] for array, values in arrays.items()}
+        intake.watch_scores(arrays)
+        yield (arrays | {"y": arrays["y"] == 1}) if binary else arrays
+    raw.discard()
+
+
+def _intake_findings(intake: Intake) -> Iterable[Finding]:
+    if intake.dropped:
+        missing = {name: count for name, count in intake.missing.items() if count}
+        message = say("evaluate.rows_dropped", count=intake.dropped, rows=intake.rows, columns=listing(missing))
+        evidence = {"count": intake.dropped, "rows": intake.rows, "columns": missing}
+        yield Finding("rows_dropped", "flagged", None, message, evidence)
+    for code, role, count in (("zero_weight", "weight", intake.weightless), ("no_group", "group", intake.groupless)):
+        if count:
+            name = intake.fields.shared[role].name
+            yield Finding(code, "flagged", name, say(f"evaluate.{code}", count=count, column=name), {"count": count})
+    values, name = intake.target_values, intake.judged["y"].name
+    if intake.regression and intake.options.task is None and values and all(value.is_integer() for value in values):
+        message = say("evaluate.few_values", column=name, count=len(values))
+        yield Finding("few_values", "flagged", name, message, {"values": sorted(values)})
+
+
+def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows]) -> SettledRows:
+    """Make sense of the rows that `intake` has read into `raw`."""
+    if not len(raw):
+        raise _no_rows(intake)
+    if intake.heaviest and not WEIGHT_SCALES[0] < intake.heaviest < WEIGHT_SCALES[1]:
+        raise InputError(say("evaluate.weight_scale", heaviest=intake.heaviest, limits=WEIGHT_SCALES))
+    findings = list(intake.noticed)
+    labels = _labels(intake, findings)
+    classes, columns = _classes(intake, labels)
+    task = Task.REGRESSION if intake.regression else Task.MULTICLASS if classes.positive is None else Task.BINARY
+    intake.options.check_against(task)
+
+    code_of = dict(zip(classes.names, classes.codes, strict=True))
+    tables: dict[str, Ints] = {
+        array: np.array([*(code_of[name] for name in held.names), -1], np.int16)[held.codes]
+        for array, held in labels.items()
+    }
+    levels: list[str] = []
+    if "by" in intake.fields.shared:
+        levels, tables["by"] = _levels(intake)
+    if (cells := len(classes.names) ** 2 * max(len(levels), 1) * len(columns)) > MOST_CONFUSION_CELLS:
+        raise InputError(say("evaluate.too_many_cells", cells=cells, limit=MOST_CONFUSION_CELLS))
+    rows = collect(_recoded(intake, raw, tables, task.has_positive)) if tables else raw
+    if not len(rows):
+        raise _no_rows(intake)
+    models = [ModelColumns(name, own, _settings(intake, task, classes, own[0])) for name, own in columns.items()]
+    return SettledRows(rows, task, classes, models, levels, [*findings, *_intake_findings(intake)])

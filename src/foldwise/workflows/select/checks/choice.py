@@ -1,0 +1,93 @@
+"""What went wrong, or looks doubtful, in the search itself."""
+
+from collections.abc import Iterator
+
+from foldwise.core.findings import Finding
+from foldwise.core.words import listing, say
+from foldwise.models.linear.columns import find_pooled_levels
+from foldwise.models.search_space import LINEAR_FAMILIES
+from foldwise.search.choosing import Choice, family_leaders
+from foldwise.search.rules import WIDE_SE_SHARE
+from foldwise.search.trials import Contender
+
+
+def failed_fits(choice: Choice) -> Iterator[Finding]:
+    for family, failed in _by_family([c for c in choice.contenders if c.candidate.status == "failed"]).items():
+        first = failed[0].candidate
+        message = say("checks.fit_failed", count=len(failed), name=first.name, error=first.reason)
+        yield Finding("fit_failed", "flagged", family, message, {"candidates": _names(failed), "error": first.reason})
+
+
+def unconverged_fits(choice: Choice) -> Iterator[Finding]:
+    """Among the default families, only for what the choice rests on: one rare level can separate an unpenalised fit."""
+    used = {grid.settings[setting].name for grid, setting in choice.recipe.members}
+    used.add(choice.contenders[choice.best].candidate.name)
+    named = choice.procedure.space.options.named
+    noted = [c for c in choice.contenders if not c.converged and (named or c.candidate.name in used)]
+    for family, stopped in _by_family(noted).items():
+        message = say("checks.not_converged", names=listing(_names(stopped), 3))
+        yield Finding("not_converged", "flagged", family, message, {"candidates": _names(stopped)})
+
+
+def cut_by_budget(choice: Choice) -> Iterator[Finding]:
+    cut = [c for c in choice.contenders if c.trial and c.trial.out_of_time]
+    if cut:
+        message = say("checks.budget_cut", count=len(cut), families=listing(_by_family(cut)))
+        yield Finding("budget_cut", "flagged", None, message, {"candidates": _names(cut)})
+
+
+def winners_on_edge(choice: Choice) -> Iterator[Finding]:
+    """Only the best single model's edge matters: no other family's could change the choice by much."""
+    as_loss = choice.validation.scorer.metric.as_loss
+    leader = min(family_leaders(choice.contenders, choice.validation), key=lambda c: as_loss(c.candidate.cv))
+    trial, name = leader.trial, leader.candidate.name
+    if trial is not None and trial.grid.on_edge(leader.setting):
+        further = trial.grid.beyond(choice.validation.data, leader.setting)
+        tried = {contender.candidate.name for contender in choice.contenders if contender.ok}
+        if further is None or further.settings[0].name not in tried:
+            message = say("checks.grid_edge", name=name, parameter=trial.grid.parameter)
+            yield Finding("grid_edge", "flagged", name, message, {"params": leader.candidate.params})
+
+
+def wide_one_se(choice: Choice) -> Iterator[Finding]:
+    as_loss = choice.validation.scorer.metric.as_loss
+    best, simplest = (choice.contenders[position].candidate for position in (choice.best, choice.simplest))
+    gain = as_loss(choice.trivial.candidate.cv) - as_loss(best.cv)
+    if choice.procedure.rule == "one-se" and gain > 0:
+        share = (as_loss(simplest.cv) - as_loss(best.cv)) / gain
+        if share > WIDE_SE_SHARE:
+            message = say("checks.se_too_wide", name=simplest.name, share=share)
+            yield Finding("se_too_wide", "flagged", simplest.name, message, {"share_given_up": share})
+
+
+def pooled_ranking(choice: Choice) -> Iterator[Finding]:
+    metric = choice.validation.scorer.metric
+    if choice.validation.folds.scheme == "loo" and metric.needs == "ranking":
+        yield Finding("pooled_ranking", "flagged", metric.name, say("checks.pooled_ranking", metric=metric.name))
+
+
+def pooled_levels(choice: Choice) -> Iterator[Finding]:
+    if any(contender.ok and contender.candidate.family in LINEAR_FAMILIES for contender in choice.contenders):
+        yield from find_pooled_levels(choice.validation.data)
+
+
+CHOICE_CHECKS = {
+    "fit_failed": failed_fits,
+    "not_converged": unconverged_fits,
+    "budget_cut": cut_by_budget,
+    "grid_edge": winners_on_edge,
+    "se_too_wide": wide_one_se,
+    "pooled_ranking": pooled_ranking,
+    "levels_pooled": pooled_levels,
+}
+
+
+def _by_family(contenders: list[Contender]) -> dict[str, list[Contender]]:
+    families: dict[str, list[Contender]] = {}
+    for contender in contenders:
+        families.setdefault(contender.candidate.family, []).append(contender)
+    return families
+
+
+def _names(contenders: list[Contender]) -> list[str]:
+    return [contender.candidate.name for contender in contenders]

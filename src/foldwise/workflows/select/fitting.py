@@ -1,0 +1,57 @@
+"""The chosen recipe as a model: fitted to the training rows and, on request, to all rows after the test."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.data.dataset import Dataset
+from foldwise.models.pipeline import Pipeline
+from foldwise.models.predictor import Predictor
+from foldwise.search.choosing import Choice
+from foldwise.search.execution.jobs import Failure
+from foldwise.workflows.select.partition import Partition
+
+
+def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
+    """The model that is tested."""
+    data, target = partition.train.data, partition.target
+    threshold = None if math.isnan(choice.threshold.value) else choice.threshold.value
+    return Pipeline(data.schema, _fit(choice, data), target.classes, target.labels, target.positive, threshold)
+
+
+def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) -> Pipeline:
+    """The same setting and cut-off on every row of a known class, with the levels that training lacked."""
+    sides = [side for side in (partition.train, partition.gap, partition.test) if side is not None]
+    if len(sides) == 1:
+        return tested
+    schema = tested.schema
+    for side in sides[1:]:
+        new = schema.unseen(side.table)
+        features = tuple(replace(f, levels=(*f.levels, *new.get(f.name, ()))) for f in schema.features)
+        schema = replace(schema, features=features)
+    parts = [side.data for side in sides]
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("y", "weight", "group", "time", "group_weight")
+        if getattr(parts[0], name) is not None
+    }
+    X = np.concatenate([schema.encode(side.table) for side in sides])
+    data = replace(parts[0], X=X, schema=schema, **columns)
+    if data.n_classes and (data.y < 0).any():
+        data = data.take(np.flatnonzero(data.y >= 0))
+    return replace(tested, schema=schema, predictor=_fit(choice, data))
+
+
+def _fit(choice: Choice, data: Dataset) -> Predictor:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # As in the folds, where the findings speak for them.
+            return choice.recipe(data)
+    except Exception as error:
+        if not any(grid.family in choice.procedure.space.estimators for grid, _ in choice.recipe.members):
+            raise  # Our own families failing is our own fault.
+        raise InputError(say("search.refit_failed", error=Failure.of(error).error)) from error

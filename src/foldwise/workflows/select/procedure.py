@@ -1,0 +1,158 @@
+"""From the options to the procedure that chooses: the families, the user's estimators, the metric and the splitter."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from foldwise.core.errors import InputError
+from foldwise.core.tasks import Task
+from foldwise.core.words import say
+from foldwise.data.options import costs, names
+from foldwise.data.splits.scheme import DEFAULT_FOLDS, Splitter
+from foldwise.metrics.registry import find_metric
+from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
+from foldwise.models.grid import FamilyOptions
+from foldwise.models.scorer import Scorer
+from foldwise.models.search_space import FAMILIES, SearchSpace
+from foldwise.models.user.family import Search, UserContext
+from foldwise.models.user.predictor import Form
+from foldwise.search.choosing import Procedure
+from foldwise.workflows.select.options import SelectOptions
+from foldwise.workflows.select.parsing import flag, one_of
+from foldwise.workflows.select.partition import Partition, Side
+from foldwise.workflows.select.rows import allowed_bytes
+
+VALIDATION_SHARE = 0.2
+# The families that each option speaks to.
+USED_BY = {
+    "degree": ("polynomial",),
+    "alpha": ("ridge", "lasso", "elastic_net", "polynomial", "spline"),
+    "l1_ratio": ("elastic_net", "polynomial"),
+    "loss": FAMILIES[:-1],
+}
+
+
+@dataclass(frozen=True)
+class RequestedModels:
+    """Our `families` that are to run, whether the user `named` them, and the user's `estimators` by name."""
+
+    families: tuple[str, ...]
+    named: bool
+    estimators: dict[str, Any]
+
+
+def requested_models(options: SelectOptions) -> RequestedModels:
+    """Raises InputError for an option that none of the models would use."""
+    families: list[str] = []
+    estimators: dict[str, Any] = {}
+    for name, model in [*_listed(options.models), *map(_imported, names(options.estimator))]:
+        if isinstance(model, str):
+            families.append(one_of("models", model, FAMILIES))
+            continue
+        name = name or type(model.estimator if isinstance(model, Search) else model).__name__
+        # A name of ours would give the estimator that family's place in the order of simplicity.
+        while name in estimators or name in (*FAMILIES, "trivial"):
+            name += "*"
+        estimators[name] = model
+    if not families and not estimators:
+        raise InputError(say("select.no_models"))
+    if options.models is not None and "blend" in families and options.cv == "holdout":
+        raise InputError(
+            say("select.clash", first="--models blend", second="--cv holdout", why=say("select.why.blend"))
+        )
+    named = options.models is not None
+    if set(families) == {"blend"} and not estimators:  # With nothing named to blend, it blends the usual families.
+        families, named = list(FAMILIES), False
+    if options.l1_ratio is not None and "elastic_net" not in families and options.alpha is None:
+        raise InputError(say("select.l1_ratio_unused"))
+    for option, users in USED_BY.items():
+        if getattr(options, option) is not None and not set(users) & set(families):
+            raise InputError(say("select.unused", flag=flag(option), families=", ".join(users)))
+    return RequestedModels(tuple(dict.fromkeys(families)), named, estimators)
+
+
+def _listed(models: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(models, Mapping):
+        return [(str(name), model) for name, model in models.items()]
+    if models is None or isinstance(models, str):
+        return [(None, name) for name in (FAMILIES if models is None else names(models))]
+    return [(None, model) for model in (models if isinstance(models, list | tuple | set) else [models])]
+
+
+def _imported(address: str) -> tuple[str, Any]:
+    """`MODULE:NAME` is an estimator or a `Search`, or a class or function that makes one."""
+    module, _, name = address.rpartition(":")
+    if not module or not name:
+        raise InputError(say("select.bad_estimator", address=address))
+    file = Path(module.removesuffix(".py") + ".py")
+    folder, module = (file.parent, file.stem) if module.endswith(".py") else (Path(), module)
+    if str(folder.resolve()) not in sys.path:  # A command, unlike `python`, does not look in the current folder.
+        sys.path.insert(0, str(folder.resolve()))
+    try:
+        found = getattr(importlib.import_module(module), name)
+        return name, found() if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")) else found
+    except Exception as error:
+        raise InputError(
+            say("select.cannot_import", address=address, error=f"{type(error).__name__}: {error}")
+        ) from error
+
+
+def procedure_for(options: SelectOptions, models: RequestedModels, partition: Partition) -> Procedure:
+    """Raises InputError for an option that does not suit the task."""
+    data = partition.train.data
+    _check_task(options, data.task)
+    metric = find_metric(options.metric or data.task.default_metric, data.task)
+    loss = options.loss or data.task.default_loss
+    low, high = metric.bounds_in(data.task)
+    if options.baseline is not None and not low <= options.baseline <= high:
+        raise InputError(say("select.baseline_range", value=options.baseline, metric=metric.name, low=low, high=high))
+    family_options = FamilyOptions(loss, options.degree, options.alpha, options.l1_ratio, options.seed, models.named)
+    context = UserContext(
+        partition.target.labels_by_code,
+        _frames(partition.train),
+        metric.needs == "probabilities",
+        options.seed,
+    )
+    threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+    weighting = options.group_weight if isinstance(options.group_weight, str) else None
+    scorer = Scorer(metric.name, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
+    splitter = Splitter(options.cv or DEFAULT_FOLDS, options.repeats, options.gap, options.seed, given=partition.given)
+    # Hold-out validates on a fifth of all rows. Beside a test file, it keeps the 60:20 of the usual split.
+    share = 0.25 if options.test is not None else min(VALIDATION_SHARE / (1 - partition.test_share), 0.5)
+    return Procedure(
+        SearchSpace(models.families, family_options, context, models.estimators, allowed_bytes(options)),
+        replace(splitter, validation_share=share, group_column=partition.roles.group or ""),
+        scorer,
+        "one-se" if options.rule == "one-se" else "best",
+        options.threshold,
+        None if options.cost is None else costs(options.cost),
+    )
+
+
+def _check_task(options: SelectOptions, task: Task) -> None:
+    binary_only = {
+        "threshold": options.threshold is not None,
+        "cost": options.cost is not None,
+        "beta": options.beta != 1,
+        "group_weight": not isinstance(options.group_weight, str) or options.group_weight != "rows",
+    }
+    for name, given in binary_only.items():
+        if given and not task.has_positive:
+            raise InputError(say("select.binary_only", flag=flag(name), task=task.label))
+    if options.loss is not None and (options.loss == "log") != task.has_classes:
+        raise InputError(say("select.wrong_loss", loss=options.loss, task=task.label))
+
+
+def _frames(train: Side) -> Form:
+    """The kind of table that the user's pipelines were written for."""
+    if train.table.origin == "numpy":
+        return "matrix"
+    if train.table.origin == "polars" or not find_spec("pandas"):
+        return "polars"
+    # A pipeline that picks its columns by type would otherwise drop these in silence.
+    categories = {feature.name for feature in train.data.schema.features if feature.kind == "category"}
+    return "pandas_categories" if categories and categories <= train.table.coded else "pandas"

@@ -1,0 +1,186 @@
+"""A study from start to end."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
+
+from foldwise.core.findings import Finding, guarded
+from foldwise.core.results.common import Run
+from foldwise.core.results.selection import RowCounts, SelectResult
+from foldwise.core.threads import limit_cores, one_blas_thread
+from foldwise.core.words import say
+from foldwise.data.dataset import Dataset
+from foldwise.data.provenance import describe_run
+from foldwise.diagnosis.evidence import Entry, Evidence
+from foldwise.diagnosis.overall import diagnose
+from foldwise.models.estimator import Model, model_from
+from foldwise.search.choosing import Choice, Procedure, choose
+from foldwise.search.comparing import comparisons, with_ties
+from foldwise.search.execution.jobs import Hooks, Runner
+from foldwise.search.headline import corrected, nested
+from foldwise.workflows.evaluate import score_sample
+from foldwise.workflows.select import describing
+from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
+from foldwise.workflows.select.checks.leaks import find_leaks
+from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
+from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline
+from foldwise.workflows.select.options import SelectOptions
+from foldwise.workflows.select.partition import Partition, partition_rows
+from foldwise.workflows.select.procedure import procedure_for, requested_models
+from foldwise.workflows.select.runners import library_versions, runner_for
+from foldwise.workflows.select.testing import score_test_rows
+
+# Shares of a budget by which the search, and then nesting and diagnosis, must end. The rest fits, scores and saves.
+SEARCH_SHARE = 0.65
+NESTED_SEARCH_SHARE = 0.15
+CHECKS_SHARE = 0.85
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`predictions` holds the out-of-fold and test rows; `worst` the out-of-fold rows with the largest loss."""
+
+    result: SelectResult
+    model: Model
+    predictions: pl.DataFrame
+    worst: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Clock:
+    started: float
+    budget: float | None
+
+    def deadline(self, share: float) -> float | None:
+        return None if self.budget is None else self.started + share * self.budget
+
+
+def run_select(options: SelectOptions, hooks: Hooks | None = None) -> Finished:
+    """Choose, test and diagnose."""
+    clock = Clock(time.monotonic(), options.budget)
+    models = requested_models(options)
+    with limit_cores(options.jobs), one_blas_thread():
+        partition = partition_rows(options)
+        procedure = procedure_for(options, models, partition)
+        run = describe_run(options, options.seed, partition.data_hash)
+        run = replace(run, libraries=run.libraries | library_versions())
+        with runner_for(partition.train.data, options.scheduler, hooks or Hooks(), run, models.estimators) as runner:
+            return _study(options, partition, procedure, runner, run, clock)
+
+
+def _study(
+    options: SelectOptions, partition: Partition, procedure: Procedure, runner: Runner, run: Run, clock: Clock
+) -> Finished:
+    data, target, seed = partition.train.data, partition.target, options.seed
+    choice = choose(procedure, data, runner, clock.deadline(NESTED_SEARCH_SHARE if options.nested else SEARCH_SHARE))
+    pipeline = fitted_pipeline(partition, choice)
+    findings = [*partition.findings, *_training_checks(partition, choice)]
+    outer = nested(choice, runner, clock.deadline(CHECKS_SHARE), seed) if options.nested else None
+    if options.nested and outer is None:
+        findings.append(Finding("budget_cut", "flagged", "nested", say("checks.nested_cut")))
+    evidence = _evidence(partition, choice, options)
+    diagnosed = diagnose(
+        evidence, runner, full=options.diagnose, deadline=clock.deadline(CHECKS_SHARE), findings=findings
+    )
+    findings += diagnosed.findings
+
+    # All is decided. Only now are the test rows read.
+    test = partition.test
+    tested = None if test is None else score_test_rows(partition, test, choice, pipeline, seed)
+    validation = None
+    if tested is None:
+        sample = replace(choice.out_of_fold, threshold=evidence.threshold)
+        name = choice.contenders[choice.chosen].candidate.name
+        validation = score_sample(
+            name, sample, list(target.classes), target.positive_name, cost=procedure.cost, seed=seed
+        )[0]
+    findings += tested.findings if tested else []
+    findings += _split_checks(data, test.data if test else None, choice, findings)
+    saved = refitted_pipeline(partition, choice, pipeline) if options.refit else pipeline
+
+    candidates = diagnosed.candidates
+    result = SelectResult(
+        run=run,
+        findings=findings,
+        task=data.task,
+        target=target.column,
+        metric=procedure.scorer.name,
+        better=procedure.scorer.metric.better,
+        rule=procedure.rule,
+        positive=target.positive_name,
+        classes=list(target.classes),
+        rows=RowCounts(
+            len(data) + len(partition.gap.data if partition.gap else ()),
+            len(test.data if test else ()),
+            partition.dropped,
+        ),
+        split=describing.split_summary(choice.validation),
+        candidates=candidates,
+        chosen=candidates[choice.chosen],
+        best=candidates[choice.best],
+        simplest=candidates[choice.simplest],
+        trivial=choice.trivial.candidate,
+        comparisons=[*(tested.comparisons if tested else []), *comparisons(choice, seed)],
+        estimate=tested.estimate if tested else outer.estimate if outer else corrected(choice, seed),
+        test=tested.scores if tested else None,
+        threshold=choice.threshold,
+        stability=tested.stability if tested else None,
+        model=describing.model_summary(saved, options.refit),
+        diagnosis=diagnosed.diagnosis,
+        validation=validation,
+        champion=tested.champion if tested else None,
+        nested=outer,
+        cost=None if procedure.cost is None else dict(procedure.cost),
+        coefficient_paths=describing.coefficient_paths(choice) if options.diagnose else [],
+        fitted_curve=describing.fitted_curve(data, pipeline),
+    )
+    predictions = describing.prediction_frame(partition, choice, pipeline, tested.prediction if tested else None)
+    return Finished(result, model_from(saved, choice.recipe), predictions, diagnosed.worst)
+
+
+def _training_checks(partition: Partition, choice: Choice) -> list[Finding]:
+    data = partition.train.data
+    checks: dict[str, Callable[[], Iterable[Finding]]] = {
+        "leak": partial(find_leaks, data),
+        "rare_class": partial(find_rare_classes, data, choice.validation.folds, partition.target),
+        **{code: partial(check, choice) for code, check in CHOICE_CHECKS.items()},
+    }
+    return [finding for code, check in checks.items() for finding in guarded(code, check)]
+
+
+def _split_checks(train: Dataset, test: Dataset | None, choice: Choice, so_far: list[Finding]) -> list[Finding]:
+    folds, reported = choice.validation.folds, {finding.subject for finding in so_far if finding.code == "unseen_level"}
+    duplicates = guarded("duplicate_rows", partial(find_duplicates, train, test, folds))
+    return duplicates + guarded("unseen_level", partial(find_fold_levels, train, folds, reported))
+
+
+def _evidence(partition: Partition, choice: Choice, options: SelectOptions) -> Evidence:
+    validation, contenders = choice.validation, choice.contenders
+    entries = [
+        Entry(candidate, contender.complexity, contender.trial.grid if contender.trial else None, contender.setting)
+        for candidate, contender in zip(with_ties(choice, options.seed), contenders, strict=True)
+    ]
+    return Evidence(
+        data=validation.data,
+        folds=validation.folds,
+        scorer=validation.scorer,
+        classes=list(partition.target.classes),
+        positive=partition.target.positive_name,
+        entries=entries,
+        trivial=choice.trivial.candidate,
+        best=choice.best,
+        chosen=choice.chosen,
+        out_of_fold=lambda position: contenders[position].out_of_fold(),
+        trivial_out_of_fold=choice.trivial.out_of_fold(),
+        refit=choice.recipe,
+        refit_seconds=choice.recipe.seconds(validation.data),
+        selection_seconds=choice.seconds,
+        table=partition.train.table,
+        baseline=options.baseline,
+        seed=options.seed,
+        threshold=0.5 if math.isnan(choice.threshold.value) else choice.threshold.value,
+    )
