@@ -9,10 +9,11 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.results.selection import CoefficientPath, FittedCurve, ModelSummary, SplitSummary
 from foldwise.data.dataset import Dataset
+from foldwise.data.intake.side import Side
 from foldwise.models.pipeline import Pipeline
 from foldwise.search.choosing import Choice, family_leaders
 from foldwise.search.trials import CrossValidation
-from foldwise.workflows.select.partition import Partition, Side
+from foldwise.workflows.select.partition import Partition
 
 LISTED_FOLDS = 20
 CURVE_POINTS = 200

@@ -1,6 +1,6 @@
 """Setting the test rows aside, before anything is learnt from the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,28 +8,21 @@ from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
-from foldwise.data.dataset import Dataset
+from foldwise.data.intake.choices import ColumnChoices
+from foldwise.data.intake.roles import Roles, assign_roles, assign_test_roles
+from foldwise.data.intake.rows import UsableRows, refuse_missing, usable_rows
+from foldwise.data.intake.side import Side as Side
+from foldwise.data.intake.side import training_side, unseen_side
+from foldwise.data.intake.target import Target, is_regression
 from foldwise.data.reader import Reading, read_table
-from foldwise.data.schema import Schema, learn_schema
 from foldwise.data.splits.holdout import quantile_strata, set_aside
 from foldwise.data.splits.timed import before_gap, time_holdout
 from foldwise.data.table import Table
-from foldwise.workflows.select.identifiers import find_identifiers
+from foldwise.metrics.sample import GROUP_WEIGHTINGS
 from foldwise.workflows.select.options import SelectOptions
-from foldwise.workflows.select.roles import Roles, assign_roles, assign_test_roles, feature_names
-from foldwise.workflows.select.rows import UsableRows, refuse_if_too_large, refuse_missing, usable_rows
-from foldwise.workflows.select.target import Target, class_target, is_regression, numeric_target
+from foldwise.workflows.select.rows import refuse_if_too_large
 
 DEFAULT_TEST_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Side:
-    """Rows as the user gave them and as models see them. `numbers` are their positions in their table, from 0."""
-
-    table: Table
-    data: Dataset
-    numbers: Ints
 
 
 @dataclass(frozen=True)
@@ -50,8 +43,10 @@ class Partition:
 
 def partition_rows(options: SelectOptions) -> Partition:
     """Read the table, split it, and learn classes and levels from the training rows alone."""
-    table, roles, test_table = _read(options)
-    regression = is_regression(table, roles.target, options)
+    by_name = isinstance(options.group_weight, str) and options.group_weight in GROUP_WEIGHTINGS
+    choices = ColumnChoices.of(options, group_weight=None if by_name else options.group_weight)
+    table, roles, test_table = _read(options, choices)
+    regression = is_regression(table, roles.target, choices)
     rows, findings = usable_rows(table, roles, regression)
     share, total = 0.0, len(table)
     if test_table is None:
@@ -68,31 +63,25 @@ def partition_rows(options: SelectOptions) -> Partition:
             raise InputError(say("select.gap_takes_all", gap=options.gap))
         train, gap = train.only(before), train.only(~before)
 
-    if regression:
-        target, noticed = numeric_target(roles.target, train.truth[train.numbers], options)
-    else:
-        target, noticed = class_target(roles.target, train.own_labels(), options)
-    train_table = _taken(train)
-    features, identifiers = find_identifiers(train_table, feature_names(table, roles, options), options)
-    schema = learn_schema(train_table, features, options.categorical or ())
-    sides = [None if part is None else _side(part, _taken(part), target, schema) for part in (test, gap)]
+    side, target, noticed = training_side(train, roles, choices)
+    sides = [None if part is None else unseen_side(part, target, side) for part in (test, gap)]
     _refuse_new_class(test, target)
     reading = table.findings + (test_table.findings if test_table else [])
     return Partition(
         roles,
         target,
-        _side(train, train_table, target, schema),
+        side,
         sides[0],
         sides[1],
-        _given_folds(train_table, roles),
+        _given_folds(side.table, roles),
         share,
         total - sum(len(part.numbers) for part in (train, test, gap) if part),
         table.digest() + (f"+{test_table.digest()}" if test_table else ""),
-        [*reading, *findings, *noticed, *identifiers],
+        [*reading, *findings, *noticed],
     )
 
 
-def _read(options: SelectOptions) -> tuple[Table, Roles, Table | None]:
+def _read(options: SelectOptions, choices: ColumnChoices) -> tuple[Table, Roles, Table | None]:
     columns = None
     if options.features is not None:
         named = [getattr(options, role) for role in Roles.__dataclass_fields__]
@@ -102,13 +91,16 @@ def _read(options: SelectOptions) -> tuple[Table, Roles, Table | None]:
     readings = Reading(options.encoding, options.sheet, options.na).among(
         options.data, *([] if test is None else [test])
     )
-    table, roles = assign_roles(read_table(options.data, readings[0], columns), options)
+    table = read_table(options.data, readings[0], columns)
     if test is None:
-        return table, roles, None
+        return *assign_roles(table, choices), None
+    # The champion is needed for the test rows alone.
+    in_both = isinstance(choices.champion, str) and table.has(choices.champion)
+    table, roles = assign_roles(table, choices if in_both else replace(choices, champion=None))
     test_table = read_table(test, readings[1], columns)
     if test_target is not None:
         test_table = test_table.with_array(roles.target, test_target)
-    test_table, roles = assign_test_roles(test_table, roles, options)
+    test_table, roles = assign_test_roles(test_table, roles, choices)
     return table, roles, test_table
 
 
@@ -153,16 +145,6 @@ def _refuse_new_class(test: UsableRows | None, target: Target) -> None:
         if len(new := np.flatnonzero(target.coded(labels) < 0)):
             facts = {"label": labels.names[labels.codes[new[0]]], "place": test.table.place(test.numbers[new[0]])}
             raise InputError(say("select.third_class", classes=listing(target.classes), **facts))
-
-
-def _taken(rows: UsableRows) -> Table:
-    return rows.table if len(rows.numbers) == len(rows.table) else rows.table.take(rows.numbers)
-
-
-def _side(rows: UsableRows, table: Table, target: Target, schema: Schema) -> Side:
-    y = target.coded(rows.own_labels()) if target.classes else rows.truth[rows.numbers]
-    extras = rows.of(rows.weight), rows.group_codes(), rows.of(rows.time), rows.of(rows.group_weight)
-    return Side(table, Dataset(schema.encode(table), y, schema, len(target.classes), *extras), rows.numbers)
 
 
 def _given_folds(table: Table, roles: Roles) -> Ints | None:

@@ -12,6 +12,8 @@ from foldwise.core.results.scores import Scores
 from foldwise.core.results.stability import Stability
 from foldwise.core.words import listing, say
 from foldwise.data.cells.labels import positions
+from foldwise.data.intake.side import Side
+from foldwise.data.intake.target import Target
 from foldwise.data.table import Table
 from foldwise.metrics.inference import adjusted, compare, estimate
 from foldwise.metrics.registry import METRICS, Metric
@@ -20,8 +22,7 @@ from foldwise.models.pipeline import Pipeline, unseen_levels
 from foldwise.search.choosing import Choice
 from foldwise.workflows.drift import score_stability
 from foldwise.workflows.evaluate import score_sample
-from foldwise.workflows.select.partition import Partition, Side
-from foldwise.workflows.select.target import Target
+from foldwise.workflows.select.partition import Partition
 
 SHIFT_LEVEL = 0.05
 SHIFT_ROWS = 20_000

@@ -7,8 +7,8 @@ from foldwise.core.arrays import Ints
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
 from foldwise.data.dataset import Dataset
+from foldwise.data.intake.target import Target
 from foldwise.data.splits.folds import Folds
-from foldwise.workflows.select.target import Target
 
 # Real tables repeat a few rows, as when a customer buys the same thing twice.
 DUPLICATE_SHARE = 0.05

@@ -11,8 +11,8 @@ from foldwise.core.findings import Finding
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.labels import Labels, evident_positive, positions
+from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.table import Table
-from foldwise.workflows.select.options import SelectOptions
 
 MOST_CLASSES = 500
 # A regression target with no more whole values than this may really be classes.
@@ -47,32 +47,32 @@ class Target:
         return np.append(places, np.nan)[labels.codes]
 
 
-def is_regression(table: Table, column: str, options: SelectOptions) -> bool:
+def is_regression(table: Table, column: str, choices: ColumnChoices) -> bool:
     """A numeric target with more than two values is, unless the options say otherwise."""
-    if options.task is not None:
-        return options.task is Task.REGRESSION
-    if column in map(table.resolve, options.categorical or ()) or not table.is_numeric(column):
+    if choices.task is not None:
+        return choices.task is Task.REGRESSION
+    if column in map(table.resolve, choices.categorical or ()) or not table.is_numeric(column):
         return False
     values = table.numbers(column)
     return len(np.unique(values[~np.isnan(values)])) > 2
 
 
-def numeric_target(column: str, y: Floats, options: SelectOptions) -> tuple[Target, list[Finding]]:
+def numeric_target(column: str, y: Floats, choices: ColumnChoices) -> tuple[Target, list[Finding]]:
     """`y` holds the training rows' values."""
     distinct = np.unique(y)
-    if options.positive is not None:
+    if choices.positive is not None:
         raise InputError(say("select.binary_only", flag="--positive", task=Task.REGRESSION.label))
     if len(distinct) < 2:
         raise InputError(say("select.constant_target", column=column, value=f"{distinct[0]:g}"))
     if np.abs(distinct).max() > LARGEST_TARGET:
         raise InputError(say("select.huge_target", column=column, most=LARGEST_TARGET))
-    if options.task is None and len(distinct) <= FEW_VALUES and (distinct == distinct.round()).all():
+    if choices.task is None and len(distinct) <= FEW_VALUES and (distinct == distinct.round()).all():
         message = say("select.few_values", column=column, count=len(distinct))
         return Target(column), [Finding("few_values", "flagged", column, message, {"values": distinct.tolist()})]
     return Target(column), []
 
 
-def class_target(column: str, labels: Labels, options: SelectOptions) -> tuple[Target, list[Finding]]:
+def class_target(column: str, labels: Labels, choices: ColumnChoices) -> tuple[Target, list[Finding]]:
     """`labels` holds the training rows' codes, and may name classes that they lack."""
     counts = np.bincount(labels.codes, minlength=len(labels.names))
     held = np.flatnonzero(counts)
@@ -81,16 +81,16 @@ def class_target(column: str, labels: Labels, options: SelectOptions) -> tuple[T
         raise InputError(say("select.constant_target", column=column, value=classes[0]))
     if len(classes) > MOST_CLASSES:
         raise InputError(say("select.too_many_classes", column=column, count=len(classes), most=MOST_CLASSES))
-    if options.task not in (None, Task.of_classes(len(classes))):
+    if choices.task not in (None, Task.of_classes(len(classes))):
         facts = {"column": column, "count": len(classes), "labels": listing(classes)}
-        raise InputError(say("select.wrong_class_count", task=options.task, **facts))
+        raise InputError(say("select.wrong_class_count", task=choices.task, **facts))
     # Dates, decimals and the like would not come back from a saved run as they went in.
     values = values if all(isinstance(value, bool | int | float | str) for value in values) else classes
     if len(classes) > 2:
-        if options.positive is not None:
+        if choices.positive is not None:
             raise InputError(say("select.binary_only", flag="--positive", task=Task.MULTICLASS.label))
         return Target(column, classes, values), []
-    named = evident_positive(classes) if options.positive is None else options.positive
+    named = evident_positive(classes) if choices.positive is None else choices.positive
     if named is not None:
         return Target(column, classes, values, Labels(held, list(classes), list(values)).find(named)), []
     rarer = 0 if counts[held[0]] < counts[held[1]] else 1

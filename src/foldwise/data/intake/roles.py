@@ -6,10 +6,8 @@ from typing import Any
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.frames import as_series
+from foldwise.data.intake.choices import ColumnChoices, flag
 from foldwise.data.table import Table
-from foldwise.metrics.sample import GROUP_WEIGHTINGS
-from foldwise.workflows.select.options import SelectOptions
-from foldwise.workflows.select.parsing import flag
 
 # These may be features too, if --features names them.
 MAY_BE_FEATURES = ("weight", "group", "time", "group_weight")
@@ -31,27 +29,25 @@ class Roles:
         return {field.name: name for field in fields(self) if (name := getattr(self, field.name)) is not None}
 
 
-def assign_roles(table: Table, options: SelectOptions) -> tuple[Table, Roles]:
+def assign_roles(table: Table, choices: ColumnChoices) -> tuple[Table, Roles]:
     """The table gains a column for each array that stands in for one."""
-    if options.target is None:
+    if choices.target is None:
         raise InputError(say("select.no_target"))
     found: dict[str, str] = {}
     for role in (field.name for field in fields(Roles)):
-        value = getattr(options, role)
-        if value is None or (role == "group_weight" and isinstance(value, str) and value in GROUP_WEIGHTINGS):
+        value = getattr(choices, role)
+        if value is None:
             continue
-        if role == "champion" and options.test is not None and not (isinstance(value, str) and table.has(value)):
-            continue  # It is needed for the test rows alone.
         table, found[role] = _column_for(table, role, value)
         if role != "target" and found[role] == found["target"] and role != "group_weight":
             raise InputError(say("select.is_the_target", flag=flag(role), column=found[role]))
     return table, Roles(**found)
 
 
-def assign_test_roles(test: Table, roles: Roles, options: SelectOptions) -> tuple[Table, Roles]:
+def assign_test_roles(test: Table, roles: Roles, choices: ColumnChoices) -> tuple[Table, Roles]:
     """A test table has each role under the training table's name for it, and may be alone in having the champion."""
-    if options.champion is not None and roles.champion is None:
-        test, champion = _column_for(test, "champion", options.champion)
+    if choices.champion is not None and roles.champion is None:
+        test, champion = _column_for(test, "champion", choices.champion)
         roles = replace(roles, champion=champion)
     for role, name in roles.by_role().items():
         if role != "fold_column" and not test.has(name):
@@ -77,20 +73,20 @@ def _name_for(table: Table, role: str, values: Any) -> str:
     return name
 
 
-def feature_names(table: Table, roles: Roles, options: SelectOptions) -> list[str]:
+def feature_names(table: Table, roles: Roles, choices: ColumnChoices) -> list[str]:
     """The columns that the user offers as features."""
-    dropped = {table.resolve(name) for name in options.drop or ()}
-    if options.features is None:
+    dropped = {table.resolve(name) for name in choices.drop or ()}
+    if choices.features is None:
         taken = dropped | set(roles.by_role().values())
         offered = [name for name in table.names if name not in taken]
     else:
-        offered = [name for name in dict.fromkeys(map(table.resolve, options.features)) if name not in dropped]
+        offered = [name for name in dict.fromkeys(map(table.resolve, choices.features)) if name not in dropped]
         for role, name in roles.by_role().items():
             if name in offered and role not in MAY_BE_FEATURES:
                 raise InputError(say("select.never_a_feature", column=name, flag=flag(role)))
     if not offered:
         raise InputError(say("select.no_features"))
-    for name in map(table.resolve, options.categorical or ()):
+    for name in map(table.resolve, choices.categorical or ()):
         if name not in offered and name not in roles.by_role().values():
             raise InputError(say("select.categorical_unused", column=name))
     return offered

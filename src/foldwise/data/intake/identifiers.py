@@ -6,8 +6,8 @@ import numpy as np
 
 from foldwise.core.findings import Finding
 from foldwise.core.words import say
+from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.table import Table
-from foldwise.workflows.select.options import SelectOptions
 
 LEAST_ROWS = 20
 DISTINCT_SHARE = 0.95
@@ -19,13 +19,13 @@ ID_NAME = re.compile(
 )
 
 
-def find_identifiers(table: Table, names: list[str], options: SelectOptions) -> tuple[list[str], list[Finding]]:
+def find_identifiers(table: Table, names: list[str], choices: ColumnChoices) -> tuple[list[str], list[Finding]]:
     """The features that are left, and the findings. A column that `--features` names, or the only one, is kept."""
-    coded = {table.resolve(name) for name in options.categorical or ()}
+    coded = {table.resolve(name) for name in choices.categorical or ()}
     found = {name: sure for name in names if (sure := _identifies(table, name, name in coded)) is not None}
     # A lone counter is the x of a curve.
     found = {name: sure for name, sure in found.items() if sure or len(names) > 1}
-    left_out = [name for name, sure in found.items() if sure and options.features is None]
+    left_out = [name for name, sure in found.items() if sure and choices.features is None]
     left_out = left_out if len(left_out) < len(names) else []
     findings = [
         Finding(

@@ -1,0 +1,45 @@
+"""Usable rows as models see them. The classes and levels are learnt from the training rows alone."""
+
+from dataclasses import dataclass
+
+from foldwise.core.arrays import Ints
+from foldwise.core.findings import Finding
+from foldwise.data.dataset import Dataset
+from foldwise.data.intake.choices import ColumnChoices
+from foldwise.data.intake.identifiers import find_identifiers
+from foldwise.data.intake.roles import Roles, feature_names
+from foldwise.data.intake.rows import UsableRows
+from foldwise.data.intake.target import Target, class_target, numeric_target
+from foldwise.data.schema import Schema, learn_schema
+from foldwise.data.table import Table
+
+
+@dataclass(frozen=True)
+class Side:
+    """Rows as the user gave them and as models see them. `numbers` are their positions in their table, from 0."""
+
+    table: Table
+    data: Dataset
+    numbers: Ints
+
+
+def training_side(rows: UsableRows, roles: Roles, choices: ColumnChoices) -> tuple[Side, Target, list[Finding]]:
+    if rows.labels is None:
+        target, findings = numeric_target(roles.target, rows.truth[rows.numbers], choices)
+    else:
+        target, findings = class_target(roles.target, rows.own_labels(), choices)
+    table = rows.taken()
+    features, identifiers = find_identifiers(table, feature_names(rows.table, roles, choices), choices)
+    schema = learn_schema(table, features, choices.categorical or ())
+    return _side(rows, table, target, schema), target, [*findings, *identifiers]
+
+
+def unseen_side(rows: UsableRows, target: Target, train: Side) -> Side:
+    """Other rows, read as the training rows were."""
+    return _side(rows, rows.taken(), target, train.data.schema)
+
+
+def _side(rows: UsableRows, table: Table, target: Target, schema: Schema) -> Side:
+    y = target.coded(rows.own_labels()) if target.classes else rows.truth[rows.numbers]
+    extras = rows.of(rows.weight), rows.group_codes(), rows.of(rows.time), rows.of(rows.group_weight)
+    return Side(table, Dataset(schema.encode(table), y, schema, len(target.classes), *extras), rows.numbers)
