@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from foldwise.core.errors import InputError, NotConvergedWarning
+from foldwise.core.losses import find_loss
 from foldwise.linear import LinearClassifier, LinearRegressor
 from foldwise.linear.descent import Objective
 from foldwise.linear.problem import Problem
@@ -21,7 +22,7 @@ def model_of(loss, **settings):
 def test_a_short_step_follows_the_finite_differences_of_the_cost(loss, classes, alpha, l1_ratio):
     X, y, weight = table(loss, classes=classes)
     problem = Problem(X, y, weight, np.array([alpha]), l1_ratio, n_classes=classes if loss == "log" else 0)
-    objective = Objective.of(problem, loss, np.c_[np.ones(len(y)), X], weight / weight.sum())
+    objective = Objective.of(problem, find_loss(loss), np.c_[np.ones(len(y)), X], weight / weight.sum())
     point = np.random.default_rng(0).normal(size=objective.start.shape)
     slope = (point - objective.step(point, objective.cost(point)[1], 1e-4)) / 1e-4
     expected = approx_fprime(point.ravel(), lambda flat: objective.cost(flat.reshape(point.shape))[0])

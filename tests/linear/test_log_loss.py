@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from foldwise.core.threads import limit_cores
 from foldwise.linear import curvature, newton
 from foldwise.linear.active_set import NewtonSteps
-from foldwise.linear.likelihood import Likelihood
+from foldwise.linear.likelihood import ClassLikelihood
 from foldwise.linear.logistic import log_path
 from foldwise.linear.problem import Problem
 from tests.linear.optimality import folds, log_violation, table
@@ -62,7 +62,9 @@ def likelihood_of(classes, size):
     matrix, labels = rng.normal(size=(700, 3)), rng.integers(classes, size=700).astype(np.int32)
     weight, trains = rng.random(700), rng.random((2, 700)) < 0.8
     scores = 1 if classes == 2 else classes
-    return Likelihood(matrix, labels, scores, weight, trains, trains @ weight), size * rng.normal(size=(2, scores, 3))
+    return ClassLikelihood(matrix, weight, trains, trains @ weight, labels, scores), size * rng.normal(
+        size=(2, scores, 3)
+    )
 
 
 @pytest.mark.parametrize("size", [0.01, 1, 1000])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn import model_selection as splitters
 from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
 
+from foldwise.core.losses import SQUARED
 from foldwise.core.threads import limit_cores
 from foldwise.data.splits.folds import Fold
 from foldwise.linear.leave_one_out import leave_one_out
@@ -66,7 +67,7 @@ def test_optimal_with_duplicated_dependent_and_constant_columns(rows, columns, l
     X, y, weight = table(rows, columns, seed)
     X = np.column_stack([X, X[:, 0], X[:, 1] - 2 * X[:, 2], np.full(rows, 0.1)])
     problem = Problem(X, y, weight if weighted else None, np.array([3, 0.1, 1e-3, 1e-6, 0]), l1_ratio)
-    fit = solve(problem, "squared")
+    fit = solve(problem, SQUARED)
     assert fit.converged.all()
     assert worst_breach(problem, fit) < 1e-8
     assert not fit.coefficients[..., -1].any()
@@ -110,7 +111,7 @@ def test_every_fold_equals_its_plain_refit(split, l1_ratio, weighted, standardiz
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
 def test_wide_fits_equal_scikit_learns(l1_ratio):
     X, y, weight = table(40, 900)
-    fit = solve(Problem(X, y, weight, np.geomspace(8, 0.1, 40), l1_ratio), "squared")
+    fit = solve(Problem(X, y, weight, np.geomspace(8, 0.1, 40), l1_ratio), SQUARED)
     np.testing.assert_allclose(fit.coefficients[0, -1], reference(X, y, weight, 0.1, l1_ratio)[0], atol=1e-7)
 
 
@@ -118,7 +119,7 @@ def test_wide_lasso_finds_a_column_that_is_useless_alone():
     X, _, _ = table(60, 2000)
     X[:, 1] = X[:, 0] + 0.2 * X[:, 1]
     problem = Problem(X, X[:, 0] - 0.9 * X[:, 1], None, np.array([1e-4]), 1.0)
-    assert worst_breach(problem, solve(problem, "squared")) < 1e-9
+    assert worst_breach(problem, solve(problem, SQUARED)) < 1e-9
 
 
 @pytest.mark.parametrize("shape", [(200, 4), (30, 500)])
@@ -139,7 +140,7 @@ def test_a_columns_origin_and_units_change_nothing(shape, l1_ratio, shift, size)
 def test_columns_whose_squares_cannot_be_held_are_not_converged(shape, size):
     X, y, _ = table(*shape)
     X[:, 0] *= size
-    assert not solve(Problem(X, y, None, ALPHAS, 0.0), "squared").converged.any()
+    assert not solve(Problem(X, y, None, ALPHAS, 0.0), SQUARED).converged.any()
 
 
 @pytest.mark.parametrize("count", [4, 80])
@@ -153,7 +154,7 @@ def test_an_outlier_in_the_validation_rows_does_not_reach_the_fit(count):
 
 def test_nearly_dependent_columns_keep_the_digits_that_a_gram_matrix_loses():
     X = np.linspace(1, 2, 100)[:, None] ** np.arange(1, 9)
-    fit = solve(Problem(X, X.sum(axis=1), None, np.zeros(1), 0.0), "squared")
+    fit = solve(Problem(X, X.sum(axis=1), None, np.zeros(1), 0.0), SQUARED)
     np.testing.assert_allclose(fit.coefficients, 1, rtol=1e-4)
 
 
@@ -174,7 +175,7 @@ def exact_ridge(X, y, alpha):
 def test_unstandardised_ridge_on_columns_of_very_different_sizes(shape):
     X, y, _ = table(*shape)
     X[:, 1:3] *= 1e14, 1e-9
-    fit = solve(Problem(X, y, None, np.array([2.0]), 0.0, standardize=False), "squared")
+    fit = solve(Problem(X, y, None, np.array([2.0]), 0.0, standardize=False), SQUARED)
     np.testing.assert_allclose(fit.scores(0, X)[0], exact_ridge(X, y, 2.0), atol=1e-7)
 
 

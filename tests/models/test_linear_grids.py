@@ -10,6 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import foldwise as fw
 from foldwise.core.errors import InputError
+from foldwise.core.losses import find_loss
 from foldwise.core.threads import limit_cores
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Feature, Schema
@@ -61,7 +62,9 @@ def numeric(X, y):
 
 def grid_of(family, data, folds=None, loss=None, **options):
     loss = loss or ("log" if data.n_classes else "squared")
-    (grid,) = linear_grids(family, data, folds or kfold(len(data), 3, 0), FamilyOptions(loss, named=True, **options))
+    (grid,) = linear_grids(
+        family, data, folds or kfold(len(data), 3, 0), FamilyOptions(find_loss(loss), named=True, **options)
+    )
     return grid
 
 
@@ -252,7 +255,7 @@ def test_too_large_an_expansion_is_refused_with_its_size():
     data = numeric(np.zeros((100, 16)), np.arange(100.0))
     with pytest.raises(InputError, match=r"degree 12 .* 30,421,754 terms"):
         grid_of("polynomial", data, degree=(12,))
-    assert linear_grids("polynomial", data, kfold(100, 3, 0), FamilyOptions("squared")) == []
+    assert linear_grids("polynomial", data, kfold(100, 3, 0), FamilyOptions(find_loss("squared"))) == []
 
 
 def test_splines_find_curves_in_skewed_columns_among_noise():
@@ -308,7 +311,7 @@ def test_splines_find_a_curve_among_more_columns_than_rows():
 
 def test_splines_on_very_many_columns_are_left_out_or_refused():
     data = numeric(np.zeros((10, 2500)), np.arange(10.0))
-    assert linear_grids("spline", data, kfold(10, 2, 0), FamilyOptions("squared")) == []
+    assert linear_grids("spline", data, kfold(10, 2, 0), FamilyOptions(find_loss("squared"))) == []
     with pytest.raises(InputError, match="7,500 columns"):
         grid_of("spline", data)
 
@@ -321,7 +324,7 @@ def test_a_long_table_keeps_fewer_levels(monkeypatch):
 
 
 def test_each_degree_and_alpha_is_one_candidate():
-    options = FamilyOptions("squared", degree=(2, 1), alpha=(0, 1, 0.1), named=True)
+    options = FamilyOptions(find_loss("squared"), degree=(2, 1), alpha=(0, 1, 0.1), named=True)
     grids = linear_grids("polynomial", mixed(), FOLDS["holdout"], options)
     pairs = [(s.params["degree"], s.params["alpha"]) for grid in grids for s in grid.settings]
     assert sorted(pairs) == [(degree, alpha) for degree in (1, 2) for alpha in (0, 0.1, 1)]

@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_score
 
 import foldwise as fw
+from foldwise.core.losses import find_loss
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Schema
 from foldwise.models.grid import FamilyOptions
@@ -31,7 +32,7 @@ def numbers(n_classes, seed=0):
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_the_arrays_predict_new_rows_as_scikit_learn_does(grids, n_classes):
     data, new = numbers(n_classes), 2 * numbers(n_classes, 1).X
-    grid = grids(data, FamilyOptions("log" if n_classes else "squared"))[0]
+    grid = grids(data, FamilyOptions(find_loss("log" if n_classes else "squared")))[0]
     trees = grid.fit(data, 0)
     y = data.y.astype(int) if n_classes else (data.y - data.y.mean()) / data.y.std()
     estimator = grid._estimator(data, 0).fit(as_input(trees.binning, data.X), y)
@@ -41,14 +42,14 @@ def test_the_arrays_predict_new_rows_as_scikit_learn_does(grids, n_classes):
 
 def test_stages_of_one_boosting_fit_equal_shorter_fits():
     data = numbers(3)
-    grid = boosting_grids(data, FamilyOptions("log"))[0]
+    grid = boosting_grids(data, FamilyOptions(find_loss("log")))[0]
     assert list(grid.predict_settings(data, data.X))[1] == pytest.approx(grid.fit(data, 1).predict(data.X))
 
 
 @pytest.mark.parametrize("grids", [boosting_grids, forest_grids])
 def test_trees_are_blind_to_units_empty_columns_and_the_scale_of_weights(grids):
     data = numbers(0)
-    grid, weight = grids(data, FamilyOptions("squared"))[0], np.arange(200) % 2 * 2 + 1.0
+    grid, weight = grids(data, FamilyOptions(find_loss("squared")))[0], np.arange(200) % 2 * 2 + 1.0
     plain = grid.fit(Dataset(data.X, data.y, data.schema, weight=weight), 0).predict(data.X)
     X = np.column_stack([data.X * [1e-20, 1, 1e12] + [0, 1e9, 0], np.full(200, np.nan)])
     odd = grid.fit(Dataset(X, data.y * 2.0**-60, Schema.numeric(4), weight=weight * 2.0**-40), 0).predict(X)

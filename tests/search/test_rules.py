@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise.search.blend_weights import blend_terms, greedy_weights
+from foldwise.core.losses import SQUARED
+from foldwise.search.blend_weights import greedy_weights
 from foldwise.search.fold_tests import corrected_t, paired_z
 from foldwise.search.rules import Simplicity, best_of, one_se
 
@@ -42,5 +43,4 @@ def test_copies_of_a_row_in_one_group_add_no_evidence():
 
 def test_independent_errors_are_weighted_by_their_precision():
     errors = np.random.default_rng(0).normal(size=(2, 20_000)) * [[1], [2]]
-    terms = np.stack([blend_terms("squared", np.zeros(20_000), error) for error in errors])
-    assert greedy_weights("squared", terms, None) == pytest.approx([0.8, 0.2], abs=0.02)
+    assert greedy_weights(SQUARED, np.zeros(20_000), errors, None) == pytest.approx([0.8, 0.2], abs=0.02)

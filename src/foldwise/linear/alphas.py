@@ -3,9 +3,10 @@
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.core.losses import Loss, Shape
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.linear.moments import CHUNK_ROWS, TASK_ROWS
-from foldwise.linear.problem import Loss, Problem, exact_mean, shares, varies
+from foldwise.linear.problem import Problem, exact_mean, shares, varies
 
 # The last L1 penalty as a share of the first. With fewer rows than columns a smaller one only interpolates.
 TALL_RANGE = 1e-4
@@ -14,15 +15,16 @@ WIDE_RANGE = 1e-2
 RIDGE_TOP = 100.0
 RIDGE_BOTTOM = 1e-4
 # The first alpha lies this share above the exact one, so that rounding lets no coefficient in.
-# The absolute loss is flat along a coefficient at that very alpha, and needs more.
-MARGIN = {"squared": 1e-9, "log": 1e-9, "absolute": 1e-3}
+# A kinked loss is flat along a coefficient at that very alpha, and needs more.
+MARGIN, KINKED_MARGIN = 1e-9, 1e-3
 
 
 def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
     """`count` falling alphas for `problem`, whose own are ignored. With an L1 part, the first leaves all at 0.
 
+    >>> from foldwise.core.losses import SQUARED
     >>> X, y = np.array([[-1.0], [1]]), np.array([0.0, 6])
-    >>> automatic_alphas(Problem(X, y, None, np.empty(0), 1.0), "squared", 3).round(6).tolist()
+    >>> automatic_alphas(Problem(X, y, None, np.empty(0), 1.0), SQUARED, 3).round(6).tolist()
     [3.0, 0.03, 0.0003]
     """
     rows, columns = problem.X.shape
@@ -37,7 +39,7 @@ def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
     slight_l2 = RIDGE_BOTTOM * curvature * float(np.median(spread))
     if largest == 0 or problem.l1_ratio == 0:
         return np.geomspace(max(RIDGE_TOP, columns) * curvature * spread.max(), slight_l2, count)
-    first = largest / problem.l1_ratio * (1 + MARGIN[loss])
+    first = largest / problem.l1_ratio * (1 + (KINKED_MARGIN if loss.shape is Shape.KINKED else MARGIN))
     last = first * (TALL_RANGE if rows > columns else WIDE_RANGE)
     if problem.l1_ratio < 1:
         # The L1 part is in the target's units and the L2 part is not, so a large target needs a longer grid.
@@ -48,9 +50,12 @@ def automatic_alphas(problem: Problem, loss: Loss, count: int) -> Floats:
 def _null_model(problem: Problem, loss: Loss, share: Floats) -> tuple[Floats, float]:
     """With an intercept alone: the loss's slope at each row (a column for each class), and its typical curvature."""
     y = problem.y
-    if loss == "squared":
+    if loss.shape is Shape.QUADRATIC:
         return (y - exact_mean(y, problem.weight))[:, None], 1.0
-    if loss == "log":
+    if loss.shape is Shape.SMOOTH:
+        score = np.full(len(y), loss.link.score(loss.best_constant(y, share))[0])
+        return -loss.gradient(y, score)[:, None], float(share @ loss.curvature(y, score))
+    if loss.shape is Shape.CLASS_LIKELIHOOD:
         member = (y[:, None] == np.arange(problem.n_classes)).astype(float)
         return member - share @ member, 0.25
     residual = y - np.quantile(y, 0.5, weights=share, method="inverted_cdf")

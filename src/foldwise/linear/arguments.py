@@ -5,18 +5,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import InputError
+from foldwise.core.losses import Loss
+from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.data.splits.folds import Fold
 from foldwise.data.splits.kfold import kfold, leave_one_out
 from foldwise.linear.moments import FoldList
-from foldwise.linear.problem import Loss, Problem
+from foldwise.linear.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,20 @@ class CheckedArguments:
 
 
 def checked_rows(
-    X: Any, y: ArrayLike, weight: ArrayLike | None, loss: str, l1_ratio: float, standardize: bool
+    X: Any, y: ArrayLike, weight: ArrayLike | None, loss: Loss, l1_ratio: float, standardize: bool
 ) -> CheckedArguments:
-    check_objective(loss, get_args(Loss), l1_ratio, standardize)
+    check_penalty(l1_ratio, standardize)
+    of_classes = Task.BINARY in loss.tasks
     matrix = _finite(X, "X")
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise InputError(say("linear.not_a_matrix", shape=matrix.shape))
-    target = _one_each(_labels(y) if loss == "log" else _finite(y, "y"), "y", len(matrix))
+    target = _one_each(_labels(y) if of_classes else _finite(y, "y"), "y", len(matrix))
     weights = checked_weight(weight, "weight", len(matrix))
     kept = np.ones(len(matrix), dtype=bool) if weights is None else weights > 0
     if kept.sum() < 2:
         raise InputError(say("linear.few_rows", rows=int(kept.sum())))
     used = np.s_[:] if kept.all() else kept
-    classes, values = np.unique(target[used], return_inverse=True) if loss == "log" else (np.empty(0), target[used])
+    classes, values = np.unique(target[used], return_inverse=True) if of_classes else (np.empty(0), target[used])
     if len(classes) == 1:
         raise InputError(say("linear.one_class", label=classes[0]))
     if classes.dtype.kind == "f" and len(classes) > 2 and len(fractions := classes[classes % 1 != 0]):
@@ -56,8 +59,7 @@ def checked_rows(
     return CheckedArguments(problem, _column_names(X, matrix.shape[1]), classes.tolist(), kept, (matrix, target))
 
 
-def check_objective(loss: Any, losses: Sequence[str], l1_ratio: Any, standardize: Any) -> None:
-    check_choice("loss", loss, losses)
+def check_penalty(l1_ratio: Any, standardize: Any) -> None:
     check_choice("standardize", standardize, (True, False))
     if not isinstance(l1_ratio, Real) or not 0 <= float(l1_ratio) <= 1:
         raise InputError(say("linear.bad_l1_ratio", value=repr(l1_ratio)))

@@ -1,4 +1,4 @@
-"""The Hessian that a log-loss fit steps by: which columns it covers, how it is cut up, and what it costs."""
+"""The Hessian that a Newton fit steps by: which columns it covers, how it is cut up, and what it costs."""
 
 from dataclasses import dataclass
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
+from foldwise.core.losses import Loss, Shape
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
 from foldwise.linear.absolute import absolute_path
 from foldwise.linear.design import Design
-from foldwise.linear.likelihood import Likelihood
+from foldwise.linear.likelihood import ClassLikelihood
 from foldwise.linear.penalty import Penalty
-from foldwise.linear.problem import Loss, Problem, Solutions
+from foldwise.linear.problem import Problem, Solutions
 
 MOST_STEPS = 100_000
 TOLERANCE = 1e-9
@@ -50,25 +51,27 @@ class Objective:
         y, penalised = problem.y, np.append(0.0, np.ones(matrix.shape[1] - 1))
         start = np.zeros((problem.n_classes if problem.n_classes > 2 else 1, matrix.shape[1]))
         curvature = float(np.linalg.norm(matrix * np.sqrt(weight)[:, None], 2) ** 2)
-        if loss == "log":
+        if loss.shape is Shape.CLASS_LIKELIHOOD:
             classes = y.astype(np.int32)
             logs = np.log(np.maximum(np.bincount(classes, weight, problem.n_classes), np.finfo(float).eps))
             start[:, 0] = np.diff(logs) if problem.n_classes == 2 else logs - logs.mean()
             curvature /= 4 if problem.n_classes == 2 else 2
-            likelihood = Likelihood(matrix, classes, len(start), weight, np.ones((1, len(y)), dtype=bool), np.ones(1))
-        elif loss == "squared":
-            start[0, 0] = weight @ y
-        else:
+            likelihood = ClassLikelihood(
+                matrix, weight, np.ones((1, len(y)), dtype=bool), np.ones(1), classes, len(start)
+            )
+        elif loss.shape is Shape.KINKED:
             start[0, 0] = np.quantile(y, 0.5, weights=weight, method="inverted_cdf")
             curvature /= weight @ np.abs(y - start[0, 0]) or 1  # That of the parabola through a typical residual.
+        else:
+            start[0, :1] = loss.link.score(loss.best_constant(y, weight))
+            curvature *= loss.curvature(y, np.full(len(y), start[0, 0])).max()
 
         def value_and_gradient(point: Floats) -> tuple[float, Floats]:
-            if loss == "log":
+            if loss.shape is Shape.CLASS_LIKELIHOOD:
                 losses, gradients = likelihood.evaluate([0], point[None])
                 return float(losses[0]), gradients[0]
-            error = matrix @ point[0] - y
-            slope = weight * (error if loss == "squared" else np.sign(error))
-            return float(slope @ error) / (2 if loss == "squared" else 1), (slope @ matrix)[None]
+            cost, slope = loss.cost_and_gradient(y, matrix @ point[0])
+            return float(weight @ cost), ((weight * slope) @ matrix)[None]
 
         return cls(value_and_gradient, start, curvature, Penalty.of(problem.alphas[0], problem.l1_ratio, penalised))
 
@@ -91,14 +94,15 @@ def descend(
     problem: Problem, loss: Loss, rate: float | None = None, most_steps: int | None = None, tol: float | None = None
 ) -> Descent:
     """Descend to the optimum for the first of `problem.alphas`. With no `rate`, take one that cannot diverge."""
-    centre = 0.0 if loss == "log" else float(np.median(problem.y))  # Else a large mean would round the steps away.
+    # Where only the residual matters the target is centred, or a large mean would round the steps away.
+    centre = float(np.median(problem.y)) if loss.shape in (Shape.QUADRATIC, Shape.KINKED) else 0.0
     problem = replace(problem, y=problem.y - centre)
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         design = Design.of(problem, np.arange(len(problem.y)))
         size = np.ones(len(design.scale)) if problem.standardize else np.append(1, design.spread)
         objective = Objective.of(problem, loss, design.matrix * size, design.weight)
         walk = _Walk(objective, rate or objective.safe_rate, most_steps or MOST_STEPS)
-        if loss == "absolute":
+        if loss.shape is Shape.KINKED:
             point = walk.with_falling_rate(tol or TOLERANCE)
             converged = walk.costs[-1] - _least_cost(problem, design, size) <= ACCEPTED_EXCESS * walk.costs[0]
         else:
@@ -119,7 +123,7 @@ class _Walk:
         point = self.objective.start
         gradient = self._record(point)
         # Slopes are judged on standardised columns and target, so that small units cannot pass for convergence.
-        limit = tol * size * (np.sqrt(2 * self.costs[0]) if loss == "squared" else 1)
+        limit = tol * size * (np.sqrt(2 * self.costs[0]) if loss.shape is Shape.QUADRATIC else 1)
         while not (self.objective.penalty.imbalance(point, gradient) <= limit).all():
             if len(self.costs) > self.most_steps:
                 recent = np.array(self.costs[-WINDOW:])

@@ -13,24 +13,26 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError, NotConvergedWarning
+from foldwise.core.losses import LOSSES
+from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
-from foldwise.linear.arguments import check_choice, check_objective, checked_weight
+from foldwise.linear.arguments import check_choice, check_penalty, checked_weight
 from foldwise.linear.descent import descend
 from foldwise.linear.logistic import log_path
-from foldwise.linear.problem import Loss, Problem, Solutions
+from foldwise.linear.problem import Problem, Solutions
 from foldwise.linear.solve import solve
 
 SOLVERS = ("auto", "gd")
 
 
 class _Linear(BaseEstimator):  # type: ignore[misc]
-    _losses: tuple[Loss, ...]
+    _task: Task
 
     def __init__(
         self,
         alpha: float,
         l1_ratio: float,
-        loss: Loss,
+        loss: str,
         solver: str,
         standardize: bool,
         learning_rate: float | None,
@@ -41,7 +43,8 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
         self.learning_rate, self.max_iter, self.tol = learning_rate, max_iter, tol
 
     def _check_settings(self) -> None:
-        check_objective(self.loss, self._losses, self.l1_ratio, self.standardize)
+        check_choice("loss", self.loss, [name for name, loss in LOSSES.items() if self._task in loss.tasks])
+        check_penalty(self.l1_ratio, self.standardize)
         check_choice("solver", self.solver, SOLVERS)
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
             raise InputError(say("solver.bad_alpha", value=self.alpha))
@@ -67,11 +70,11 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
         for stale in ("cost_history_", "learning_rate_"):
             self.__dict__.pop(stale, None)
         if self.solver == "gd":
-            descent = descend(problem, self.loss, self.learning_rate, self.max_iter, self.tol)
+            descent = descend(problem, LOSSES[self.loss], self.learning_rate, self.max_iter, self.tol)
             self.cost_history_, self.learning_rate_, self.n_iter_ = descent.costs, descent.rate, len(descent.costs) - 1
             solution = descent.solution
         else:
-            solution = solve(problem, self.loss)
+            solution = solve(problem, LOSSES[self.loss])
         if np.isnan(solution.intercepts).all():
             raise InputError(say("linear.out_of_range"))
         self.converged_ = bool(solution.converged[0, 0])
@@ -80,7 +83,7 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
         return solution
 
     def _why_not_converged(self, problem: Problem) -> str:
-        if self.loss == "log" and self.alpha == 0 and log_path(problem, [np.arange(len(problem.y))]).separable[0]:
+        if problem.n_classes and self.alpha == 0 and log_path(problem, [np.arange(len(problem.y))]).separable[0]:
             return say("solver.separable")
         if self.solver == "gd":
             return say("solver.gd_not_converged", steps=self.n_iter_, rate=self.learning_rate_)
@@ -107,14 +110,14 @@ class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
     (2.0, 1.0)
     """
 
-    _losses = ("squared", "absolute")
+    _task = Task.REGRESSION
 
     def __init__(
         self,
         alpha: float = 0.0,
         *,
         l1_ratio: float = 0.5,
-        loss: Loss = "squared",
+        loss: str = "squared",
         solver: str = "auto",
         standardize: bool = True,
         learning_rate: float | None = None,
@@ -133,8 +136,8 @@ class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """`X @ coef_ + intercept_`."""
-        return self._scores(X)
+        """`X @ coef_ + intercept_`, through the loss's link."""
+        return LOSSES[self.loss].link.prediction(self._scores(X))
 
 
 class LinearClassifier(ClassifierMixin, _Linear):  # type: ignore[misc]
@@ -149,14 +152,14 @@ class LinearClassifier(ClassifierMixin, _Linear):  # type: ignore[misc]
     array([[0.3333, 0.6667]])
     """
 
-    _losses = ("log",)
+    _task = Task.BINARY
 
     def __init__(
         self,
         alpha: float = 0.001,
         *,
         l1_ratio: float = 0.5,
-        loss: Loss = "log",
+        loss: str = "log",
         solver: str = "auto",
         standardize: bool = True,
         learning_rate: float | None = None,

@@ -1,4 +1,4 @@
-"""One fit's way down the log loss: proximal Newton steps with exact gradients and a Hessian that may be old.
+"""One fit's way down a smooth loss: proximal Newton steps with exact gradients and a Hessian that may be old.
 
 An old or borrowed Hessian changes the number of steps, never the optimum. A fit is a generator that yields the points
 where it needs the loss and the gradient, so that its caller can serve all folds with one matrix product.

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, softmax
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import InputError, NotConvergedWarning
-from foldwise.core.losses import absolute_loss, log_loss, squared_loss
+from foldwise.core.losses import Loss, Shape, find_loss
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.core.words import say
 from foldwise.data.splits.folds import Fold, Folds
@@ -19,7 +18,7 @@ from foldwise.linear.alphas import automatic_alphas
 from foldwise.linear.arguments import checked_alphas, checked_folds, checked_rows
 from foldwise.linear.leave_one_out import has_closed_form, leave_one_out
 from foldwise.linear.moments import FoldList, rounds
-from foldwise.linear.problem import Loss, Problem, Solutions, shares
+from foldwise.linear.problem import Problem, Solutions, shares
 from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
 
@@ -30,7 +29,7 @@ CHUNK_ROWS = 1024
 
 @dataclass(frozen=True)
 class Path:
-    """Every array has an entry for each alpha, in the order of `alphas`. Errors are MSE, MAE or log loss.
+    """Every array has an entry for each alpha, in the order of `alphas`. Errors are means of the rows' loss.
 
     `coefficients` (alphas by columns) and `intercepts` are those of the fit to all rows, on the original scale. With
     more than two `classes` they end in an axis of classes; with two, they give the log-odds of the second.
@@ -74,7 +73,7 @@ def cv_path(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    loss: Loss = "squared",
+    loss: str = "squared",
     l1_ratio: float = 1.0,
     alphas: ArrayLike | None = None,
     cv: Any = 10,
@@ -96,17 +95,18 @@ def cv_path(
     >>> path.best_alpha, [name for name, value in path.named_coefficients().items() if value]
     (0.3, ['x0'])
     """
-    rows = checked_rows(X, y, weight, loss, l1_ratio, standardize)
+    minimised = find_loss(loss)
+    rows = checked_rows(X, y, weight, minimised, l1_ratio, standardize)
     folds, problem = checked_folds(rows, cv, group, seed), rows.problem
     asked = checked_alphas(DEFAULT_ALPHAS if alphas is None else alphas)
-    grid = automatic_alphas(problem, loss, asked) if isinstance(asked, int) else asked
+    grid = automatic_alphas(problem, minimised, asked) if isinstance(asked, int) else asked
     rising, order = np.unique(grid, return_inverse=True)
     problem, order = replace(problem, alphas=rising[::-1].copy()), len(rising) - 1 - order
 
     with one_blas_thread():
         one_out = isinstance(folds, Folds) and folds.scheme == "loo"
-        closed = one_out and loss == "squared" and has_closed_form(problem)
-        scored = _closed_form(problem) if closed else _refitted(problem, loss, folds)
+        closed = one_out and minimised.shape is Shape.QUADRATIC and has_closed_form(problem)
+        scored = _closed_form(problem) if closed else _refitted(problem, minimised, folds)
     if not scored.converged.all():
         message = say("linear.not_converged", count=int((~scored.converged).sum()), total=len(rising))
         warnings.warn(message, NotConvergedWarning, stacklevel=2)
@@ -160,7 +160,7 @@ def _refitted(problem: Problem, loss: Loss, folds: FoldList) -> _Scored:
 
 def _fold_errors(problem: Problem, loss: Loss, folds: Sequence[Fold], scored: int) -> tuple[Solutions, Floats]:
     """The fits of all `folds`, and the validation errors of the first `scored`."""
-    if loss == "squared":
+    if loss.shape is Shape.QUADRATIC:
         fits = squared_path(problem, folds)
         return fits.solutions, fits.validation[:scored]
     solutions = solve(problem, loss, [fold.train for fold in folds])
@@ -175,9 +175,7 @@ def _fold_errors(problem: Problem, loss: Loss, folds: Sequence[Fold], scored: in
 
 def _row_losses(problem: Problem, loss: Loss, solutions: Solutions, fold: int, rows: Ints) -> Floats:
     scores, y = solutions.scores(fold, problem.X[rows]), problem.y[rows]
-    if loss == "log":
-        return np.array([log_loss(y, expit(each) if each.ndim == 1 else softmax(each, axis=1)) for each in scores])
-    return np.array([(squared_loss if loss == "squared" else absolute_loss)(y, each) for each in scores])
+    return np.array([loss.rows(y, loss.link.prediction(each)) for each in scores])
 
 
 def _mean_and_variance(values: Floats, weight: Floats) -> tuple[Floats, Floats]:

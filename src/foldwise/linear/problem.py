@@ -5,13 +5,11 @@ for the squared loss. The intercept b is never penalised, and w is on the scale 
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 
-Loss = Literal["squared", "absolute", "log"]
 # Values that differ by less than this share of their size differ by rounding alone, as 0.1 + 0.2 does from 0.3.
 # A coefficient fitted to that difference is so large that its product with the mean swamps the prediction.
 ROUNDING = 8 * float(np.finfo(float).eps)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.losses import Loss
 from foldwise.core.results.selection import CoefficientPath
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
@@ -28,7 +29,7 @@ def train_sample(rows: int) -> slice:
 class FamilyOptions:
     """What the user asked of the families. None leaves a choice to them."""
 
-    loss: str
+    loss: Loss
     degree: tuple[int, ...] | None = None
     alpha: tuple[float, ...] | None = None
     l1_ratio: float | None = None

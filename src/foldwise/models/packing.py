@@ -60,7 +60,7 @@ def _packed(value: Any, path: str, arrays: Arrays) -> Any:
 def _unpacked(value: Any, arrays: Arrays, trust: Sequence[str]) -> Any:
     match value:
         case {"part": kind, "fields": given}:
-            return Part.kinds[kind](**{name: _unpacked(item, arrays, trust) for name, item in given.items()})
+            return Part.kinds[kind].from_saved({name: _unpacked(item, arrays, trust) for name, item in given.items()})
         case {"schema": schema}:
             return revive(Schema, schema)
         case {"skops": path}:

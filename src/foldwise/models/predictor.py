@@ -25,6 +25,11 @@ class Part:
             cls.kind = kind
             Part.kinds[kind] = cls
 
+    @classmethod
+    def from_saved(cls, fields: dict[str, Any]) -> "Part":
+        """The part with these saved fields. A kind whose fields have changed translates an earlier format's here."""
+        return cls(**fields)
+
 
 @dataclass(frozen=True)
 class Coefficients:

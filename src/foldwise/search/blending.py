@@ -12,10 +12,11 @@ from functools import cache
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.losses import ABSOLUTE, SQUARED, find_loss
 from foldwise.models.grid import BLEND_TRAIN_FOLDS, train_sample
 from foldwise.models.scorer import Scorer
 from foldwise.models.simple import mix
-from foldwise.search.blend_weights import blend_terms, greedy_weights
+from foldwise.search.blend_weights import greedy_weights
 from foldwise.search.pooling import FROM_POOLED_ERROR, Pooled, fold_scores, fold_weights, pool
 from foldwise.search.recipe import Recipe
 from foldwise.search.trials import Contender, CrossValidation, scored_candidate
@@ -24,7 +25,7 @@ GRIDS_PER_FAMILY = 3
 # Under leave-one-out, or with very many folds, weights are fitted for this many parts of the folds.
 MOST_PARTS = 20
 WEIGHT_ROWS = 20_000
-LOSS_FOR_METRIC = {"mae": "absolute", "brier": "squared"}
+LOSS_FOR_METRIC = {"mae": ABSOLUTE, "brier": SQUARED}
 
 Mixture = tuple[list[int], Floats]
 
@@ -130,11 +131,11 @@ def _leading(members: Sequence[Contender], losses: Floats) -> list[int]:
 def _weights(predictions: list[Floats], positions: Ints, validation: CrossValidation) -> Floats:
     # Label and ranking metrics move in steps, so weights are fitted on a smooth loss and only judged by the metric.
     data = validation.data
-    loss = LOSS_FOR_METRIC.get(validation.scorer.name, "log" if data.n_classes else "squared")
+    loss = LOSS_FOR_METRIC.get(validation.scorer.name, find_loss(data.task.default_loss))
     positions = positions[:: 1 + len(positions) // WEIGHT_ROWS]
     rows = validation.folds.validation_rows[positions]
-    terms = np.stack([blend_terms(loss, data.y[rows], prediction[positions]) for prediction in predictions])
-    return greedy_weights(loss, terms, None if data.weight is None else data.weight[rows])
+    sampled = np.stack([prediction[positions] for prediction in predictions])
+    return greedy_weights(loss, data.y[rows], sampled, None if data.weight is None else data.weight[rows])
 
 
 def _pooled(predictions: Floats, validation: CrossValidation) -> Pooled:

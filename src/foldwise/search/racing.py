@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.core.losses import find_loss
 from foldwise.core.words import say
-from foldwise.search.blend_weights import ROW_LOSSES, blend_terms
 from foldwise.search.execution.jobs import Runner
 from foldwise.search.fold_tests import paired_z
 from foldwise.search.trials import CrossValidation, Trial, advance
@@ -59,8 +59,7 @@ def _drop_losers(heat: Sequence[Trial], rivals: Sequence[Trial], validation: Cro
         values = metric.row_values(validation.scorer.sample(validation.data, rows, prediction))
         if values is not None:
             return 1 - values if metric.better == "higher" else values  # Accuracy, as the share of errors.
-        loss = "log" if validation.data.n_classes else "squared"
-        return np.asarray(ROW_LOSSES[loss](blend_terms(loss, validation.data.y[rows], prediction))[:, 0])
+        return find_loss(validation.data.task.default_loss).rows(validation.data.y[rows], prediction)
 
     leader = min(standings, key=lambda trial: standings[trial].min())
     lead = row_losses(leader)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.arrays import Arrays
+from foldwise.core.losses import Loss, Shape
 from foldwise.core.results.selection import CoefficientPath
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.linear.alphas import automatic_alphas
-from foldwise.linear.problem import Loss, Scaling
+from foldwise.linear.problem import Scaling
 from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
 from foldwise.models.grid import FamilyOptions, Setting
@@ -24,7 +25,7 @@ from foldwise.models.scorer import Scorer
 ALPHAS = 25
 DEFAULT_L1_RATIO = 0.5
 ROW_SECONDS = 5e-8
-# Folds of the log loss share their sweeps and Hessians, so each further one costs this part of a path of its own.
+# Folds that are solved by Newton steps share sweeps and Hessians, so each further one costs this part of a path.
 FURTHER_FOLD = 0.25
 PATH_LINES = 12
 # A fold with more training rows than this lends its path to the picture, which saves a fit to all rows.
@@ -48,11 +49,11 @@ class PlainGrid(LinearGrid):
         (problem,) = self.problems(data, design)
 
         def scored(some: Sequence[int]) -> list[Arrays]:
-            fits = squared_path(problem, [folds[n] for n in some], gaps) if self.loss == "squared" else None
+            fits = squared_path(problem, [folds[n] for n in some], gaps) if self.loss.shape is Shape.QUADRATIC else None
             solutions = fits.solutions if fits else solve(problem, self.loss, [folds[n].train for n in some])
 
             def score(place: int) -> Arrays:
-                fit = FoldFit(design, solutions.of_fold(place), data.n_classes > 0)
+                fit = FoldFit(design, solutions.of_fold(place), self.loss.link)
                 squares = (fits.train[place], fits.validation[place]) if fits else None
                 return score_fold(data, folds, scorer, some[place], fit, squares)
 
@@ -62,10 +63,19 @@ class PlainGrid(LinearGrid):
         return [part for start in range(0, len(numbers), step) for part in scored(numbers[start : start + step])]
 
     def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
-        if self.loss == "log" and folds.scheme != "loo" and self._shared_design(data) is not None:
+        if (
+            self.loss.shape in (Shape.CLASS_LIKELIHOOD, Shape.SMOOTH)
+            and folds.scheme != "loo"
+            and self._shared_design(data) is not None
+        ):
             rows = len(folds[len(folds) - 1].train)
             return folds.repeats * self.seconds(rows, data) * (1 + FURTHER_FOLD * (folds.count - 1))
-        if self.loss != "squared" or caps_levels(data) or self.has_closed_form(folds) or self.width(data) > len(data):
+        if (
+            self.loss.shape is not Shape.QUADRATIC
+            or caps_levels(data)
+            or self.has_closed_form(folds)
+            or self.width(data) > len(data)
+        ):
             return super().cross_validation_seconds(data, folds)
         # After the one pass, a fold costs what the fewest rows would, and a glance at each of its own.
         fold = self.seconds(self.width(data), data) + len(data) * ROW_SECONDS
@@ -77,7 +87,7 @@ class PlainGrid(LinearGrid):
             return None
         number = folds.count - 1 if folds.scheme == "time" else 0
         rows = folds[number].train
-        fit = stored_fit(data, answers, number) if len(rows) > LENDING_ROWS else None
+        fit = stored_fit(self.loss.link, answers, number) if len(rows) > LENDING_ROWS else None
         if fit is None:
             fit, rows = self.path(data), np.arange(len(data))
         sample = rows[:: -(-len(rows) // PATH_ROWS)]
@@ -99,7 +109,7 @@ class PlainGrid(LinearGrid):
         if caps_levels(data):
             return None
         design = self.learn(data)
-        return design if self.loss == "squared" or not len(gaps_of(design).columns) else None
+        return design if self.loss.shape is Shape.QUADRATIC or not len(gaps_of(design).columns) else None
 
 
 def plain_grid(family: str, data: Dataset, loss: Loss, options: FamilyOptions) -> PlainGrid:

@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.losses import Loss, Shape
 from foldwise.core.threads import cores, limit_cores, map_threads, one_blas_thread
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.linear.leave_one_out import leave_one_out
-from foldwise.linear.problem import Loss, Problem, Solutions
-from foldwise.linear.solve import solve
+from foldwise.linear.problem import Problem, Solutions
+from foldwise.linear.solve import SOLVERS, solve
 from foldwise.models.grid import Grid, Setting, train_sample
 from foldwise.models.linear.columns import learn_columns, plain_width
 from foldwise.models.linear.predictor import Columns, Linear
@@ -25,10 +26,8 @@ FURTHER_ALPHAS = 8
 FURTHER_RANGE = 1e4
 # Folds are fitted side by side only while their designs hold no more cells than this together.
 CELLS_AT_ONCE = 2**26
-# The formula for a path's cost. A sweep over the rows has a start, cells, multiply-adds and a decomposition. Each loss
-# takes so many sweeps at first and so many for each setting.
+# The formula for a path's cost. A sweep over the rows has a start, cells, multiply-adds and a decomposition.
 START_SECONDS, CELL_SECONDS, PRODUCT_SECONDS, CUBE_SECONDS = 7e-4, 4e-9, 2e-11, 3e-10
-SWEEPS = {"squared": (2.0, 0.0), "log": (15.0, 1.0), "absolute": (10.0, 15.0)}
 CLOSED_FORM_FITS = 5
 
 
@@ -69,7 +68,7 @@ class LinearGrid(Grid):
         with one_blas_thread():
             design = self.learn(data)
             parts = [solve(problem, self.loss) for problem in self.problems(data, design)]
-        return FoldFit(design, _end_to_end(parts, design.width), data.n_classes > 0)
+        return FoldFit(design, _end_to_end(parts, design.width), self.loss.link)
 
     def fit(self, data: Dataset, setting: int) -> Linear:
         return self.only(setting).path(data).predictor(0)
@@ -80,9 +79,9 @@ class LinearGrid(Grid):
 
     def seconds(self, rows: int, data: Dataset) -> float:
         width = self.width(data) * max(1, data.n_classes - 1)
-        rank, (first, each) = min(rows, width), SWEEPS[self.loss]
+        rank, solver = min(rows, width), SOLVERS[self.loss.shape]
         sweep = START_SECONDS + rows * width * (CELL_SECONDS + rank * PRODUCT_SECONDS) + rank**3 * CUBE_SECONDS
-        return (first + each * len(self.settings)) * sweep
+        return (solver.first_sweeps + solver.sweeps_per_alpha * len(self.settings)) * sweep
 
     def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
         if self.has_closed_form(folds):
@@ -90,7 +89,7 @@ class LinearGrid(Grid):
         return super().cross_validation_seconds(data, folds)
 
     def has_closed_form(self, folds: Folds) -> bool:
-        return folds.scheme == "loo" and self.loss == "squared" and not (self.l1_ratio and any(self.alphas))
+        return folds.scheme == "loo" and self.loss.shape is Shape.QUADRATIC and not (self.l1_ratio and any(self.alphas))
 
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
         with one_blas_thread():
@@ -111,15 +110,15 @@ class LinearGrid(Grid):
         """The fit to all rows, and each setting's leave-one-out predictions in closed form."""
         design = self.learn(data)
         parts = [leave_one_out(problem) for problem in self.problems(data, design)]
-        fit = FoldFit(design, _end_to_end([part.solutions for part in parts], design.width), False)
+        fit = FoldFit(design, _end_to_end([part.solutions for part in parts], design.width), self.loss.link)
         return fit, data.y - np.hstack([part.residuals for part in parts]).T
 
     def out_of_fold(self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int) -> Floats:
-        return np.concatenate(list(map(partial(recall, data, folds, setting), answers)))
+        return np.concatenate(list(map(partial(recall, data, folds, self.loss.link, setting), answers)))
 
     def in_fold(self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int, number: int) -> Floats:
         rows = folds[number].train
-        if fit := stored_fit(data, answers, number):
+        if fit := stored_fit(self.loss.link, answers, number):
             return fit.predictor(setting).predict(data.X[rows[train_sample(len(rows))]])
         return super().in_fold(data, folds, answers, setting, number)
 

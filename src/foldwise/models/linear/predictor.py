@@ -1,11 +1,12 @@
 """A linear model on a design made from the encoded columns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.losses import IDENTITY, LINKS, LOGIT
 from foldwise.data.schema import Schema
 from foldwise.models.predictor import Coefficients, Part, Predictor
 
@@ -84,11 +85,19 @@ class Linear(Predictor, kind="linear"):
     design: Columns
     weights: Floats
     intercept: Floats
-    classifies: bool
+    link: str
+
+    @classmethod
+    def from_saved(cls, fields: dict[str, Any]) -> "Linear":
+        if "classifies" in fields:  # Format 1 knew two links.
+            fields["link"] = LOGIT.name if fields.pop("classifies") else IDENTITY.name
+        return cls(**fields)
 
     def __post_init__(self) -> None:
         if self.weights.shape != (self.design.width, *self.intercept.shape):
             raise ValueError("the coefficients do not match the design")
+        if self.link not in LINKS:
+            raise ValueError("the link is unknown")
 
     def predict(self, X: Floats) -> Floats:
         scores = np.empty((len(X), *self.intercept.shape))
@@ -96,15 +105,10 @@ class Linear(Predictor, kind="linear"):
             # Unlike BLAS, einsum gives a row the same value whichever rows stand beside it.
             scores[rows] = np.einsum("ij,...j->i...", self.design.expand(X[rows]), self.weights.T.copy())
         scores += self.intercept
-        return probabilities(scores, self.intercept.ndim > 0) if self.classifies else scores
+        return LINKS[self.link].prediction(scores)
 
     def coefficients(self, schema: Schema) -> Coefficients | None:
         return self.design.describe(schema, self.weights, self.intercept)
-
-
-def probabilities(scores: Floats, multiclass: bool) -> Floats:
-    """From log-odds, or from scores whose last axis is the classes."""
-    return np.asarray(softmax(scores, axis=-1) if multiclass else expit(scores))
 
 
 def chunks(rows: int, width: int) -> list[slice]:

@@ -7,12 +7,13 @@ import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats, Ints
 from foldwise.core.errors import InputError
+from foldwise.core.losses import Link
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.linear.problem import Solutions
 from foldwise.models.grid import BLEND_TRAIN_FOLDS
-from foldwise.models.linear.predictor import Columns, Linear, chunks, probabilities
+from foldwise.models.linear.predictor import Columns, Linear, chunks
 from foldwise.models.predictor import Part
 from foldwise.models.scorer import Scorer
 
@@ -30,7 +31,7 @@ class FoldFit:
 
     design: Columns
     solutions: Solutions
-    classifies: bool
+    link: Link
 
     def __post_init__(self) -> None:
         if np.isnan(self.solutions.intercepts).all():
@@ -41,7 +42,7 @@ class FoldFit:
 
     def predictor(self, setting: int) -> Linear:
         weights, intercept = self.solutions.coefficients[0, setting], self.solutions.intercepts[0, setting]
-        return Linear(self.design, weights.copy(), np.array(intercept), self.classifies)
+        return Linear(self.design, weights.copy(), np.array(intercept), self.link.name)
 
     def predictions(self, X: Floats, rows: Ints) -> Iterator[Floats]:
         """Each setting's predictions for `rows` of `X`."""
@@ -53,7 +54,7 @@ class FoldFit:
             scores = np.empty((part.converged.size, len(rows), *classes))
             for piece in chunks(len(rows), self.design.width):
                 scores[:, piece] = part.scores(0, self.design.expand(X[rows[piece]]))
-            yield from (probabilities(each, bool(classes)) if self.classifies else each for each in scores)
+            yield from map(self.link.prediction, scores)
 
 
 def score_fold(
@@ -102,20 +103,20 @@ def left_out_answer(data: Dataset, numbers: Sequence[int], scorer: Scorer, fit: 
     }
 
 
-def recall(data: Dataset, folds: Folds, setting: int, answer: Arrays) -> Floats:
+def recall(data: Dataset, folds: Folds, link: Link, setting: int, answer: Arrays) -> Floats:
     """One setting's predictions for the rows that the folds of `answer` validate."""
     if "predictions" in answer:
         return np.asarray(answer["predictions"][setting])
     predictions = []
     for number in answer["numbers"]:
-        fit = stored_fit(data, [answer], number)
+        fit = stored_fit(link, [answer], number)
         assert fit is not None
         model, rows = fit.predictor(setting), folds.validation_rows[folds.bounds[number] : folds.bounds[number + 1]]
         predictions += [model.predict(data.X[rows[piece]]) for piece in chunks(len(rows), data.X.shape[1])]
     return np.concatenate(predictions)
 
 
-def stored_fit(data: Dataset, answers: Sequence[Arrays], number: int) -> FoldFit | None:
+def stored_fit(link: Link, answers: Sequence[Arrays], number: int) -> FoldFit | None:
     """Every setting's fit to one fold, if one of `answers` holds it."""
     prefix = f"fold {number} "
     for answer in answers:
@@ -125,7 +126,7 @@ def stored_fit(data: Dataset, answers: Sequence[Arrays], number: int) -> FoldFit
             )
             design = Part.kinds[str(stored.pop("kind"))](**stored)
             assert isinstance(design, Columns)
-            return FoldFit(design, solutions, data.n_classes > 0)
+            return FoldFit(design, solutions, link)
     return None
 
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
+from foldwise.core.losses import Loss, Shape
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.linear.leave_one_out import closed_form
-from foldwise.linear.problem import ROUNDING, Loss, Problem, centre, shares
+from foldwise.linear.problem import ROUNDING, Problem, centre, shares
 from foldwise.models.grid import FamilyOptions, Setting
 from foldwise.models.linear.columns import is_numeric, learn_columns, plain_width
 from foldwise.models.linear.grid import LinearGrid, falling, given_edges, spelt
@@ -27,8 +28,8 @@ MOST_CELLS = 2 * 10**8
 MOST_PRODUCTS = 10**11
 # Left to ourselves, we try polynomials on so few numeric columns, and up to these degrees and sizes.
 FEW_COLUMNS = 8
-TOP_DEGREE = {"squared": 10, "absolute": 5, "log": 4}
-USUAL_TERMS = {"squared": 170, "absolute": 30, "log": 30}
+TOP_DEGREE = {Shape.QUADRATIC: 10, Shape.KINKED: 5, Shape.CLASS_LIKELIHOOD: 4, Shape.SMOOTH: 4}
+USUAL_TERMS = {Shape.QUADRATIC: 170, Shape.KINKED: 30, Shape.CLASS_LIKELIHOOD: 30, Shape.SMOOTH: 30}
 USUAL_CELLS = 10**7
 ROWS_PER_TERM = 4
 # A product with less than this share outside the earlier terms is one of them, as a 0/1 column's square is.
@@ -124,8 +125,8 @@ def _terms(columns: int, degree: int) -> int:
 
 
 def _usual_degrees(rows: int, columns: int, loss: Loss, n_classes: int) -> list[int]:
-    most = min(USUAL_TERMS[loss] // max(n_classes - 1, 1), rows // ROWS_PER_TERM, USUAL_CELLS // rows)
-    return [1, *(degree for degree in range(2, TOP_DEGREE[loss] + 1) if _terms(columns, degree) <= most)]
+    most = min(USUAL_TERMS[loss.shape] // max(n_classes - 1, 1), rows // ROWS_PER_TERM, USUAL_CELLS // rows)
+    return [1, *(degree for degree in range(2, TOP_DEGREE[loss.shape] + 1) if _terms(columns, degree) <= most)]
 
 
 def _fits(rows: int, columns: int, degree: int) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
+from foldwise.core.losses import Loss, Shape
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
-from foldwise.linear.problem import Loss
 from foldwise.models.grid import FamilyOptions
 from foldwise.models.linear.columns import is_numeric, learn_columns, plain_width
 from foldwise.models.linear.grid import LinearGrid, alpha_settings, falling, given_edges
@@ -72,7 +72,7 @@ def spline_grids(data: Dataset, folds: Folds, loss: Loss, options: FamilyOptions
     numeric, scores = max(int(is_numeric(data).sum()), 1), max(data.n_classes - 1, 1)
     room = min(USUAL_WIDTH, MOST_CELLS // len(data)) - plain_width(data) + numeric
     curves = min(MOST_CURVES, max(USUAL_CURVES // (numeric * scores), 2 * LEAST_CURVES), room // numeric)
-    adaptive = not (folds.scheme == "loo" and loss == "squared")
+    adaptive = not (folds.scheme == "loo" and loss.shape is Shape.QUADRATIC)
     automatic = options.alpha is None
     alphas = falling(options.alpha or (ALPHAS if adaptive else UNSCALED_ALPHAS))
     settings = alpha_settings("spline", alphas, {}, automatic)

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.losses import Loss, Shape
 from foldwise.data.dataset import Dataset
-from foldwise.linear.problem import Loss, centre, shares
+from foldwise.linear.problem import centre, shares
 from foldwise.models.spline.predictor import Splines
 
 UPDATES = 6
@@ -41,8 +42,7 @@ def relevance(design: Splines, sample: Dataset, loss: Loss, rows: int) -> Floats
     faint = variances / noise * np.einsum("ij,ij->j", Z, Z) * (rows / len(sample)) < FAINT
     faint[design.width - design.n_indicators :] = False
     variances[faint] = 0
-    # Near its optimum each loss is like the squared one times this.
-    curvature = {"squared": 1.0, "absolute": 1 / np.sqrt(noise * spread), "log": noise * spread}[loss]
+    curvature = loss.typical_curvature(sample.y, sample.weight, noise * spread)
     return np.asarray(np.sqrt(variances / noise / curvature))
 
 
@@ -50,7 +50,7 @@ def _targets(data: Dataset, loss: Loss) -> Floats:
     """What least squares is fitted to in order to judge the columns: for classes, their indicators."""
     if data.n_classes > 2:
         return np.array(data.y[:, None] == np.unique(data.y), dtype=float)
-    y = np.clip(data.y, *np.quantile(data.y, [TAIL, 1 - TAIL])) if loss == "absolute" else data.y
+    y = np.clip(data.y, *np.quantile(data.y, [TAIL, 1 - TAIL])) if loss.shape is Shape.KINKED else data.y
     return np.array(y[:, None])
 
 

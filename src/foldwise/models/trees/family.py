@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.core.losses import Loss
 from foldwise.core.threads import one_openmp_thread
 from foldwise.data.dataset import Dataset
 from foldwise.models.grid import FamilyOptions, Grid, Setting
 from foldwise.models.predictor import Predictor
+from foldwise.models.simple import Constant
 from foldwise.models.trees.binning import Binning
 from foldwise.models.trees.export import as_input, check_export, export_boosting, export_forest
 from foldwise.models.trees.inputs import learn_binning
 from foldwise.models.trees.predictor import Trees
-from foldwise.models.trivial import constant_for
 
 ITERATIONS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 400, 600)
 # From so many rows: each boosting grid's leaves, learning rate and most iterations. Small trees find additive effects
@@ -37,7 +38,7 @@ FOREST_LEAF_VALUES = 8000
 class TreeGrid(Grid):
     """Fits a scikit-learn ensemble to binned columns and a standardised target, and exports it."""
 
-    loss: str
+    loss: Loss
     seed: int
 
     @abstractmethod
@@ -48,7 +49,7 @@ class TreeGrid(Grid):
 
     def fit(self, data: Dataset, setting: int) -> Predictor:
         if np.ptp(data.y) == 0 or np.isnan(data.X).all():
-            return constant_for(data, median=self.loss == "absolute")
+            return Constant(self.loss.best_constant(data.y, data.weight, data.n_classes))
         centre, spread = (0.0, 1.0) if data.n_classes else (data.y.mean(), data.y.std())
         y = data.y.astype(np.int64) if data.n_classes else (data.y - centre) / spread
         binning, estimator = learn_binning(data), self._estimator(data, setting)
@@ -65,7 +66,7 @@ class BoostingGrid(TreeGrid):
     """Trees of one size. The longest fit scores every number of iterations."""
 
     @classmethod
-    def of(cls, leaves: int, rate: float, span: tuple[int, int], loss: str, seed: int) -> "BoostingGrid":
+    def of(cls, leaves: int, rate: float, span: tuple[int, int], loss: Loss, seed: int) -> "BoostingGrid":
         """With the iterations above the first of `span`, up to the second."""
         settings = tuple(
             Setting(
@@ -95,7 +96,7 @@ class BoostingGrid(TreeGrid):
         }
         if data.n_classes:
             return HistGradientBoostingClassifier(**shared)
-        return HistGradientBoostingRegressor(loss=f"{self.loss}_error", **shared)
+        return HistGradientBoostingRegressor(loss=self.loss.forest_criterion, **shared)
 
     def _export(self, estimator: Any, binning: Binning, data: Dataset) -> Trees:
         return export_boosting(estimator, binning, data)
@@ -131,7 +132,7 @@ class ForestGrid(TreeGrid):
     """Extremely randomised trees with one least size of leaf."""
 
     @classmethod
-    def of(cls, min_leaf: int, loss: str, seed: int) -> "ForestGrid":
+    def of(cls, min_leaf: int, loss: Loss, seed: int) -> "ForestGrid":
         setting = Setting(f"forest(min_leaf={min_leaf})", {"min_leaf": min_leaf, "trees": FOREST_TREES}, (-min_leaf,))
         return cls("forest", "min_leaf", (setting,), loss, seed)
 
@@ -144,8 +145,8 @@ class ForestGrid(TreeGrid):
         if len(data) > FOREST_ROWS:
             shared |= {"bootstrap": True, "max_samples": FOREST_ROWS}
         if data.n_classes:
-            return ExtraTreesClassifier(**shared)
-        return ExtraTreesRegressor(criterion=f"{self.loss}_error", **shared)
+            return ExtraTreesClassifier(criterion=self.loss.forest_criterion, **shared)
+        return ExtraTreesRegressor(criterion=self.loss.forest_criterion, **shared)
 
     def _export(self, estimator: Any, binning: Binning, data: Dataset) -> Trees:
         return export_forest(estimator, binning, data)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.core.errors import InputError
+from foldwise.core.losses import find_loss
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.data.options import costs, names
@@ -105,8 +106,8 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     """Raises InputError for an option that does not suit the task."""
     data = partition.train.data
     _check_task(options, data.task)
-    metric = find_metric(options.metric or data.task.default_metric, data.task)
-    loss = options.loss or data.task.default_loss
+    loss = find_loss(options.loss or data.task.default_loss)
+    metric = find_metric(options.metric or loss.metric or data.task.default_metric, data.task)
     low, high = metric.bounds_in(data.task)
     if options.baseline is not None and not low <= options.baseline <= high:
         raise InputError(say("select.baseline_range", value=options.baseline, metric=metric.name, low=low, high=high))
@@ -143,7 +144,7 @@ def _check_task(options: SelectOptions, task: Task) -> None:
     for name, given in binary_only.items():
         if given and not task.has_positive:
             raise InputError(say("select.binary_only", flag=flag(name), task=task.label))
-    if options.loss is not None and (options.loss == "log") != task.has_classes:
+    if options.loss is not None and task not in find_loss(options.loss).tasks:
         raise InputError(say("select.wrong_loss", loss=options.loss, task=task.label))
 
 
