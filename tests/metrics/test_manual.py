@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from foldwise.metrics.registry import METRICS
+from foldwise.metrics.registry import metrics_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
 START, END = "<!-- table of metrics -->\n", "<!-- end of table -->\n"
@@ -20,7 +20,7 @@ def row(metric):
 def current_page():
     header = "| metric | definition | tasks | better | range | interval | paired test |\n" + "|---" * 7 + "|\n"
     page = PAGE.read_text(encoding="utf-8")
-    return page[: page.index(START)] + START + header + "".join(map(row, METRICS.values())) + page[page.index(END) :]
+    return page[: page.index(START)] + START + header + "".join(map(row, metrics_of(None))) + page[page.index(END) :]
 
 
 def test_the_table_is_current():

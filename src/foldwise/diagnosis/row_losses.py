@@ -5,16 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.losses import log_loss, squared_loss
 from foldwise.data.dataset import Dataset
 from foldwise.models.scorer import Scorer
-
-_LOSS_OF_METRIC = {"mse": "squared", "mae": "absolute", "log_loss": "log", "brier": "brier"}
 
 
 @dataclass(frozen=True)
 class RowLosses:
-    """`loss` for the sorted, distinct `rows`. `name` is squared, absolute, log, brier or zero_one."""
+    """`loss` for the sorted, distinct `rows`. `name` is a loss's, or else the metric's."""
 
     name: str
     rows: Ints
@@ -42,17 +39,10 @@ def mean_by_row(rows: Ints, values: Floats) -> Floats:
 def row_losses(scorer: Scorer, data: Dataset, rows: Ints, prediction: Floats) -> RowLosses:
     """The metric's own row values where it has them, else log or squared loss, averaged over a row's repeats."""
     metric = scorer.metric
-    values = metric.row_values(scorer.sample(data, rows, prediction))
-    if values is not None:
-        name = _LOSS_OF_METRIC.get(metric.name, "zero_one")
-        loss = 1.0 - values if metric.name == "accuracy" else values
-    elif not data.task.has_classes:
-        name, loss = "squared", squared_loss(data.y[rows], prediction)
-    else:
-        name, loss = "log", log_loss(data.y[rows], prediction)
+    name, loss = metric.row_loss_name(data.task), metric.row_losses(scorer.sample(data, rows, prediction))
     distinct = np.flatnonzero(np.bincount(rows))
     weight = np.ones(len(distinct)) if data.weight is None else data.weight[distinct] / data.weight.mean()
-    return RowLosses(name, distinct, mean_by_row(rows, np.asarray(loss, np.float64)), weight, values is not None)
+    return RowLosses(name, distinct, mean_by_row(rows, np.asarray(loss, np.float64)), weight, bool(metric.rows))
 
 
 def outcomes(data: Dataset, rows: Ints | slice) -> Floats:

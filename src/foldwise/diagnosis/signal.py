@@ -9,10 +9,11 @@ from scipy import special
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.findings import Finding
-from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.diagnosis.row_losses import mean_by_row, outcomes, row_losses, squared_distance, units_of
 from foldwise.diagnosis.wording import worded
+from foldwise.metrics.inference.bootstrap import gain_p_value, resampled_values
+from foldwise.metrics.registry import loss_label
 from foldwise.models.scorer import Scorer
 
 SIGNAL_LEVEL = 0.05
@@ -23,6 +24,8 @@ FLIPPED_UNITS = 48
 MAXIMUM_DRAWS = 8_000
 MOST_CORRELATED_CANDIDATES = 100
 MOST_CORRELATED_UNITS = 5_000
+# Each costs a call of the user's function for every resample.
+MOST_RESAMPLED_CANDIDATES = 15
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Contest:
 
     def signal(self, best: Floats, others: Sequence[Callable[[], Floats]], tried: int, seed: int) -> Signal:
         """Test `best`, the pick of `tried` candidates. `others` give predictions, needed only if it is close."""
+        if self.scorer.metric.opaque and (signal := self._by_bootstrap(best, others, tried, seed)):
+            return signal
         base = row_losses(self.scorer, self.data, self.rows, self.trivial)
         units = units_of(self.data, base.rows)
         random = np.random.default_rng(seed)
@@ -66,6 +71,28 @@ class Contest:
             sums = np.array([np.bincount(units, gains(others[i]()) * base.weight)[kept] for i in picks])
             adjusted = min(adjusted, max(p, _chance_of_maximum(p, sums, random)) * tried / len(others))
         return Signal(adjusted <= SIGNAL_LEVEL, adjusted, base.name, int(units.max()) + 1, tried)
+
+    def _by_bootstrap(
+        self, best: Floats, others: Sequence[Callable[[], Floats]], tried: int, seed: int
+    ) -> Signal | None:
+        """A user's metric may reward what no row loss of ours does, so it is tested itself. None if it is undefined."""
+        metric, unit = self.scorer.metric, self.rows if self.data.group is None else self.data.group[self.rows]
+
+        def losses(prediction: Floats) -> Floats:
+            sample = self.scorer.sample(self.data, self.rows, prediction)
+            return metric.as_loss(np.append(metric.value(sample), resampled_values(metric, sample, unit, seed)))
+
+        base, units = losses(self.trivial), len(np.unique(unit))
+        gains = base - losses(best)
+        if math.isnan(p := gain_p_value(gains[0], gains[1:], units)):
+            return None
+        adjusted = min(1.0, p * tried)
+        if p <= SIGNAL_LEVEL < adjusted and others:
+            picks = np.unique(np.linspace(0, len(others) - 1, MOST_RESAMPLED_CANDIDATES).round().astype(int))
+            moves = np.array([base - losses(others[i]()) for i in picks])[:, np.isfinite(gains)]
+            chance = _chance_of_maximum(p, moves, np.random.default_rng(seed))
+            adjusted = min(adjusted, max(p, chance) * tried / len(others))
+        return Signal(adjusted <= SIGNAL_LEVEL, adjusted, metric.name, units, tried)
 
     def _recalibrated_gains(self, prediction: Floats) -> Floats:
         """Gains in Brier score once the probabilities are shifted and scaled.
@@ -121,5 +148,5 @@ def signal_finding(signal: Signal, best: str, metric: str) -> Finding:
     """The `no_signal` finding, flagged or passed."""
     facts = {"p_value": signal.p_value, "loss": signal.loss, "units": signal.units, "candidates": signal.candidates}
     key = "signal" if signal.found else "no_signal" if signal.p_value > SIGNAL_LEVEL else "no_gain_in_metric"
-    message = worded(key, facts | {"best": best, "loss": say(f"diagnosis.loss.{signal.loss}"), "metric": metric})
+    message = worded(key, facts | {"best": best, "loss": loss_label(signal.loss), "metric": metric})
     return Finding("no_signal", "passed" if signal.found else "flagged", best, message, facts)

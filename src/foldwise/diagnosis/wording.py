@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from foldwise.core.words import Text, say
+from foldwise.metrics.registry import loss_label, metric_label
 
 # The catalogue writes these as percentages.
 SHARES = ("could_remove", "error_share")
@@ -21,9 +22,9 @@ def worded(key: str, facts: Mapping[str, Any]) -> Text:
 
 def _shown(name: str, fact: Any) -> Any:
     if name == "metric":
-        return say(f"plot.term.metric.{fact}")
+        return metric_label(fact)
     if name == "row_loss":
-        return say(f"diagnosis.loss.{fact}")
+        return loss_label(fact)
     if name == "p_value":
         return f"p < {LEAST_SHOWN_P}" if fact < LEAST_SHOWN_P else f"p = {fact:.2g}"
     return f"{float(f'{fact:.4g}'):,.12g}" if isinstance(fact, float) and name not in SHARES else fact

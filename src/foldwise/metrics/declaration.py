@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.losses import Loss, find_loss
 from foldwise.core.tasks import Task
-from foldwise.core.words import Text, say
+from foldwise.core.words import Text, catalogue, say
 from foldwise.metrics.ranking.groups import sample_group_aucs
 from foldwise.metrics.ranking.sweep import corners_of, map_ranges, ranked_rows
 from foldwise.metrics.sample import Sample
@@ -30,17 +32,35 @@ class Ratio(NamedTuple):
     bottom: Any
 
 
+Needs = Literal["ranking", "probabilities", "values", "labels"]
+# The target's variance, found only for a metric that asks.
+Variance = Callable[[], float]
+
+
+class SquaredError(NamedTuple):
+    """How a metric follows from the mean squared error, and how that follows from the metric."""
+
+    to_metric: Callable[[Floats, Variance], Floats]
+    from_metric: Callable[[float, Variance], float]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Metric:
-    """A metric, declared once for the functions, the commands, the intervals, the manual and the tests."""
+    """A metric, declared once for the functions, the commands, the intervals, the manual and the tests.
+
+    Once found, a metric is handed on as this value and never looked up again. So `dataclasses.replace` makes a variant,
+    such as a loss at another quantile, that works wherever the declared ones do.
+    """
 
     name: str
     definition: str
-    formula: Callable[[Any], Any]
+    formula: Callable[..., Any]
     # What the formula is given. A sweep may be one range's, so its formula returns a Ratio whose tops `merge` joins.
-    source: Summariser | Literal["sweep", "groups"]
-    needs: Literal["labels", "probabilities", "ranking", "values"]
+    source: Summariser | Literal["sweep", "groups", "rows"]
+    needs: Needs
     tasks: tuple[Task, ...]
+    # The settings of a sample that only this metric reads.
+    parameters: tuple[str, ...] = ()
     better: Literal["higher", "lower"] = "higher"
     bounds: tuple[float, float] = (0.0, 1.0)
     binary_bounds: tuple[float, float] | None = None
@@ -48,11 +68,38 @@ class Metric:
     sided: bool = False
     merge: Callable[[list[Any]], Any] = sum
     # How independent, unweighted rows get their interval, and their paired test.
-    interval: Literal["wilson", "delong", "newcombe", "jackknife"] = "jackknife"
+    interval: Literal["wilson", "delong", "newcombe", "jackknife", "bootstrap"] = "jackknife"
     test: Literal["delong", "mcnemar", "bootstrap"] = "bootstrap"
     # The catalogue's entry for why the formula can be 0/0.
     undefined: str = "one_class"
+    # The values that the metric is the weighted mean of, if it is one, and their loss's name where that is not its own.
     rows: Callable[[Sample], Floats] | None = None
+    row_loss: str | None = None
+    # The loss that a model or a constant must minimise to do best in this metric. None leaves that to the task.
+    loss: Loss | None = None
+    squared_error: SquaredError | None = None
+    # Set where `cv` is taken over all the rows of a repeat, though the metric is no row mean: it joins the repeats'
+    # values. Otherwise `cv` is a mean over the folds.
+    over_repeats: Callable[[Floats], Any] | None = None
+
+    @property
+    def label(self) -> str:
+        """Its name within a sentence."""
+        return metric_label(self.name)
+
+    @property
+    def opaque(self) -> bool:
+        """Whether nothing is known of it but its value for whole rows, as of a user's function."""
+        return self.source == "rows"
+
+    @property
+    def needs_groups(self) -> bool:
+        return self.source == "groups"
+
+    @property
+    def perfect(self) -> float:
+        """The value of predictions without an error."""
+        return min(self.bounds, key=self.as_loss)
 
     def bounds_in(self, task: Task) -> tuple[float, float]:
         """The least and the greatest value that the metric can take in a task."""
@@ -62,9 +109,34 @@ class Metric:
         """The value turned so that lower is better."""
         return -value if self.better == "higher" else value
 
+    def loss_in(self, task: Task) -> Loss:
+        """The loss that stands in for the metric where a smooth one, or one with a value for each row, is needed."""
+        return self.loss or find_loss(task.default_loss)
+
     def row_values(self, sample: Sample) -> Floats | None:
         """The values that the metric is the weighted mean of, if it is one."""
         return None if self.rows is None else self.rows(sample)
+
+    def row_losses(self, sample: Sample) -> Floats:
+        """How far each row is from perfect: in the metric if it is a row mean, else in the loss that stands in."""
+        if self.rows is None:
+            return self.loss_in(sample.task).rows(sample.y, sample.probabilities())
+        return self.as_loss(self.rows(sample) - self.perfect) + 0.0
+
+    def row_loss_name(self, task: Task) -> str:
+        """What results call `row_losses`."""
+        return self.row_loss or (self.loss_in(task).name if self.loss or self.rows is None else self.name)
+
+    def best_constant(self, sample: Sample) -> Floats:
+        """The trivial prediction for a sample's truth: one number or, for more than two classes, one for each."""
+        return self.loss_in(sample.task).best_constant(sample.y, sample.weight, sample.n_classes or 0)
+
+    def for_target(self, task: Task, labels: Sequence[Any]) -> "Metric":
+        """The metric for a target whose classes, in the order of their codes, have these `labels`."""
+        return self
+
+    def check(self, sample: Sample) -> None:
+        """Raise InputError if the metric cannot be trusted to rank predictions of this sample's truth."""
 
     def obstacle(self, sample: Sample) -> Text | None:
         """Why predictions of this form cannot have the metric, whatever their rows."""
@@ -74,7 +146,7 @@ class Metric:
             return say("metrics.undefined.labels_only")
         if self.needs in ("probabilities", "values") and sample.prediction_form() == "scores":
             return say("metrics.undefined.not_probabilities")
-        if self.source == "groups" and sample.group is None:
+        if self.needs_groups and sample.group is None:
             return say("metrics.undefined.no_groups")
         return None
 
@@ -111,10 +183,22 @@ class Metric:
         if self.source == "groups":
             groups = sample_group_aucs(sample)
             return float(self.of(mean_of(groups.auc, groups.weight, None)))
+        if self.source == "rows":
+            return float(self.of(sample))
         return float(self.of(self.source(sample, None)))
 
 
 METRICS: dict[str, Metric] = {}
+
+
+def metric_label(name: str) -> str:
+    """What readers call the metric that a result names. One without words, as a user's is, goes by its name."""
+    return say(f"metrics.label.{name}") if f"label.{name}" in catalogue("en", "metrics") else name
+
+
+def loss_label(name: str) -> str:
+    """What readers call the row loss that a result names. One without words of its own is a metric."""
+    return say(f"metrics.loss.{name}") if f"loss.{name}" in catalogue("en", "metrics") else metric_label(name)
 
 
 def metric(**traits: Any) -> Callable[[Formula], Formula]:
@@ -128,7 +212,13 @@ def metric(**traits: Any) -> Callable[[Formula], Formula]:
     return declare
 
 
-def mean_loss(loss: Callable[[Floats, Floats], Floats]) -> dict[str, Any]:
+def mean_loss(loss: Loss) -> dict[str, Any]:
     """The traits of a metric that is the weighted mean of a row loss."""
-    source = MeanLoss(loss)
-    return {"source": source, "rows": source.rows, "better": "lower", "bounds": (0.0, math.inf)}
+    source = MeanLoss(loss.rows)
+    return {"source": source, "rows": source.rows, "loss": loss, "better": "lower", "bounds": (0.0, math.inf)}
+
+
+def mean_of_loss(loss: Loss) -> Metric:
+    """Any loss as a metric: the weighted mean of its rows."""
+    traits = mean_loss(loss) | {"needs": "values", "tasks": loss.tasks, "undefined": "overflow"}
+    return Metric(name=loss.name, definition="", formula=attrgetter("mean"), **traits)

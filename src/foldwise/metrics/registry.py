@@ -1,30 +1,27 @@
 """All declared metrics, by name."""
 
+import importlib
+import pkgutil
 from difflib import get_close_matches
+from typing import get_args
 
 from foldwise.core.errors import InputError
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
-from foldwise.metrics.declaration import METRICS as DECLARED
-from foldwise.metrics.declaration import Metric
-from foldwise.metrics.formulas import labels as label_formulas
-from foldwise.metrics.formulas import losses as loss_formulas
-from foldwise.metrics.formulas import ranking as ranking_formulas
+from foldwise.metrics import formulas
+from foldwise.metrics.declaration import METRICS, Metric, Needs, loss_label, metric_label
 
-__all__ = ["METRICS", "Metric", "find_metric", "metrics_of"]
+__all__ = ["METRICS", "Metric", "find_metric", "loss_label", "metric_label", "metrics_of"]
 
-# In the order that results list them, whichever module was imported first.
-METRICS: dict[str, Metric] = {
-    name: metric
-    for module in (ranking_formulas, loss_formulas, label_formulas)
-    for name, metric in DECLARED.items()
-    if metric.formula.__module__ == module.__name__
-}
+# A file in that folder declares its metrics by being imported.
+for _module in pkgutil.iter_modules(formulas.__path__, f"{formulas.__name__}."):
+    importlib.import_module(_module.name)
 
 
 def metrics_of(task: Task | None) -> list[Metric]:
-    """The metrics of a task; for None, all."""
-    return [metric for metric in METRICS.values() if task is None or task in metric.tasks]
+    """The metrics of a task, in the order that results list them; for None, all."""
+    offered = [metric for metric in METRICS.values() if task is None or task in metric.tasks]
+    return sorted(offered, key=lambda metric: get_args(Needs).index(metric.needs))
 
 
 def find_metric(name: str, task: Task | None = None) -> Metric:

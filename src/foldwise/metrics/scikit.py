@@ -68,13 +68,13 @@ def scorer(
     -4.0
     """
     metric = find_metric(name)
-    if metric.source == "groups":
+    if metric.needs_groups:
         raise InputError(say("metrics.no_group_scorer"))
     applies = {
         "positive": (positive, metric.needs != "values"),
         "threshold": (threshold, metric.needs == "labels"),
-        "beta": (beta, metric.name == "fbeta"),
-        "n_features": (n_features, metric.name == "adjusted_r2"),
+        "beta": (beta, "beta" in metric.parameters),
+        "n_features": (n_features, "n_features" in metric.parameters),
     }
     for option, (value, fits) in applies.items():
         if value is not None and not fits:

@@ -1,6 +1,10 @@
 """The selection metric, bound to the options that it needs."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.data.dataset import Dataset
@@ -10,16 +14,25 @@ from foldwise.metrics.sample import Sample
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores predictions for rows of a data set. It holds the metric by name, so that it travels to workers."""
+    """Scores predictions for rows of a data set. It travels to workers with its metric."""
 
-    name: str
+    metric: Metric
     threshold: float = 0.5
     beta: float = 1.0
     group_weight: str = "rows"
 
+    def __post_init__(self) -> None:
+        if isinstance(name := cast(object, self.metric), str):
+            object.__setattr__(self, "metric", find_metric(name))
+
+    @classmethod
+    def named(cls, name: str) -> "Scorer":
+        """The scorer of a declared metric."""
+        return cls(find_metric(name))
+
     @property
-    def metric(self) -> Metric:
-        return find_metric(self.name)
+    def name(self) -> str:
+        return self.metric.name
 
     def sample(self, data: Dataset, rows: Ints | slice, prediction: Floats) -> Sample:
         """`prediction` for `rows`, beside their truth."""
@@ -33,8 +46,30 @@ class Scorer:
             threshold=self.threshold,
             beta=self.beta,
             n_features=data.X.shape[1],
+            n_classes=data.n_classes or None,
         )
 
     def __call__(self, data: Dataset, rows: Ints | slice, prediction: Floats) -> float:
         """The metric's value; NaN, without a warning, where it is undefined."""
         return self.metric.value(self.sample(data, rows, prediction))
+
+    def best_constant(self, data: Dataset, rows: Ints | slice = slice(None)) -> Floats:
+        """The best prediction for `rows` that ignores the features."""
+        return self.metric.best_constant(self.sample(data, rows, np.empty(0)))
+
+    def from_squared_error(self, data: Dataset, rows: Ints, errors: Floats) -> Floats:
+        """The metric's values for these mean squared errors on `rows`. The metric must have a `squared_error`."""
+        assert self.metric.squared_error is not None
+        return self.metric.squared_error.to_metric(errors, partial(_variance, data, rows))
+
+    def as_squared_error(self, data: Dataset, value: float) -> float | None:
+        """A value of the metric as a mean squared error or Brier score, if it can be turned into one."""
+        if self.metric.squared_error is None:
+            return None
+        return max(0.0, self.metric.squared_error.from_metric(value, partial(_variance, data, slice(None))))
+
+
+def _variance(data: Dataset, rows: Ints | slice) -> float:
+    y, weight = data.y[rows], None if data.weight is None else data.weight[rows]
+    y = y - y[0]  # A constant target then has a variance of exactly 0.
+    return float(np.average((y - np.average(y, weights=weight)) ** 2, weights=weight))

@@ -1,4 +1,4 @@
-"""The predictor that every model must beat: the mean, the median or the classes' shares."""
+"""The predictor that every model must beat: the best constant under the metric."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,37 +6,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.losses import ABSOLUTE, LOG, SQUARED
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.models.grid import Grid, Setting
 from foldwise.models.scorer import Scorer
 from foldwise.models.simple import Constant
 
-
-def constant_for(data: Dataset, median: bool = False) -> Constant:
-    """The best prediction that ignores the features."""
-    if data.n_classes > 2:
-        counts = np.bincount(data.y.astype(np.int64), data.weight, data.n_classes)
-        return Constant(counts / counts.sum())
-    if not median:
-        return Constant(np.array([np.average(data.y, weights=data.weight)]))
-    # Where half the weight lies on each side of a gap, the median is the gap's middle.
-    below, above = (np.quantile(s * data.y, 0.5, weights=data.weight, method="inverted_cdf") for s in (1, -1))
-    return Constant(np.array([(below - above) / 2]))
+# Where no formula gives the constant without each row, leave-one-out leaves the rows out in this many parts.
+LEFT_OUT_PARTS = 50
 
 
 @dataclass(frozen=True)
 class TrivialGrid(Grid):
-    median: bool = False
+    scorer: Scorer
 
     all_folds_at_once = True
 
     @classmethod
+    def under(cls, scorer: Scorer) -> "TrivialGrid":
+        return cls("trivial", "", (Setting("trivial", {}),), scorer)
+
+    @classmethod
     def for_metric(cls, name: str) -> "TrivialGrid":
-        return cls("trivial", "", (Setting("trivial", {}),), median=name == "mae")
+        return cls.under(Scorer.named(name))
 
     def fit(self, data: Dataset, setting: int) -> Constant:
-        return constant_for(data, self.median)
+        return Constant(self.scorer.best_constant(data))
 
     def seconds(self, rows: int, data: Dataset) -> float:
         return rows * 2e-8
@@ -53,15 +49,25 @@ class TrivialGrid(Grid):
         }
 
     def _leave_one_out(self, data: Dataset) -> Floats:
-        weight = np.ones(len(data)) if data.weight is None else data.weight
-        rest = weight.sum() - weight
-        if self.median:
-            return (_lower_median_without_each(data.y, weight) - _lower_median_without_each(-data.y, weight)) / 2
-        if data.n_classes > 2:
-            held = weight[:, None] * np.eye(data.n_classes)[data.y.astype(np.int64)]
-            return np.asarray(np.clip((held.sum(axis=0) - held) / rest[:, None], 0, 1))
-        means = ((weight * data.y).sum() - weight * data.y) / rest
-        return np.asarray(np.clip(means, 0, 1) if data.n_classes else means)
+        metric = self.scorer.metric
+        if not metric.opaque and (formula := _WITHOUT_EACH.get(metric.loss_in(data.task))):
+            return formula(data, np.ones(len(data)) if data.weight is None else data.weight)
+        part = np.arange(len(data)) % LEFT_OUT_PARTS
+        constants = np.array([self.scorer.best_constant(data, np.flatnonzero(part != k)) for k in np.unique(part)])
+        return np.asarray(constants[part] if data.task.column_per_class else constants[part, 0])
+
+
+def _mean_without_each(data: Dataset, weight: Floats) -> Floats:
+    rest = weight.sum() - weight
+    if data.task.column_per_class:
+        held = weight[:, None] * data.task.outcomes(data.y, data.n_classes)
+        return np.asarray(np.clip((held.sum(axis=0) - held) / rest[:, None], 0, 1))
+    means = ((weight * data.y).sum() - weight * data.y) / rest
+    return np.asarray(np.clip(means, 0, 1) if data.n_classes else means)
+
+
+def _median_without_each(data: Dataset, weight: Floats) -> Floats:
+    return (_lower_median_without_each(data.y, weight) - _lower_median_without_each(-data.y, weight)) / 2
 
 
 def _lower_median_without_each(y: Floats, weight: Floats) -> Floats:
@@ -74,3 +80,6 @@ def _lower_median_without_each(y: Floats, weight: Floats) -> Floats:
     medians = np.empty(len(y))
     medians[order] = y[order][np.where(before < np.arange(len(y)), before, after)]
     return medians
+
+
+_WITHOUT_EACH = {SQUARED: _mean_without_each, LOG: _mean_without_each, ABSOLUTE: _median_without_each}

@@ -3,6 +3,7 @@
 from foldwise.core.results.common import Result
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
+from foldwise.metrics.registry import loss_label
 from foldwise.plot.digits import apart, count, number, percent
 from foldwise.plot.marks import BLUE, GREY, RED, ROW_HEIGHT, Figure, category, chart, key, mark, measure, tips
 from foldwise.plot.wording import short
@@ -13,7 +14,7 @@ MOST_ROWS = 10
 def _loss_name(result: SelectResult) -> str:
     """The loss of single rows, which is not always the selection's metric."""
     code = result.diagnosis.row_loss
-    return say(f"diagnosis.loss.{code}") if code else say("plot.axis.any_loss")
+    return short(loss_label(code)) if code else say("plot.axis.any_loss")
 
 
 def segments_figures(result: Result) -> list[Figure]:

@@ -6,6 +6,7 @@ import re
 from foldwise.core.results.common import Estimate
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import catalogue, language, say, translated
+from foldwise.metrics.registry import metric_label
 from foldwise.plot.digits import alike
 
 # In a sentence or a title, and in the one table where a name is given in full.
@@ -48,7 +49,7 @@ def term(kind: str, code: str) -> str:
 
 def metric_name(code: str) -> str:
     """A metric's name inside a sentence."""
-    return term("metric", code)
+    return short(metric_label(code))
 
 
 def heading(text: str) -> str:

@@ -7,13 +7,12 @@ from foldwise.core.results.common import Comparison, Result
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import listing, say
+from foldwise.metrics.registry import find_metric
 from foldwise.plot.choice import comparison_groups, disputes_signal, leader_first
 from foldwise.plot.digits import alike, p_clause
 from foldwise.plot.scored import featured, value_of
 from foldwise.plot.wording import estimate_text, metric_name, sentences, short, shown
 
-# Of these, the first that is defined speaks for an evaluation; the sign is that of "better".
-LEADING_METRICS = {"gauc": 1, "auc": 1, "accuracy": 1, "rmse": -1, "log_loss": -1}
 MOST_LEADS = 6
 
 
@@ -43,16 +42,20 @@ def lead(result: Result, comparison: Comparison) -> str:
 
 
 def leading_metric(result: EvaluateResult) -> str:
-    """The metric that speaks for an evaluation."""
-    order = ["accuracy"] if result.task.column_per_class else list(LEADING_METRICS)
+    """The metric that speaks for an evaluation: the first of the task's key metrics that is defined."""
+    order = result.task.key_metrics
     defined = [code for code in order if any(not math.isnan(value_of(s, code)) for s in result.models.values())]
     return defined[0] if defined else next(iter(next(iter(result.models.values())).metrics))
+
+
+def _sign(metric: str) -> int:
+    return 1 if find_metric(metric).better == "higher" else -1
 
 
 def front_runner(result: EvaluateResult) -> str:
     """The model with the best value of the leading metric."""
     metric = leading_metric(result)
-    return featured(result.models, metric, LEADING_METRICS.get(metric, 1))[0]
+    return featured(result.models, metric, _sign(metric))[0]
 
 
 def front_runner_first(result: SelectResult | EvaluateResult, names: Iterable[str]) -> list[str]:
@@ -121,7 +124,7 @@ def weakest_level(result: EvaluateResult) -> str:
     }
     if not levels:
         return say("report.levels.undefined" if result.by else "report.levels.none", metric=metric_name(metric))
-    level, scores = featured(levels, metric, -LEADING_METRICS.get(metric, 1))
+    level, scores = featured(levels, metric, -_sign(metric))
     estimate = estimate_text(scores.metrics[metric])
     return say(
         "report.levels.weakest", name=short(name), level=short(level), metric=metric_name(metric), estimate=estimate

@@ -12,12 +12,12 @@ from functools import cache
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.core.losses import ABSOLUTE, SQUARED, find_loss
+from foldwise.metrics.declaration import mean_of_loss
 from foldwise.models.grid import BLEND_TRAIN_FOLDS, train_sample
 from foldwise.models.scorer import Scorer
 from foldwise.models.simple import mix
 from foldwise.search.blend_weights import greedy_weights
-from foldwise.search.pooling import FROM_POOLED_ERROR, Pooled, fold_scores, fold_weights, pool
+from foldwise.search.pooling import Pooled, fold_scores, fold_weights, pool
 from foldwise.search.recipe import Recipe
 from foldwise.search.trials import Contender, CrossValidation, scored_candidate
 
@@ -25,7 +25,6 @@ GRIDS_PER_FAMILY = 3
 # Under leave-one-out, or with very many folds, weights are fitted for this many parts of the folds.
 MOST_PARTS = 20
 WEIGHT_ROWS = 20_000
-LOSS_FOR_METRIC = {"mae": ABSOLUTE, "brier": SQUARED}
 
 Mixture = tuple[list[int], Floats]
 
@@ -91,7 +90,9 @@ def _standings(
 ) -> Callable[[Bools], Floats]:
     """The members' losses over some of the parts, in the order that their `cv` there would have."""
     folds = validation.folds
-    scorer = Scorer("mse") if validation.scorer.name in FROM_POOLED_ERROR else validation.scorer
+    scorer = validation.scorer
+    if scorer.metric.over_repeats:  # Such a metric orders models as the mean of its row loss does.
+        scorer = Scorer(mean_of_loss(scorer.metric.loss_in(validation.data.task)))
 
     def pooled(used: Bools) -> Floats:
         span = used[of_row]
@@ -131,7 +132,7 @@ def _leading(members: Sequence[Contender], losses: Floats) -> list[int]:
 def _weights(predictions: list[Floats], positions: Ints, validation: CrossValidation) -> Floats:
     # Label and ranking metrics move in steps, so weights are fitted on a smooth loss and only judged by the metric.
     data = validation.data
-    loss = LOSS_FOR_METRIC.get(validation.scorer.name, find_loss(data.task.default_loss))
+    loss = validation.scorer.metric.loss_in(data.task)
     positions = positions[:: 1 + len(positions) // WEIGHT_ROWS]
     rows = validation.folds.validation_rows[positions]
     sampled = np.stack([prediction[positions] for prediction in predictions])

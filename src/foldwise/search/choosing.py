@@ -83,11 +83,13 @@ class Choice:
 def choose(procedure: Procedure, data: Dataset, runner: Runner, deadline: float | None = None) -> Choice:
     """Raises InputError if no candidate could be scored."""
     validation = CrossValidation(data, procedure.splitter.folds(data), procedure.scorer)
-    trivial = Trial(TrivialGrid.for_metric(validation.scorer.name), validation)
+    trivial = Trial(TrivialGrid.under(validation.scorer), validation)
     trials = []
     for grid, left_out in procedure.space.grids(data, validation.folds):
         trials.append(Trial(grid, validation, ended=None if left_out is None else ("skipped", left_out)))
     advance([trivial], runner, None)
+    if trivial.ended:
+        raise InputError(trivial.ended[1])
     run_trials(trials, runner, deadline, may_race=procedure.rule == "best" and data.time is None)
     contenders = [contender for trial in trials for contender in trial.contenders()]
     if not any(contender.ok for contender in contenders):

@@ -36,7 +36,8 @@ def comparisons(choice: Choice, seed: int) -> list[Comparison]:
     """The chosen candidate against the trivial predictor, and against the best of each other family."""
     chosen = choice.contenders[choice.chosen]
     rivals = [choice.trivial, *(c for c in family_leaders(choice.contenders, choice.validation) if c is not chosen)]
-    return adjusted([_compared(chosen, rival, choice.validation, seed) for rival in rivals if rival.ok])
+    pairs = [_compared(chosen, rival, choice.validation, seed) for rival in rivals if rival.ok]
+    return adjusted(pairs, [choice.validation.scorer.metric])
 
 
 def _over_rows(contender: Contender, validation: CrossValidation) -> bool:

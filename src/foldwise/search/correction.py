@@ -11,6 +11,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.results.common import Estimate
 from foldwise.core.words import say
+from foldwise.metrics.inference.bootstrap import value_or_nan
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
 
@@ -118,7 +119,7 @@ def _replay_any(
             copy = np.arange(len(rows)) - np.repeat(np.cumsum(times) - times, times)
             chosen = replace(chosen, group=chosen.group * (times.max() + 1) + copy)
         losses = np.array(
-            [metric.as_loss(metric.value(replace(chosen, prediction=s.prediction[rows]))) for s in samples]
+            [metric.as_loss(value_or_nan(metric, replace(chosen, prediction=s.prediction[rows]))) for s in samples]
         )
         if not np.isnan(losses).all():
             scores.append(_score_left_out(metric, samples[rule(losses)], times, tune))
@@ -135,4 +136,4 @@ def _score_left_out(metric: Metric, sample: Sample, times: Ints, tune: Tuner | N
         return math.nan
     if tune is not None:
         sample = replace(sample, threshold=tune(sample.take(np.repeat(np.arange(len(times)), times))))
-    return metric.value(sample.take(np.flatnonzero(times == 0)))
+    return value_or_nan(metric, sample.take(np.flatnonzero(times == 0)))

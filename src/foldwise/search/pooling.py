@@ -11,9 +11,6 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.models.scorer import Scorer
 
-# These follow from the pooled MSE, not from a mean over folds.
-FROM_POOLED_ERROR = ("rmse", "r2", "adjusted_r2")
-
 
 @dataclass(frozen=True)
 class Pooled:
@@ -46,11 +43,11 @@ def pool(scorer: Scorer, data: Dataset, folds: Folds, fold_values: Floats, out_o
         return _over_rows(scorer, data, folds, out_of_fold())
     defined = ~np.isnan(fold_values)
     weights = fold_weights(data, folds)
-    if scorer.name in FROM_POOLED_ERROR:
+    if scorer.metric.over_repeats:
         spans = np.split(np.arange(len(folds.validation_rows)), folds.repeats)
         predictions = out_of_fold()
         centres = np.array([scorer(data, folds.validation_rows[span], predictions[span]) for span in spans])
-        cv = float(np.sqrt(np.mean(centres**2)) if scorer.name == "rmse" else centres.mean())
+        cv = float(scorer.metric.over_repeats(centres))
     elif not defined.any():
         return Pooled(math.nan, math.nan, fold_values)
     else:

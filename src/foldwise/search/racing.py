@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.losses import find_loss
 from foldwise.core.words import say
 from foldwise.search.execution.jobs import Runner
 from foldwise.search.fold_tests import paired_z
@@ -56,10 +55,7 @@ def _drop_losers(heat: Sequence[Trial], rivals: Sequence[Trial], validation: Cro
 
     def row_losses(trial: Trial) -> Floats:
         prediction = trial.out_of_fold(int(standings[trial].argmin()))[: len(rows)]
-        values = metric.row_values(validation.scorer.sample(validation.data, rows, prediction))
-        if values is not None:
-            return 1 - values if metric.better == "higher" else values  # Accuracy, as the share of errors.
-        return find_loss(validation.data.task.default_loss).rows(validation.data.y[rows], prediction)
+        return metric.row_losses(validation.scorer.sample(validation.data, rows, prediction))
 
     leader = min(standings, key=lambda trial: standings[trial].min())
     lead = row_losses(leader)

@@ -12,6 +12,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.diagnosis.curves.jobs import RefitFold
 from foldwise.diagnosis.curves.learning import Size
 from foldwise.diagnosis.row_losses import outcomes, squared_distance
+from foldwise.models.scorer import Scorer
 
 
 def merged_terms(data: Dataset, trials: Sequence[RefitFold], halves: Size) -> list[BiasVariance]:
@@ -37,11 +38,7 @@ def with_noise(terms: BiasVariance, noise: float) -> BiasVariance:
 
 
 def noise_from(baseline: float, metric: str, data: Dataset) -> float | None:
-    """A baseline as a squared error or Brier score, if its metric can be turned into one."""
-    if metric == "r2":
-        centred = data.y - np.average(data.y, weights=data.weight)
-        return max(0.0, 1 - baseline) * float(np.average(centred**2, weights=data.weight))
-    return {"mse": baseline, "brier": baseline, "rmse": baseline**2}.get(metric)
+    return Scorer.named(metric).as_squared_error(data, baseline)
 
 
 def simulated_terms(

@@ -20,7 +20,7 @@ from foldwise.diagnosis.curves.subsets import Chains, latest
 from foldwise.diagnosis.row_losses import units_of
 from foldwise.metrics.registry import Metric
 from foldwise.models.scorer import Scorer
-from foldwise.models.trivial import constant_for
+from foldwise.models.simple import Constant
 from foldwise.search.execution.jobs import Job
 
 LEAST_TRAINING_ROWS = 5
@@ -138,11 +138,11 @@ def curve_of(
 
 def error_of(metric: Metric, score: Floats | float) -> Floats:
     """How far a score is from perfect, so that 2% of the error means the same for accuracy as for the error rate."""
-    return np.asarray(metric.as_loss(np.asarray(score)) - metric.as_loss(np.array(metric.bounds)).min())
+    return np.asarray(metric.as_loss(np.asarray(score)) - metric.as_loss(metric.perfect))
 
 
 def _score_of(metric: Metric, error: Floats) -> Floats:
-    return np.asarray(np.clip(metric.as_loss(error + metric.as_loss(np.array(metric.bounds)).min()), *metric.bounds))
+    return np.asarray(np.clip(metric.as_loss(error + metric.as_loss(metric.perfect)), *metric.bounds))
 
 
 def _block_scores(
@@ -179,5 +179,5 @@ def _defined_mean(values: Floats) -> float:
 
 
 def _trivial_error(data: Dataset, scorer: Scorer, rows: Ints) -> float:
-    score = scorer(data, rows, constant_for(data).predict(data.X[rows]))
+    score = scorer(data, rows, Constant(scorer.best_constant(data)).predict(data.X[rows]))
     return float(np.nan_to_num(error_of(scorer.metric, score)))

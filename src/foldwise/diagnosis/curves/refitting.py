@@ -11,7 +11,7 @@ from foldwise.core.words import say
 from foldwise.data.splits.folds import Folds
 from foldwise.diagnosis.curves.budget import MOST_FOLDS, Plan, plan_complexity, plan_learning
 from foldwise.diagnosis.curves.complexity import lines_through
-from foldwise.diagnosis.curves.decomposition import merged_terms, noise_from, with_noise
+from foldwise.diagnosis.curves.decomposition import merged_terms, with_noise
 from foldwise.diagnosis.curves.jobs import OneModel, RefitFold, SomeSettings, refit_folds, wide_folds
 from foldwise.diagnosis.curves.learning import Size, curve_of, halves_of, sizes_of
 from foldwise.diagnosis.evidence import Entry, Evidence
@@ -161,14 +161,14 @@ class Refitter:
         return parameter, [entries[place] for place in places]
 
     def _split(self, terms: list[BiasVariance], *, noted: bool) -> list[BiasVariance]:
-        metric = self.evidence.scorer.name
-        noise = None if self.baseline is None else noise_from(self.baseline, metric, self.evidence.data)
+        scorer = self.evidence.scorer
+        noise = None if self.baseline is None else scorer.as_squared_error(self.evidence.data, self.baseline)
         if noted:
             if noise is None:
                 key = "merged" if self.baseline is None else "merged_in_other_metric"
             else:
                 key = "noise_is_baseline" if noise <= terms[0].bias2_plus_noise else "baseline_above_noise"
-            self.notes.append(worded(f"note.{key}", {"rows": terms[0].rows, "metric": metric}))
+            self.notes.append(worded(f"note.{key}", {"rows": terms[0].rows, "metric": scorer.name}))
         return terms if noise is None else [with_noise(term, noise) for term in terms]
 
     def _note_sampling(self, trials: Sequence[RefitFold], largest: Size) -> None:

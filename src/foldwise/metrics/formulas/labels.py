@@ -19,6 +19,11 @@ def right_rows(sample: Sample) -> Floats:
     return np.equal(sample.predicted_classes(), sample.y).astype(np.float64)
 
 
+def wrong_rows(sample: Sample) -> Floats:
+    """1 for each row whose class is missed."""
+    return 1.0 - right_rows(sample)
+
+
 def _class_f1(tally: Tally) -> Floats:
     return 2 * tally.hits / (tally.actual + tally.predicted)
 
@@ -38,13 +43,13 @@ def _shares(tally: Tally) -> tuple[Any, Floats, Floats]:
     return tally.hits.sum(axis=-1) / tally.actual.sum(axis=-1), actual, predicted
 
 
-@of_classes(interval="wilson", test="mcnemar", rows=right_rows)
+@of_classes(interval="wilson", test="mcnemar", rows=right_rows, row_loss="zero_one")
 def accuracy(tally: Tally) -> Ratio:
     """The share of rows whose class is predicted: (TP + TN) / N."""
     return Ratio(tally.hits.sum(axis=-1), tally.actual.sum(axis=-1))
 
 
-@of_classes(better="lower", interval="wilson", test="mcnemar", rows=lambda sample: 1.0 - right_rows(sample))
+@of_classes(better="lower", interval="wilson", test="mcnemar", rows=wrong_rows, row_loss="zero_one")
 def error_rate(tally: Tally) -> Ratio:
     """The mean 0-1 loss: 1 - accuracy."""
     return Ratio(tally.misses.sum(axis=-1), tally.actual.sum(axis=-1))
@@ -80,7 +85,7 @@ def f1(tally: Tally) -> Ratio:
     return Ratio(2 * tally.tp, 2 * tally.tp + tally.fn + tally.fp)
 
 
-@of_positives(undefined="none_positive")
+@of_positives(parameters=("beta",), undefined="none_positive")
 def fbeta(tally: Tally) -> Ratio:
     """(1 + β²) TP / ((1 + β²) TP + β² FN + FP)."""
     found = (1 + tally.beta**2) * tally.tp

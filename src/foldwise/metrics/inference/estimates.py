@@ -105,7 +105,7 @@ def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate
     se = jackknife_error(changes)
     if math.isnan(se):
         return _no_interval(value)
-    perfect = min(least, most, key=metric.as_loss)
+    perfect = metric.perfect
     if value == perfect:
         return Estimate(value, value, value, se, "jackknife")
     with np.errstate(all="ignore"):

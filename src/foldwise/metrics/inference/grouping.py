@@ -12,6 +12,7 @@ from foldwise.metrics.inference.ranking import ScoreColumns, SweepRequest, rank
 from foldwise.metrics.inference.rows import Mapper, ModelColumns, RowBlock, Rows
 from foldwise.metrics.ranking.groups import GroupAucs, group_aucs, weighed_groups
 from foldwise.metrics.ranking.sweep import class_weights
+from foldwise.metrics.registry import METRICS
 from foldwise.metrics.summaries import Blocks, Mean, mean_of, totals
 
 # The spread of the groups' AUCs is kept to four decimals, so that it takes the same room for any number of groups.
@@ -51,7 +52,7 @@ def _giant(rows: Rows, weighting: str, mapper: Mapper) -> GroupAucs:
         weights += class_weights(part.columns)
         share += totals(part.columns.get("share"), part.columns.get("weight"), None)
     scoring = ScoreColumns(["score", "positive", "weight"], dict, weights[0], weights[1])
-    auc = np.array([rank(rows, scoring, SweepRequest(["auc"]), mapper).value("auc")])
+    auc = np.array([rank(rows, scoring, SweepRequest([METRICS["auc"]]), mapper).value(METRICS["auc"])])
     rule = share if "share" in part.columns else weighting
     return weighed_groups(part.columns["group"][:1], auc, weights[:1], weights[1:], rule)
 

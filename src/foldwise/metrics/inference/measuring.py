@@ -40,7 +40,7 @@ class Measured:
         if metric.obstacle(self.model.settings):
             return math.nan
         if metric.source == "sweep":
-            return sum(ranking.value(metric.name) for ranking in self.rankings) / len(self.rankings)
+            return sum(ranking.value(metric) for ranking in self.rankings) / len(self.rankings)
         return float(metric.of(self.summaries[metric.source].total))
 
 
@@ -116,7 +116,7 @@ def measure(
     for at, unsettled in enumerate(models):
         model = replace(unsettled, settings=replace(unsettled.settings, centre=survey.centre(at)))
         own = [metric for metric in metrics if not metric.obstacle(model.settings)]
-        reading = SweepRequest([metric.name for metric in own if metric.source == "sweep"])
+        reading = SweepRequest([metric for metric in own if metric.source == "sweep"])
         reading = widen(reading, model, survey.extent(at)) if widen else reading
         place_in = f"placement{at}" if survey.plain and len(models) > 1 else None
         rankings = _rankings(rows, model, survey, reading, mapper, place_in) if reading.metrics else []

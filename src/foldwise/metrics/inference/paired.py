@@ -14,7 +14,7 @@ from foldwise.metrics.inference.estimates import NO_SPREAD, delong_variance, few
 from foldwise.metrics.inference.intervals import ALPHA, NORMAL_QUANTILE, freedom_of, t_quantile
 from foldwise.metrics.inference.measuring import Measured, Measurement
 from foldwise.metrics.inference.resamples import bootstrapped
-from foldwise.metrics.registry import Metric, find_metric
+from foldwise.metrics.registry import METRICS, Metric
 from foldwise.metrics.summaries import Summary
 
 # With fewer replicates than this share in which both models have the metric, the rest would not speak for all.
@@ -116,19 +116,19 @@ def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Itera
             yield Comparison(*names, "models", difference, low, high, test.p_value, test.p_value, test.method)
 
 
-def adjusted(comparisons: Sequence[Comparison]) -> list[Comparison]:
+def adjusted(comparisons: Sequence[Comparison], metrics: Sequence[Metric] = ()) -> list[Comparison]:
     """Holm's correction among the pairs of each metric and question, and the leader of each pair that has one."""
     families: dict[tuple[str, str], list[int]] = {}
     for at, comparison in enumerate(comparisons):
         if not math.isnan(comparison.p_value):
             families.setdefault((comparison.metric, comparison.question), []).append(at)
-    corrected = list(comparisons)
+    corrected, by_name = list(comparisons), METRICS | {metric.name: metric for metric in metrics}
     for (name, _), family in families.items():
         p_adjusted = 0.0
         for passed, at in enumerate(sorted(family, key=lambda at: comparisons[at].p_value)):
             pair = comparisons[at]
             p_adjusted = max(p_adjusted, min((len(family) - passed) * pair.p_value, 1.0))
-            better = pair.a if find_metric(name).as_loss(pair.difference) < 0 else pair.b
+            better = pair.a if by_name[name].as_loss(pair.difference) < 0 else pair.b
             real = p_adjusted < ALPHA and pair.difference != 0
             corrected[at] = replace(pair, p_adjusted=p_adjusted, leader=better if real else None)
     return corrected

@@ -12,7 +12,7 @@ from foldwise.metrics.inference.rows import Mapper, RowBlock, Rows
 from foldwise.metrics.ranking.cutoffs import Criterion, Cut, best_cut, best_of, by_gap
 from foldwise.metrics.ranking.outline import CELL_MARKS, Marks, placements, pooled
 from foldwise.metrics.ranking.sweep import Span, Sweep, class_weights, joined, map_ranges, sweep_of
-from foldwise.metrics.registry import METRICS
+from foldwise.metrics.registry import Metric
 
 # A sweep of no more points than this is its own outline.
 FEW_POINTS = 400
@@ -22,9 +22,9 @@ Placed = list[tuple[Ints, Floats]]
 
 @dataclass(frozen=True)
 class SweepRequest:
-    """What to read from a sweep: metrics by name, the best cut by each criterion, and the marked points."""
+    """What to read from a sweep: metrics, the best cut by each criterion, and the marked points."""
 
-    metrics: Sequence[str]
+    metrics: Sequence[Metric]
     criteria: Mapping[str, Criterion] = field(default_factory=lambda: {"ks": by_gap})
     marks: Marks = CELL_MARKS
 
@@ -40,8 +40,8 @@ class Ranking:
     # Σ weight × placement² over the positives and over the negatives: DeLong's variance follows from them.
     squares: Floats
 
-    def value(self, name: str) -> float:
-        return METRICS[name].merged([self.ratios[name]])
+    def value(self, metric: Metric) -> float:
+        return metric.merged([self.ratios[metric.name]])
 
     def cells(self) -> Sweep:
         """The sweep pooled into about a hundred cells, one of which ends at the threshold of KS."""
@@ -56,8 +56,8 @@ def _thinned(sweep: Sweep, points: int, cuts: Mapping[str, Cut], reading: SweepR
 
 def _merged(ranges: list[Ranking], reading: SweepRequest) -> Ranking:
     ratios = {
-        name: Ratio(METRICS[name].merge([part.ratios[name].top for part in ranges]), ranges[0].ratios[name].bottom)
-        for name in reading.metrics
+        m.name: Ratio(m.merge([part.ratios[m.name].top for part in ranges]), ranges[0].ratios[m.name].bottom)
+        for m in reading.metrics
     }
     cuts = {name: best_of([part.cuts[name] for part in ranges]) for name in reading.criteria}
     points = sum(part.points for part in ranges)
@@ -70,7 +70,7 @@ def _read_range(reading: SweepRequest, ranked: Arrays, span: Span | None) -> tup
     of_positive, of_negative = placements(sweep)
     cuts = {name: best_cut(sweep, criterion) for name, criterion in reading.criteria.items()}
     ranking = Ranking(
-        {name: METRICS[name].formula(sweep) for name in reading.metrics},
+        {metric.name: metric.formula(sweep) for metric in reading.metrics},
         cuts,
         _thinned(sweep, len(sweep.pos), cuts, reading),
         len(sweep.pos),

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.metrics.formulas.ranking import gaps
 from foldwise.metrics.ranking.sweep import Sweep, map_sweeps, ranked_rows
-from foldwise.metrics.registry import METRICS, Metric
+from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Tally
 
@@ -79,6 +79,7 @@ def best_threshold(sample: Sample, metric: Metric | None = None, cost: Mapping[s
     undefined at every threshold, the sample's own threshold stands.
 
     >>> from foldwise.core.tasks import Task
+    >>> from foldwise.metrics.registry import METRICS
     >>> sample = Sample(Task.BINARY, np.array([1.0, 0.0, 1.0, 0.0]), np.array([0.9, 0.6, 0.4, 0.1]))
     >>> best_threshold(sample, cost={"fn": 5, "fp": 1}), best_threshold(sample, METRICS["precision"])
     (0.4, 0.9)
@@ -86,7 +87,7 @@ def best_threshold(sample: Sample, metric: Metric | None = None, cost: Mapping[s
     criterion: Criterion = by_gap
     if cost is not None:
         criterion = by_cost(cost)
-    elif metric is not None and metric is not METRICS["ks"]:
+    elif metric is not None and metric.needs == "labels":
         criterion = by_metric(metric, sample.beta)
     ranges = map_sweeps(lambda sweep: (best_cut(sweep, criterion), above_all(sweep)), ranked_rows(sample))
     best = best_of([*(cut for cut, _ in ranges), best_cut(ranges[0][1], criterion)])

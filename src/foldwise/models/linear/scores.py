@@ -21,8 +21,6 @@ from foldwise.models.scorer import Scorer
 MOST_KEPT = 2**20
 # Settings are scored so many predictions at a time.
 MOST_SCORED = 2**23
-# The metrics that follow from the mean squared error and the target.
-FROM_SQUARES = ("mse", "rmse", "r2")
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,9 @@ def score_fold(
     fold, solutions = folds[number], fit.solutions
     keeps = folds.scheme == "loo" or len(folds.validation_rows) * solutions.intercepts.size <= MOST_KEPT
     kept = np.stack(list(fit.predictions(data.X, fold.validation))) if keeps else None
-    if squares is not None and scorer.name in FROM_SQUARES:
-        train = _from_squares(data, fold.train, scorer, squares[0])
-        validation = _from_squares(data, fold.validation, scorer, squares[1])
+    if squares is not None and scorer.metric.squared_error:
+        train = scorer.from_squared_error(data, fold.train, squares[0])
+        validation = scorer.from_squared_error(data, fold.validation, squares[1])
     else:
         train = _scored(data, fold.train, scorer, fit.predictions(data.X, fold.train))
         predictions = fit.predictions(data.X, fold.validation) if kept is None else iter(kept)
@@ -133,11 +131,3 @@ def stored_fit(link: Link, answers: Sequence[Arrays], number: int) -> FoldFit | 
 def _scored(data: Dataset, rows: Ints, scorer: Scorer, predictions: Iterator[Floats]) -> Floats:
     sample, metric = scorer.sample(data, rows, next(predictions)), scorer.metric
     return np.array([metric.value(sample), *(metric.value(replace(sample, prediction=p)) for p in predictions)])
-
-
-def _from_squares(data: Dataset, rows: Ints, scorer: Scorer, mse: Floats) -> Floats:
-    if scorer.name != "r2":
-        return mse if scorer.name == "mse" else np.sqrt(mse)
-    y, weight = data.y[rows] - data.y[rows[0]], None if data.weight is None else data.weight[rows]
-    variance = np.average((y - np.average(y, weights=weight)) ** 2, weights=weight)
-    return np.asarray(1 - mse / variance) if variance > 0 else np.full(len(mse), np.nan)

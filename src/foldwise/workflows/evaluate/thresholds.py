@@ -69,7 +69,7 @@ def _cutoffs(ranking: Ranking, settings: Sample, classes: Classes, cutoff_option
     sweep, cuts = ranking.outline, dict(ranking.cuts)
     if cutoff_options.cost is not None:
         cuts["cost"] = best_of([cuts["cost"], best_cut(above_all(sweep), by_cost(cutoff_options.cost))])
-    values = {name: abs(cut.loss) for name, cut in cuts.items()} | {"ks": ranking.value("ks")}
+    values = {name: abs(cut.loss) for name, cut in cuts.items()} | {"ks": ranking.value(METRICS["ks"])}
     values["fbeta"] = values["fbeta"] if sweep.positives > 0 else math.nan
     cutoffs = {}
     for name, cut in cuts.items():
@@ -119,7 +119,7 @@ def with_thresholds(
     return replace(
         scores,
         threshold=settings.threshold,
-        ks_band=curves.band_of_ks(ranking.value("ks")),
+        ks_band=curves.band_of_ks(ranking.value(METRICS["ks"])),
         ks_threshold=cutoffs["ks"].threshold if "ks" in cutoffs else math.nan,
         gains=curves.gains_bands(outline, settings, cutoff_options.bins),
         cutoffs=cutoffs,

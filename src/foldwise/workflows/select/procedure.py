@@ -120,7 +120,7 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     )
     threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
     weighting = options.group_weight if isinstance(options.group_weight, str) else None
-    scorer = Scorer(metric.name, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
+    scorer = Scorer(metric, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
     splitter = Splitter(options.cv or DEFAULT_FOLDS, options.repeats, options.gap, options.seed, given=partition.given)
     # Hold-out validates on a fifth of all rows. Beside a test file, it keeps the 60:20 of the usual split.
     share = 0.25 if options.test is not None else min(VALIDATION_SHARE / (1 - partition.test_share), 0.5)

@@ -64,7 +64,8 @@ def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: 
             message = say("select.dropped.no_champion", rows=left, column=column)
             findings.append(Finding("rows_dropped", "flagged", column, message, {"rows": left, "cause": "no_champion"}))
         metrics = _champion_metrics(scorer.metric, rival)
-        comparisons = adjusted([compare(metric, name, sample.take(known), column, rival, seed) for metric in metrics])
+        pairs = [compare(metric, name, sample.take(known), column, rival, seed) for metric in metrics]
+        comparisons = adjusted(pairs, metrics)
     headline = replace(headline, method="test")
     return Tested(prediction, scores, headline, stability, champion, comparisons, [*findings, *noticed, *shifts])
 
@@ -103,7 +104,8 @@ def _holds_labels(table: Table, column: str, target: Target) -> bool:
 def _champion_metrics(chosen_by: Metric, rival: Sample) -> list[Metric]:
     """The selection metric, and for classes one that suits whatever today's model gives."""
     usual = {"values": [], "labels": ["accuracy"]}.get(rival.prediction_form(), ["auc"])
-    return [METRICS[name] for name in dict.fromkeys([chosen_by.name, *usual]) if not METRICS[name].obstacle(rival)]
+    metrics = [chosen_by, *(METRICS[name] for name in usual if name != chosen_by.name)]
+    return [metric for metric in metrics if not metric.obstacle(rival)]
 
 
 def _with_new_classes(sample: Sample, test: Side, target: Target) -> tuple[Sample, list[str], list[Finding]]:
