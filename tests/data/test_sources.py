@@ -85,6 +85,13 @@ def test_arrays_are_not_copied():
         assert np.shares_memory(read_table(source).numbers("y"), y)
 
 
+@pytest.mark.parametrize("frame", [FRAME, FRAME.to_pandas(), FRAME.to_arrow()])
+def test_the_callers_frame_stays_within_reach(frame):
+    table = read_table(frame).with_array("y", [1, 2, 3]).take([2, 0]).take([0])
+    assert table.given is frame
+    assert (table.lines - 1).tolist() == [2]
+
+
 def test_a_categorical_type_is_kept_even_for_numbers():
     table = read_table(pd.DataFrame({"code": pd.Categorical([3, 1]), "n": [3, 1]}))
     table = table.with_array("doors", pl.Series(["2", "4"], dtype=pl.Categorical))

@@ -1,6 +1,7 @@
 """Frames, Arrow tables, arrays and dicts of arrays as tables."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,12 @@ def table_in_memory(source: Any, columns: Iterable[object] | None = None) -> Tab
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
     if isinstance(source, pl.DataFrame):
-        return _of_columns(source.columns, source.get_columns(), columns, "polars")
+        return replace(_of_columns(source.columns, source.get_columns(), columns, "polars"), given=source)
     if library == "pandas" and source.ndim == 2:
-        return _of_columns([str(name) for name in source.columns], [c for _, c in source.items()], columns, "pandas")
+        table = _of_columns([str(name) for name in source.columns], [c for _, c in source.items()], columns, "pandas")
+        return replace(table, given=source)
     if library == "pyarrow" and hasattr(source, "column_names"):
-        return _of_columns(source.column_names, source.columns, columns, "arrow")
+        return replace(_of_columns(source.column_names, source.columns, columns, "arrow"), given=source)
     if library in ("pandas", "polars", "pyarrow") and hasattr(source, "__len__"):
         name = getattr(source, "name", None)
         return _of_columns([str(name) if name else "x0"], [source], columns, "polars" if name else "numpy")

@@ -47,6 +47,8 @@ class Table:
     parts: Ints | None = None
     # A NumPy array of numbers stays as it is: its columns x0, x1... come before those of `cells`.
     matrix: NDArray[Any] | None = None
+    # The caller's own pandas, Polars or Arrow frame, whole and with its own types. Our rows are its `lines - 1`.
+    given: Any = field(default=None, repr=False)
     # The columns that were left unread, for suggesting a name.
     unread: tuple[str, ...] = ()
     # The columns of a frame that have a categorical type.
