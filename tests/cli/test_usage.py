@@ -1,20 +1,18 @@
+import inspect
 import os
 import pty
 import re
 import subprocess
 import sys
 from contextlib import redirect_stdout, suppress
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 import foldwise as fw
+from foldwise.cli.commands import COMMANDS
 from foldwise.cli.entry import exit_code
-from foldwise.cli.flags import COMMANDS, flags_of
-from foldwise.workflows.drift import DriftOptions
-from foldwise.workflows.evaluate import EvaluateOptions
-from foldwise.workflows.select import SelectOptions
+from foldwise.cli.parser import options_of
 from tests.cli.running import finish, start
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -26,7 +24,7 @@ def test_help_has_every_flag_and_an_example_in_both_languages(command, name):
     for lang in ("en", "zh"):
         shown = command(f"{name} --help --lang {lang}")
         assert shown.code == 0
-        assert [flag.spelling for flag in flags_of(name) if f"  {flag.spelling}" not in shown.out] == []
+        assert [each.flag for each in options_of(name, COMMANDS[name]) if f"  {each.flag}" not in shown.out] == []
         assert f"    foldwise {name} " in shown.out
         assert bool(CHINESE.search(shown.out)) == (lang == "zh")
 
@@ -43,12 +41,10 @@ def test_version(command):
     assert command("--version").out == f"foldwise {fw.__version__}\n"
 
 
-@pytest.mark.parametrize(
-    ("name", "options"), [("select", SelectOptions), ("evaluate", EvaluateOptions), ("drift", DriftOptions)]
-)
-def test_flags_and_python_options_are_the_same(name, options):
-    flags = {flag.name for flag in flags_of(name)} - {"out", "json", "lang", "quiet"}
-    assert flags == {field.name for field in fields(options)}
+@pytest.mark.parametrize("name", ["select", "evaluate", "drift"])
+def test_flags_and_python_options_are_the_same(name):
+    flags = {option.name for option in options_of(name, COMMANDS[name])} - {"json", "quiet"}
+    assert flags == set(inspect.signature(getattr(fw, name)).parameters)
 
 
 @pytest.mark.parametrize(
@@ -58,8 +54,11 @@ def test_flags_and_python_options_are_the_same(name, options):
         ("select --target bad", "DATA is missing"),
         ("select loans.csv --targt bad", 'Did you mean "--target"'),
         ("drift loans.csv loans.csv --zzz", "no flag --zzz"),
-        ("select loans.csv --target bad --seed 1.5", '--seed takes a whole number, not "1.5"'),
-        (f"{EVALUATE} --threshold half", '--threshold takes a number, not "half"'),
+        (
+            "select loans.csv --target bad --seed 1.5",
+            '--seed must be a whole number from 0 to 4,294,967,295, not "1.5"',
+        ),
+        (f"{EVALUATE} --threshold half", '--threshold must be a finite number, not "half"'),
         (f"{EVALUATE} --bins", "--bins"),
         (f"{EVALUATE} more.csv", "more.csv"),
         ("selct loans.csv", "select"),

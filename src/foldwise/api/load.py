@@ -5,12 +5,12 @@ from pathlib import Path
 
 from foldwise.api.outcomes import Drift, Evaluation
 from foldwise.api.study import Study
-from foldwise.api.verbs import in_language
 from foldwise.core.errors import InputError
+from foldwise.core.options.signatures import in_language
+from foldwise.core.options.values import names
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
-from foldwise.data.options import names
 from foldwise.store.files import Location
 from foldwise.store.saved import SavedRun
 

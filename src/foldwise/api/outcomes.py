@@ -5,9 +5,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from foldwise.api.verbs import in_language
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.signatures import in_language
 from foldwise.core.results.common import Comparison, Requirement, Run
 from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
 from foldwise.core.results.selection import SelectResult
@@ -37,7 +37,7 @@ class Outcome(Generic[Held]):
         self.result: Held = result
         self.path = path
         self._inputs = inputs
-        self._lang = language()
+        self.lang = language()
 
     def __getattr__(self, name: str) -> Any:
         result = self.__dict__.get("result")
@@ -50,21 +50,21 @@ class Outcome(Generic[Held]):
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         """The document that `--json` prints: plain values, with None where a number is undefined."""
-        with in_language(lang or self._lang):
+        with in_language(lang or self.lang):
             return self.result.to_dict()
 
     def save(self, path: Location) -> Path:
         """Save as a run, in a folder that is new, is empty or holds an earlier run of the same verb."""
         from foldwise.store.drafts import Draft
 
-        with in_language(self._lang), Draft(expanded(path), self.kind, self._inputs) as draft:
+        with in_language(self.lang), Draft(expanded(path), self.kind, self._inputs) as draft:
             self._finish(draft)
         return draft.folder
 
     def report(self, path: Location, lang: str | None = None) -> Path:
         """Write the report: one HTML file that needs no network."""
         file = expanded(path)
-        with in_language(lang or self._lang):
+        with in_language(lang or self.lang):
             self._spare(file)
             if file.suffix.lower() not in PAGE_SUFFIXES and (file.suffix or file.is_file()):
                 raise InputError(say("store.not_a_page", path=file))
@@ -79,14 +79,14 @@ class Outcome(Generic[Held]):
         from foldwise.report import print_result
 
         console = Console(markup=False, emoji=False, highlight=False, color_system=None, force_jupyter=False, width=120)
-        with in_language(lang or self._lang), console.capture() as captured:
+        with in_language(lang or self.lang), console.capture() as captured:
             print_result(self.result, console)
         return captured.get()
 
     def _repr_html_(self) -> str:
         from foldwise.report import render_inline
 
-        with in_language(self._lang):
+        with in_language(self.lang):
             return render_inline(self.result)
 
     def _page(self) -> str:

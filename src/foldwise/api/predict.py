@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from foldwise.core.findings import Finding
+from foldwise.core.options.values import byte_size
 from foldwise.core.words import listing, say
 from foldwise.data.cells.spelling import matching_names
-from foldwise.data.options import byte_size
 from foldwise.data.reader import Reading, read_batches, read_table
 from foldwise.data.table import Table
 

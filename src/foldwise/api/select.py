@@ -3,26 +3,20 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from foldwise.api.study import Study
-from foldwise.api.verbs import Delivery, verb
+from foldwise.core.options.signatures import taking
 from foldwise.search.execution.jobs import Hooks
 from foldwise.store.drafts import Draft
-from foldwise.store.files import Location, expanded, input_paths
+from foldwise.store.files import expanded, input_paths
 from foldwise.workflows.select import SelectOptions, run_select
 
 RUNS = Path("runs")
 
 
-@dataclass(frozen=True)
-class _Arguments(Delivery, SelectOptions):
-    pass
-
-
-@verb(SelectOptions, _Arguments)
-def select(options: SelectOptions, out: Location | None) -> Study:
+@taking(SelectOptions)
+def select(options: SelectOptions) -> Study:
     """Choose a model by cross-validation, score it once on rows set aside, and say why it errs.
 
     With `out`, finished fits are checkpointed there, and the same call resumes after an interruption.
@@ -33,17 +27,15 @@ def select(options: SelectOptions, out: Location | None) -> Study:
     >>> study.model.predict(np.array([[2.0, 5.0]])).round(6).tolist()
     [7.0]
     """
-    if out is None:
+    if options.out is None:
         finished = run_select(options)
         return Study(finished.result, finished, _inputs(options))
-    return select_and_save(options, out)
+    return select_and_save(options)
 
 
-def select_and_save(
-    options: SelectOptions, out: Location | None, progress: Callable[[str, float], None] | None = None
-) -> Study:
+def select_and_save(options: SelectOptions, progress: Callable[[str, float], None] | None = None) -> Study:
     """Select with checkpoints, and save in `out` or else in a new folder that is named after the data."""
-    inputs = _inputs(options)
+    inputs, out = _inputs(options), options.out
     folder = RUNS / run_name(options.data) if out is None else expanded(out)
     with Draft(folder, "select", inputs, numbering=out is None) as draft:
         finished = run_select(options, Hooks(progress, draft.checkpoints))

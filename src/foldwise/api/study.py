@@ -11,8 +11,10 @@ import polars as pl
 
 from foldwise.api.outcomes import Outcome
 from foldwise.api.predict import ScoredBatches
-from foldwise.api.verbs import in_language
 from foldwise.core.errors import InputError
+from foldwise.core.options.signatures import in_language, method_taking
+from foldwise.core.options.study import ErrorsOptions, PredictOptions, TagsOptions, WritePredictionsOptions
+from foldwise.core.options.values import names
 from foldwise.core.results.actions import PredictResult, SheetResult, TagsResult
 from foldwise.core.results.common import Comparison, Estimate
 from foldwise.core.results.diagnosis import Diagnosis
@@ -65,13 +67,13 @@ class Study(Outcome[SelectResult]):
     @property
     def model(self) -> "Model":
         """The chosen model: a scikit-learn estimator that takes raw rows."""
-        with in_language(self._lang):
+        with in_language(self.lang):
             return self._contents.model
 
     @property
     def predictions(self) -> pl.DataFrame:
         """The chosen model's predictions for the out-of-fold rows and the test rows."""
-        with in_language(self._lang):
+        with in_language(self.lang):
             return self._contents.predictions
 
     @property
@@ -86,61 +88,54 @@ class Study(Outcome[SelectResult]):
             order, descending=[self.result.better == "higher", False], nulls_last=True, maintain_order=True
         )
 
-    def predict(
-        self, data: Any, *, encoding: str | None = None, sheet: str | None = None, na: str | Sequence[str] = ()
-    ) -> pl.DataFrame:
+    @method_taking(PredictOptions)
+    def predict(self, options: PredictOptions) -> pl.DataFrame:
         """The table's own columns, then `prediction` and each class's `probability_<label>`. Findings are warnings."""
-        with in_language(self._lang):
-            scoring = ScoredBatches(self.model, data, Reading(encoding, sheet, na), None)
-            (frame,) = scoring
+        scoring = ScoredBatches(
+            self.model, options.data, Reading(options.encoding, options.sheet, names(options.na)), None
+        )
+        (frame,) = scoring
         for finding in scoring.findings:
             if finding.status == "flagged":
-                warnings.warn(finding.message, stacklevel=2)
+                warnings.warn(finding.message, stacklevel=3)
         return frame
 
-    def write_predictions(
-        self,
-        data: Any,
-        out: Location,
-        *,
-        encoding: str | None = None,
-        sheet: str | None = None,
-        na: str | Sequence[str] = (),
-        memory: int | str | None = None,
-    ) -> PredictResult:
-        """What `predict` gives, as a CSV, TSV, Parquet or Excel file. With `memory`, rows pass through in batches."""
-        with in_language(self._lang):
-            self._spare(expanded(out), [data])
-            scoring = ScoredBatches(self.model, data, Reading(encoding, sheet, na), memory)
-            write_table(expanded(out), scoring)
+    @method_taking(WritePredictionsOptions)
+    def write_predictions(self, options: WritePredictionsOptions) -> PredictResult:
+        """What `predict` gives, as a CSV, TSV, Parquet or Excel file."""
+        file = expanded(options.out)
+        self._spare(file, [options.data])
+        reading = Reading(options.encoding, options.sheet, names(options.na))
+        scoring = ScoredBatches(self.model, options.data, reading, options.memory)
+        write_table(file, scoring)
         return PredictResult(
-            run=self.run, findings=scoring.findings, rows=scoring.rows, columns=scoring.columns, out=str(out)
+            run=self.run, findings=scoring.findings, rows=scoring.rows, columns=scoring.columns, out=str(options.out)
         )
 
-    def errors(self, rows: int | None = None) -> pl.DataFrame:
-        """The worst out-of-fold rows (100 by default), with their lines, their cells and an empty `tag` column."""
+    @method_taking(ErrorsOptions)
+    def errors(self, options: ErrorsOptions) -> pl.DataFrame:
+        """The worst out-of-fold rows."""
         from foldwise.diagnosis.tags import SHEET_ROWS, sheet_frame
 
-        with in_language(self._lang):
-            return sheet_frame(self._contents.worst, SHEET_ROWS if rows is None else rows)
+        return sheet_frame(self._contents.worst, options.rows or SHEET_ROWS)
 
     def write_errors(self, out: Location, rows: int | None = None) -> SheetResult:
         """What `errors` gives, as a sheet to tag in Excel. A sheet that already has tags is never overwritten."""
         frame, file = self.errors(rows), expanded(out)
-        with in_language(self._lang):
+        with in_language(self.lang):
             self._spare(file)
             if _holds_tags(file):
                 raise InputError(say("store.holds_tags", path=file))
             write_table(file, [frame], for_people=True)
         return SheetResult(run=self.run, findings=[], rows=len(frame), out=str(out))
 
-    def rank_tags(self, tagged: Any, *, encoding: str | None = None, sheet: str | None = None) -> TagsResult:
-        """The tags of a sheet or frame from `errors`, by the share of all out-of-fold error that they account for."""
+    @method_taking(TagsOptions)
+    def rank_tags(self, options: TagsOptions) -> TagsResult:
+        """The tags, by the share of all out-of-fold error that they account for."""
         from foldwise.diagnosis.tags import rank_tags
 
-        with in_language(self._lang):
-            table = read_table(tagged, Reading(encoding, sheet))
-            return TagsResult(run=self.run, findings=table.findings, **vars(rank_tags(self._contents.worst, table)))
+        table = read_table(options.tagged, Reading(options.encoding, options.sheet))
+        return TagsResult(run=self.run, findings=table.findings, **vars(rank_tags(self._contents.worst, table)))
 
     def _files(self) -> dict[str, bytes]:
         files, findings = contents_files(self._contents, self.chosen.name)

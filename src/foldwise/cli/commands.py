@@ -3,13 +3,19 @@
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import filterfalse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from foldwise.cli.terminal import Terminal, printing
 from foldwise.core.errors import InputError
+from foldwise.core.options import kinds, shared
+from foldwise.core.options.declaration import Option, Options
+from foldwise.core.options.drift import DriftOptions
+from foldwise.core.options.evaluate import EvaluateOptions
+from foldwise.core.options.select import SelectOptions
+from foldwise.core.options.study import ErrorsOptions, TagsOptions, WritePredictionsOptions
 from foldwise.core.words import listing, say
 
 if TYPE_CHECKING:
@@ -19,19 +25,51 @@ DONE = 0
 REQUIREMENT_FAILED = 3
 
 
-def perform(command: str, given: dict[str, Any]) -> int:
-    """Run a command on the options that were given, and return its exit code."""
-    given.pop("lang", None)  # It was read ahead of the parser.
-    terminal = Terminal(given.pop("json", False), given.pop("quiet", False))
-    return _COMMANDS[command](terminal, **given)
+@dataclass(frozen=True)
+class PrintingFlags(Options):
+    json: Annotated[bool, Option(kinds.SWITCH, "output")] = False
+    lang: shared.Language = None
+    quiet: Annotated[bool, Option(kinds.SWITCH, "output")] = False
 
 
-def _select(terminal: Terminal, out: str | None = None, **options: Any) -> int:
+@dataclass(frozen=True)
+class RunArgument(Options):
+    run: Annotated[str, Option(kinds.PATH.shown_as("RUN"), "reading", argument=True)]
+
+
+@dataclass(frozen=True)
+class PredictFlags(RunArgument):
+    trust: Annotated[shared.Names, Option(kinds.NAMES.shown_as("TYPE"), "reading")] = None
+
+
+@dataclass(frozen=True)
+class ReportFlags(RunArgument):
+    out: Annotated[str | None, Option(kinds.PATH, "output")] = None
+
+
+@dataclass(frozen=True)
+class ErrorsFlags(ReportFlags):
+    tags: Annotated[str | None, Option(kinds.PATH, "reading")] = None
+
+
+class Command:
+    """A command's `work`, and the classes of `options` that its flags come from."""
+
+    def __init__(self, work: Callable[..., int], *options: type[Options]) -> None:
+        self.work = work
+        self.options: tuple[type[Options], ...] = (*options, PrintingFlags)
+
+    def perform(self, given: dict[str, Any]) -> int:
+        """Run on the options that were typed, and return the exit code."""
+        given.pop("lang", None)  # It was read ahead of the parser.
+        return self.work(Terminal(given.pop("json", False), given.pop("quiet", False)), **given)
+
+
+def _select(terminal: Terminal, **options: Any) -> int:
     with terminal.working(say("cli.stage.reading")) as progress:
         from foldwise.api.select import select_and_save
-        from foldwise.workflows.select import SelectOptions
 
-        study = select_and_save(SelectOptions(**options), out, progress)
+        study = select_and_save(SelectOptions(**options), progress)
     _answer(terminal, study)
     return DONE
 
@@ -92,7 +130,7 @@ def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "",
     return DONE
 
 
-def _errors(terminal: Terminal, run: str, out: str | None = None, rows: int | None = None, **tagged: Any) -> int:
+def _errors(terminal: Terminal, run: str, out: str | None = None, rows: Any = None, **tagged: Any) -> int:
     from foldwise.api.load import load_study
     from foldwise.store.files import numbered
 
@@ -121,11 +159,11 @@ def _beside(terminal: Terminal, out: str) -> Terminal:
     return replace(terminal, piping=out == "-")
 
 
-_COMMANDS: dict[str, Callable[..., int]] = {
-    "select": _select,
-    "evaluate": _evaluate,
-    "drift": _drift,
-    "predict": _predict,
-    "report": _report,
-    "errors": _errors,
+COMMANDS = {
+    "select": Command(_select, SelectOptions),
+    "evaluate": Command(_evaluate, EvaluateOptions),
+    "drift": Command(_drift, DriftOptions),
+    "predict": Command(_predict, PredictFlags, WritePredictionsOptions),
+    "report": Command(_report, ReportFlags),
+    "errors": Command(_errors, ErrorsOptions, ErrorsFlags, TagsOptions),
 }

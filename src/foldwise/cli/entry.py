@@ -11,11 +11,12 @@ from typing import Any, NoReturn
 
 import typer
 
-from foldwise.cli.commands import perform
+from foldwise.cli.commands import COMMANDS
 from foldwise.cli.parser import application, usage_error
 from foldwise.cli.terminal import complain
 from foldwise.core.errors import InputError
-from foldwise.core.words import LANGUAGES, listing, say, speaking
+from foldwise.core.options.kinds import LANGUAGE
+from foldwise.core.words import LANGUAGES, say, speaking
 
 OUR_FAULT = 1
 BAD_INPUT = 2
@@ -41,9 +42,7 @@ def exit_code(words: Sequence[str]) -> int:
     lang = _language_among(words)
     with speaking(lang if lang in LANGUAGES else "en"):
         try:
-            if lang not in LANGUAGES:
-                raise InputError(say("cli.no_language", given=lang, known=listing(LANGUAGES)))
-            code = _parse_and_perform(words, lang)
+            code = _parse_and_perform(words, LANGUAGE.check("lang", lang))
         except SystemExit as stop:
             if stop.code not in STOPPED:
                 raise
@@ -66,7 +65,7 @@ def exit_code(words: Sequence[str]) -> int:
 @cache
 def _parser(lang: str) -> Any:
     with speaking(lang):
-        return typer.main.get_command(application(perform))
+        return typer.main.get_command(application(COMMANDS))
 
 
 def _parse_and_perform(words: Sequence[str], lang: str) -> int:

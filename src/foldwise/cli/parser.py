@@ -1,64 +1,74 @@
-"""The table of flags as a Typer application, with its help in the current language."""
+"""Declared options as a Typer application, with its help in the current language."""
 
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Annotated, Any, get_args
 
 import typer
 from typer.core import TyperCommand
 
-from foldwise.cli.flags import COMMANDS, Flag, flags_of
+from foldwise.cli.commands import Command
 from foldwise.core.errors import InputError
+from foldwise.core.options.declaration import Heading, Option
+from foldwise.core.options.kinds import LANGUAGE
 from foldwise.core.version import VERSION
-from foldwise.core.words import Text, catalogue, listing, say
-
-Perform = Callable[[str, dict[str, Any]], int]
+from foldwise.core.words import Text, listing, say
 
 HELP_COLUMN = 24
 
 
-class _Command(TyperCommand):
-    """Lists its flags under headings. Typer does so only through Rich, which is slow to load."""
-
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        needed = [flag for flag in flags_of(str(self.name)) if flag.required or flag.kind == "argument"]
-        return [*map(_term, needed), "[OPTIONS]"]
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        for heading, flags in COMMANDS[str(self.name)].items():
-            with formatter.section(say(f"cli.heading.{heading}")):
-                formatter.write_dl([(_term(flag), _help(str(self.name), flag)) for flag in flags], col_max=HELP_COLUMN)
-
-
-def _term(flag: Flag) -> str:
-    return flag.shape if flag.kind == "argument" else f"{flag.spelling} {flag.shape}".strip()
-
-
-def _help(command: str, flag: Flag) -> str:
-    own = f"help.{command}.{flag.name}"
-    return say(f"cli.{own}" if own in catalogue("en", "cli") else f"cli.help.{flag.name}")
-
-
-def application(perform: Perform) -> typer.Typer:
-    """An application that calls `perform` with a command's name and the options that were given."""
+def application(commands: Mapping[str, Command]) -> typer.Typer:
+    """An application whose commands are each given the options that were typed, as text."""
     settings = {"help_option_names": ["-h", "--help"]}
     app = typer.Typer(rich_markup_mode=None, context_settings=settings, pretty_exceptions_enable=False)
 
     @app.callback(help=say("cli.about.foldwise"), epilog=_examples("foldwise"), invoke_without_command=True)
     def top(
         context: typer.Context,
-        version: Annotated[bool, typer.Option("--version", help=say("cli.help.version"))] = False,
-        lang: Annotated[str | None, typer.Option(metavar="en|zh", help=say("cli.help.lang"))] = None,
+        version: Annotated[bool, typer.Option("--version", help=say("cli.version"))] = False,
+        lang: Annotated[str | None, typer.Option(metavar=LANGUAGE.shape, help=say("options.help.lang"))] = None,
     ) -> None:
         if version or context.invoked_subcommand is None:
             typer.echo(f"foldwise {VERSION}" if version else context.get_help())
             raise typer.Exit
 
-    for command in COMMANDS:
-        about = say(f"cli.about.{command}")
-        declare = app.command(command, cls=_Command, help=about, short_help=about, epilog=_examples(command))
-        declare(_callback(command, perform))
+    for name, command in commands.items():
+        about, options = say(f"cli.about.{name}"), options_of(name, command)
+        declare = app.command(name, cls=_with_headings(options), help=about, short_help=about, epilog=_examples(name))
+        declare(_callback(command, options))
     return app
+
+
+def options_of(name: str, command: Command) -> list[Option]:
+    """A command's arguments and flags, in the order of its help. Those with no shape are for Python alone."""
+    declared = {key: option for options in command.options for key, option in options.declared().items()}
+    typed = [replace(o, verb=name) for o in declared.values() if o.kind.shape or o.kind.typed == "switch"]
+    return sorted(typed, key=lambda option: (get_args(Heading).index(option.heading), not option.argument))
+
+
+def _with_headings(options: Sequence[Option]) -> type[TyperCommand]:
+    class HeadedCommand(TyperCommand):
+        """Lists its flags under headings. Typer does so only through Rich, which is slow to load."""
+
+        def collect_usage_pieces(self, ctx: Any) -> list[str]:
+            return [*(_term(option) for option in options if option.required or option.argument), "[OPTIONS]"]
+
+        def format_options(self, ctx: Any, formatter: Any) -> None:
+            for heading, listed in groupby(options, lambda option: option.heading):
+                with formatter.section(say(f"cli.heading.{heading}")):
+                    formatter.write_dl([(_term(option), _help(option)) for option in listed], col_max=HELP_COLUMN)
+
+    return HeadedCommand
+
+
+def _term(option: Option) -> str:
+    return option.flag if option.argument else f"{option.flag} {option.kind.shape}".strip()
+
+
+def _help(option: Option) -> str:
+    return say("cli.repeatable", help=option.help) if option.kind.typed == "each" else option.help
 
 
 def _examples(command: str) -> str:
@@ -66,28 +76,43 @@ def _examples(command: str) -> str:
     return "\b\n" + say(f"cli.examples.{command}")
 
 
-def _callback(command: str, perform: Perform) -> Callable[..., int]:
-    flags = flags_of(command)
-
+def _callback(command: Command, options: Sequence[Option]) -> Callable[..., int]:
     def callback(**typed: Any) -> int:
-        given = [flag for flag in flags if typed[flag.name] not in (None, False, [], ())]
-        return perform(command, {flag.name: flag.value(typed[flag.name]) for flag in given})
+        given = [option for option in options if typed[option.name] not in (None, False, [], ())]
+        return command.perform({option.name: _value(option, typed[option.name]) for option in given})
 
-    parameters = [_parameter(command, flag) for flag in flags]
+    parameters = [_parameter(option) for option in options]
     callback.__dict__["__signature__"] = inspect.Signature(parameters)
     callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return callback
 
 
-def _parameter(command: str, flag: Flag) -> inspect.Parameter:
-    words = _help(command, flag)
-    if flag.kind == "argument":
-        info = typer.Argument(metavar=flag.shape, help=words)
+def _parameter(option: Option) -> inspect.Parameter:
+    if option.argument:
+        info = typer.Argument(metavar=option.kind.shape, help=option.help)
     else:
-        default = ... if flag.required else None
-        info = typer.Option(default, flag.spelling, metavar=flag.shape or None, help=words, show_default=False)
-    kind = {"on": bool, "off": bool, "column": list[str], "list": list[str], "each": list[str]}.get(flag.kind, str)
-    return inspect.Parameter(flag.name, inspect.Parameter.KEYWORD_ONLY, default=info, annotation=kind)
+        default, shape = ... if option.required else None, option.kind.shape or None
+        info = typer.Option(default, option.flag, metavar=shape, help=option.help, show_default=False)
+    annotation = {"switch": bool, "last": str}.get(option.kind.typed, list[str])
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=info, annotation=annotation)
+
+
+def _value(option: Option, typed: Any) -> Any:
+    """What was typed, as Python would give it. The option's own check comes later."""
+    match option.kind.typed:
+        case "switch":
+            return not option.default
+        case "joined":
+            return ",".join(typed)
+        case "each":
+            return list(typed)
+        case "once":
+            # Whoever writes --by a --by b expects both, and must not be given the last in silence.
+            if len(set(typed)) > 1:
+                raise InputError(say("cli.one_column", flag=option.flag, given=listing(typed)))
+            return typed[0]
+        case "last":
+            return typed
 
 
 def usage_error(error: typer.TyperException) -> InputError:

@@ -12,6 +12,7 @@ from importlib.resources import files
 from typing import Any
 
 LANGUAGES = ("en", "zh")
+QUOTED_LENGTH = 60
 
 _language: ContextVar[str] = ContextVar("language", default="en")
 
@@ -83,3 +84,9 @@ def listing(items: Iterable[object], most: int = 8) -> Text:
     quoted = [f'"{value}"' for value in values[:most]]
     shown = Text.of({lang: comma.join(quoted) for lang, comma in say("common.comma").versions.items()})
     return shown if len(values) <= most else say("common.and_more", shown=shown, count=len(values) - most)
+
+
+def quoted(cell: object) -> str:
+    """A user's cell, short and printable enough for a message."""
+    text = "".join(c if c.isprintable() else " " for c in str(cell)[: QUOTED_LENGTH + 1]).strip()
+    return text if len(text) <= QUOTED_LENGTH else text[:QUOTED_LENGTH] + "…"

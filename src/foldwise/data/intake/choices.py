@@ -29,7 +29,3 @@ class ColumnChoices:
         """From a verb's options, which need not have them all."""
         found = {field.name: getattr(options, field.name) for field in fields(cls) if hasattr(options, field.name)}
         return cls(**found | given)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

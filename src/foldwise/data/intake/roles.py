@@ -4,9 +4,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from foldwise.core.errors import InputError
+from foldwise.core.options.declaration import flag
 from foldwise.core.words import say
 from foldwise.data.frames import as_series
-from foldwise.data.intake.choices import ColumnChoices, flag
+from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.table import Table
 
 # These may be features too, if --features names them.

@@ -8,9 +8,9 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.declaration import flag
 from foldwise.core.words import say
 from foldwise.data.cells.labels import Labels
-from foldwise.data.intake.choices import flag
 from foldwise.data.intake.roles import Roles
 from foldwise.data.table import Table
 

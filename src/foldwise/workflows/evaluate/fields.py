@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.errors import InputError
+from foldwise.core.options.evaluate import EvaluateOptions
+from foldwise.core.options.values import names
 from foldwise.core.words import say
 from foldwise.data.frames import as_series
-from foldwise.data.options import names
-from foldwise.data.reader import estimated_bytes, read_batches, read_table
+from foldwise.data.reader import Reading, estimated_bytes, read_batches, read_table
 from foldwise.data.table import Table
 from foldwise.metrics.classes import PROBABILITY_PREFIX
 from foldwise.metrics.sample import GROUP_WEIGHTINGS
 from foldwise.metrics.settings import MOST_CLASSES
-from foldwise.workflows.evaluate.options import EvaluateOptions
 
 MOST_MODELS = 50
 
@@ -43,6 +43,7 @@ class Fields:
 
     def __init__(self, options: EvaluateOptions) -> None:
         self._options = options
+        self._reading = Reading(options.encoding, options.sheet, names(options.na))
         named_weighting = isinstance(options.group_weight, str) and options.group_weight in GROUP_WEIGHTINGS
         share = None if named_weighting else options.group_weight
         given = {"target": options.target, "weight": options.weight, "group": options.group, "by": options.by}
@@ -66,7 +67,7 @@ class Fields:
         if isinstance(given, int | np.integer) and self._options.data is not None:
             given = str(given)
         if not isinstance(given, str):
-            return Field(name, name, read_table({name: as_series(name, given)}).with_na(self._options.reading.na))
+            return Field(name, name, read_table({name: as_series(name, given)}).with_na(self._reading.na))
         if self._options.data is None:
             raise InputError(say("evaluate.no_data", name=given))
         return Field(name if renamed else given, given)
@@ -108,9 +109,9 @@ class Fields:
     def _tables(self, budget: int | None) -> Iterator[Table]:
         source = self.shared["target"].array if self._options.data is None else self._options.data
         if budget is not None:
-            return read_batches(source, self._options.reading, self._hint(self.all), budget)
+            return read_batches(source, self._reading, self._hint(self.all), budget)
         if self._whole is None:
-            self._whole = read_table(source, self._options.reading, self._hint(self.all))
+            self._whole = read_table(source, self._reading, self._hint(self.all))
         return iter([self._whole])
 
     def batches(self, budget: int | None) -> Iterator[tuple[Table, Batch]]:

@@ -9,6 +9,7 @@ import polars as pl
 from foldwise.core.arrays import Arrays, Bools, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.labels import read_labels
@@ -19,7 +20,6 @@ from foldwise.metrics.classes import improbable_row
 from foldwise.metrics.inference.survey import scrambled
 from foldwise.metrics.settings import MOST_CLASSES
 from foldwise.workflows.evaluate.fields import Batch, Field, Fields
-from foldwise.workflows.evaluate.options import EvaluateOptions
 from foldwise.workflows.evaluate.vocabulary import Vocabulary, group_keys
 
 MOST_LEVELS = 1000

@@ -8,12 +8,15 @@ import numpy as np
 
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.declaration import ARRAY
+from foldwise.core.options.evaluate import EvaluateOptions
+from foldwise.core.options.values import Condition, conditions, costs
 from foldwise.core.results.common import Requirement
 from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
+from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.spelling import quoted
-from foldwise.data.options import Condition, conditions, costs
-from foldwise.data.provenance import ARRAY, describe_run
+from foldwise.data.provenance import describe_run
 from foldwise.metrics.classes import Classes
 from foldwise.metrics.inference.measuring import measure
 from foldwise.metrics.inference.paired import adjusted, comparisons_of
@@ -24,7 +27,6 @@ from foldwise.workflows.evaluate.calibration import calibration_of
 from foldwise.workflows.evaluate.checks import Judged, findings_of
 from foldwise.workflows.evaluate.fields import Fields
 from foldwise.workflows.evaluate.intake import Intake, is_regression
-from foldwise.workflows.evaluate.options import EvaluateOptions
 from foldwise.workflows.evaluate.scoring import reported_metrics, scores_of
 from foldwise.workflows.evaluate.settling import settle
 from foldwise.workflows.evaluate.sketches import sketch
@@ -110,7 +112,10 @@ def _level_findings(whole: LevelScores, levels: list[LevelScores]) -> Iterator[F
 
 def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
     """Read the predictions, score each model, compare them, and hold them to the requirements."""
-    fields, wanted = Fields(options), conditions(options.require)
+    wanted = conditions(options.require)
+    for condition in wanted:
+        find_metric(condition.metric, None if options.task is None else Task(options.task))
+    fields = Fields(options)
     cost = None if options.cost is None else costs(options.cost)
     cutoff_options = CutoffOptions(cost, options.bins or DEFAULT_BINS)
     with open_workspace(options, fields) as space:

@@ -14,12 +14,12 @@ from typing import Any
 
 from foldwise.core.arrays import Arrays
 from foldwise.core.errors import InputError
+from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.threads import limit_cores
 from foldwise.core.words import say
 from foldwise.metrics.inference.rows import HeldRows, Mapper, Rows
 from foldwise.search.execution.connection import connect
 from foldwise.workflows.evaluate.fields import Fields
-from foldwise.workflows.evaluate.options import EvaluateOptions
 from foldwise.workflows.evaluate.spill import SpilledRows
 
 # Evaluating in memory takes up to this many times what the columns do as they were given.

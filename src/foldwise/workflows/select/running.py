@@ -8,7 +8,9 @@ from functools import partial
 
 import polars as pl
 
+from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding, guarded
+from foldwise.core.options.select import SelectOptions
 from foldwise.core.results.common import Run
 from foldwise.core.results.selection import RowCounts, SelectResult
 from foldwise.core.threads import limit_cores, one_blas_thread
@@ -17,6 +19,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.provenance import describe_run
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.overall import diagnose
+from foldwise.metrics.registry import find_metric
 from foldwise.models.estimator import Model, model_from
 from foldwise.search.choosing import Choice, Procedure, choose
 from foldwise.search.comparing import comparisons, with_ties
@@ -28,7 +31,6 @@ from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
 from foldwise.workflows.select.checks.leaks import find_leaks
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline
-from foldwise.workflows.select.options import SelectOptions
 from foldwise.workflows.select.partition import Partition, partition_rows
 from foldwise.workflows.select.procedure import procedure_for, requested_models
 from foldwise.workflows.select.runners import library_versions, runner_for
@@ -62,6 +64,7 @@ class Clock:
 def run_select(options: SelectOptions, hooks: Hooks | None = None) -> Finished:
     """Choose, test and diagnose."""
     clock = Clock(time.monotonic(), options.budget)
+    options = _with_metric_named(options)
     models = requested_models(options)
     with limit_cores(options.jobs), one_blas_thread():
         partition = partition_rows(options)
@@ -70,6 +73,16 @@ def run_select(options: SelectOptions, hooks: Hooks | None = None) -> Finished:
         run = replace(run, libraries=run.libraries | library_versions())
         with runner_for(partition.train.data, options.scheduler, hooks or Hooks(), run, models.estimators) as runner:
             return _study(options, partition, procedure, runner, run, clock)
+
+
+def _with_metric_named(options: SelectOptions) -> SelectOptions:
+    """The options know no metrics, so this one is checked here, still before any row is read."""
+    if options.metric is None:
+        return options
+    metric = find_metric(str(options.metric))
+    if metric.source == "groups" and options.group is None:
+        raise InputError(say("options.needs", first=f"--metric {metric.name}", second="--group"))
+    return replace(options, metric=metric.name)
 
 
 def _study(

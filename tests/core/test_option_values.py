@@ -1,7 +1,5 @@
 import math
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldwise.core.errors import InputError
-from foldwise.data.options import byte_size, conditions, costs, names
-from foldwise.data.provenance import describe_run
+from foldwise.core.options.values import byte_size, conditions, costs, names
 
 
 def test_text_and_python_values_agree():
@@ -53,16 +50,3 @@ def test_any_text_ends_in_a_value_or_in_our_own_error(text):
         assert all(0 <= cost < math.inf for cost in costs(text).values())
     with suppress(InputError):
         assert all(math.isfinite(condition.bound) for condition in conditions(text))
-
-
-def test_a_run_records_what_was_given_and_can_change_the_result():
-    @dataclass
-    class Options:
-        data: object
-        target: object
-        degree: object = None
-        cv: int = 5
-        jobs: int = 1
-
-    run = describe_run(Options(Path("t.csv"), np.zeros(3), range(1, 3), 5, 8), 7, "hash")
-    assert (run.seed, run.options) == (7, {"data": "t.csv", "target": "<array>", "degree": [1, 2]})

@@ -1,0 +1,92 @@
+"""What `evaluate` is asked to do."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal, get_args
+
+from foldwise.core.errors import InputError
+from foldwise.core.options import kinds, shared
+from foldwise.core.options.declaration import Kind, Option, flag
+from foldwise.core.options.kinds import MOST_BINS, SWITCH, number, whole
+from foldwise.core.tasks import Task
+from foldwise.core.words import say
+
+# Names of columns, or arrays: which, only the table can tell.
+PREDICTIONS = Kind(lambda name, value: value, "A,B", "joined")
+
+Role = Literal["score", "pred", "proba"]
+
+# What each option needs, to mean anything.
+ONLY_FOR = {
+    "positive": Task.BINARY,
+    "beta": Task.BINARY,
+    "threshold": "binary_scores",
+    "bins": "binary_scores",
+    "cost": "binary_scores",
+    "group_weight": "binary_scores",
+    "n_features": Task.REGRESSION,
+}
+
+
+@dataclass(frozen=True)
+class EvaluateOptions(shared.RunOptions):
+    """`data` is a path, a frame or an Arrow table, and `target` names the truth in it. An array may stand wherever a
+    column is named, and then `data` may be left out.
+
+    Give one of `score`, `pred` and `proba`. The first two take several columns, or a dict of arrays, and every two are
+    compared. Files that do not fit in `memory` are read in parts, with the same result.
+    """
+
+    verb = "evaluate"
+
+    data: Annotated[Any, Option(kinds.TABLE.shown_as("FILE"), "columns", argument=True)] = None
+    target: shared.Target = None
+    _: KW_ONLY
+    score: Annotated[Any, Option(PREDICTIONS, "columns")] = None
+    pred: Annotated[Any, Option(PREDICTIONS, "columns")] = None
+    proba: Annotated[Any, Option(PREDICTIONS.shown_as("CLASS1,CLASS2"), "columns")] = None
+    task: shared.TaskName = None
+    positive: shared.Positive = None
+    lower_is_positive: Annotated[bool, Option(SWITCH, "columns")] = False
+    weight: shared.Column = None
+    group: shared.Column = None
+    by: shared.Column = None
+
+    threshold: Annotated[float | None, Option(number(shape="T"), "judging")] = None
+    cost: shared.Cost = None
+    beta: Annotated[float | None, Option(kinds.BETA, "judging")] = None
+    bins: Annotated[int | None, Option(whole(1, MOST_BINS), "judging")] = None
+    group_weight: shared.GroupWeight = None
+    n_features: Annotated[int | None, Option(whole(0, shape="P"), "judging")] = None
+    require: shared.Require = None
+
+    seed: shared.Seed = 0
+    scheduler: shared.Scheduler = None
+
+    def check_together(self) -> None:
+        if self.target is None:
+            raise InputError(say("evaluate.no_target"))
+        if sum(getattr(self, role) is not None for role in get_args(Role)) != 1:
+            raise InputError(say("evaluate.one_role"))
+        task = None if self.task is None else Task(self.task)
+        if task and not {"score": task.has_positive, "proba": task.has_classes, "pred": True}[self.role]:
+            raise InputError(say("evaluate.role_for_task", role=self.role, task=task.label))
+        if self.lower_is_positive and self.role != "score":
+            raise InputError(say("options.needs", first="--lower-is-positive", second="--score"))
+        if self.group_weight is not None and self.group is None:
+            raise InputError(say("options.needs", first="--group-weight", second="--group"))
+
+    @property
+    def role(self) -> Role:
+        """Which option gives the predictions."""
+        return "score" if self.score is not None else "pred" if self.pred is not None else "proba"
+
+    def check_against(self, task: Task) -> None:
+        """Refuse the options that would mean nothing in this task."""
+        met: set[str] = {task, "binary_scores"} if task.has_positive and self.role != "pred" else {task}
+        for name, need in ONLY_FOR.items():
+            if getattr(self, name) is not None and need not in met:
+                found = say("evaluate.need.binary_labels") if task.has_positive else task.label
+                found = Task.BINARY.label if task.has_positive and need == Task.REGRESSION else found
+                raise InputError(
+                    say("evaluate.only_for", option=flag(name), need=say(f"evaluate.need.{need}"), found=found)
+                )

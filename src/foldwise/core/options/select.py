@@ -1,0 +1,151 @@
+"""What can be asked of `select`, checked before any row is read."""
+
+import re
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from foldwise.core.errors import InputError
+from foldwise.core.options import kinds, shared
+from foldwise.core.options.declaration import Kind, Option
+from foldwise.core.options.kinds import COLUMN, SWITCH, above_zero, as_given, items, number, one_of, refusal, whole
+from foldwise.core.options.values import finite_number, names
+from foldwise.core.words import say
+
+MOST_REPEATS = 100
+MOST_DEGREE = 100
+MOST_ALPHAS = 1000
+
+
+def _degrees(name: str, value: Any) -> tuple[int, ...]:
+    """
+    >>> _degrees("degree", "1:3,8"), _degrees("degree", range(1, 3)), _degrees("degree", 2)
+    ((1, 2, 3, 8), (1, 2), (2,))
+    """
+    found: set[int] = set()
+    for item in items(name, value):
+        ends = [
+            whole(1, MOST_DEGREE).check(name, end) for end in (item.split(":") if isinstance(item, str) else [item])
+        ]
+        if len(ends) > 2 or ends[0] > ends[-1]:
+            raise refusal(name, item, say("options.rule.range"))
+        found.update(range(ends[0], ends[-1] + 1))
+    return tuple(sorted(found))
+
+
+def _alphas(name: str, value: Any) -> tuple[float, ...]:
+    """Largest first."""
+    found = {number(low=0).check(name, item) for item in items(name, value)}
+    if len(found) > MOST_ALPHAS:
+        raise InputError(say("options.too_many_alphas", count=len(found), most=MOST_ALPHAS))
+    return tuple(sorted(found, reverse=True))
+
+
+def _loss(name: str, value: Any) -> str:
+    from foldwise.core.losses import find_loss  # Imports NumPy, which the help must not wait for.
+
+    return find_loss(value).name
+
+
+def _folds(name: str, value: Any) -> Any:
+    """A number of folds, "loo" or "holdout"."""
+    word = re.sub(r"[-_ ]", "", str(value).lower())
+    if word in ("loo", "leaveoneout", "holdout"):
+        return "holdout" if word == "holdout" else "loo"
+    count = finite_number(value)
+    if count is None or not count.is_integer() or count < 2:
+        raise refusal(name, value, say("options.rule.cv"))
+    return int(count)
+
+
+def _table_or_pair(name: str, value: Any) -> Any:
+    """A list of features and target becomes a tuple; a list of rows stays a table."""
+    is_pair = isinstance(value, list) and len(value) == 2 and len(getattr(value[0], "shape", ())) == 2
+    return tuple(value) if is_pair else value
+
+
+FOLDS = Kind(_folds, "K|loo|holdout")
+MODELS = Kind(lambda name, value: value, "A,B", "joined")
+ESTIMATORS = Kind(lambda name, value: names(value), "MODULE:NAME", "each")
+
+
+@dataclass(frozen=True)
+class SelectOptions(shared.RunOptions):
+    """`data` is a path, a pandas or Polars frame, an Arrow table or an array. Wherever a column is named, an array may
+    stand instead. The other arguments are the flags of `foldwise select`, and take their text or Python values.
+
+    `models` is a list of family names, or a dict that also holds scikit-learn estimators and `Search`es under names of
+    your own. `test` is a table like `data`, or a pair of features and target.
+    """
+
+    verb = "select"
+
+    data: Annotated[Any, Option(kinds.TABLE, "columns", argument=True)]
+    target: shared.Target
+    _: KW_ONLY
+    task: shared.TaskName = None
+    positive: shared.Positive = None
+    features: shared.Columns = None
+    drop: shared.Columns = None
+    categorical: shared.Columns = None
+    weight: shared.Column = None
+    group: shared.Column = None
+    time: shared.Column = None
+
+    models: Annotated[Any, Option(MODELS, "candidates")] = None
+    estimator: Annotated[shared.Names, Option(ESTIMATORS, "candidates")] = None
+    degree: Annotated[Any, Option(Kind(_degrees, "1:10|1,2,5", "joined"), "candidates")] = None
+    alpha: Annotated[Any, Option(Kind(_alphas, "0.1,1", "joined"), "candidates")] = None
+    l1_ratio: Annotated[float | None, Option(number(0, 1, "R"), "candidates")] = None
+    loss: Annotated[str | None, Option(Kind(_loss, "NAME"), "candidates")] = None
+
+    cv: Annotated[Any, Option(FOLDS, "splits")] = None
+    repeats: Annotated[int, Option(whole(1, MOST_REPEATS), "splits")] = 1
+    fold_column: Annotated[Any, Option(COLUMN, "splits")] = None
+    nested: Annotated[bool, Option(SWITCH, "splits")] = False
+    gap: Annotated[int, Option(whole(0, 10**9), "splits")] = 0
+    test_size: Annotated[float | None, Option(number(0, 0.95, "SHARE"), "splits")] = None
+    test: Annotated[Any, Option(Kind(_table_or_pair, "FILE", holds_rows=True), "splits")] = None
+    refit: Annotated[bool, Option(SWITCH, "splits")] = False
+
+    metric: Annotated[Any, Option(as_given("NAME"), "judging")] = None
+    rule: Annotated[str, Option(one_of(("best", "one-se")), "judging")] = "best"
+    baseline: Annotated[float | None, Option(number(shape="VALUE"), "judging")] = None
+    champion: Annotated[Any, Option(COLUMN, "judging")] = None
+    threshold: Annotated[float | None, Option(number(0, 1, "T"), "judging")] = None
+    cost: shared.Cost = None
+    beta: Annotated[float, Option(kinds.BETA, "judging")] = 1.0
+    group_weight: shared.GroupWeight = "rows"
+    diagnose: Annotated[bool, Option(SWITCH, "judging")] = True
+
+    budget: Annotated[float | None, Option(above_zero(shape="SECONDS"), "running")] = None
+    seed: shared.Seed = 0
+    jobs: shared.Jobs = None
+    scheduler: shared.Scheduler = None
+
+    @property
+    def has_test_rows(self) -> bool:
+        return self.test is not None or self.test_size != 0
+
+    def check_together(self) -> None:
+        timed, given, repeated = self.time is not None, self.fold_column is not None, self.repeats > 1
+        by_rows = isinstance(self.group_weight, str) and self.group_weight == "rows"
+        clashes = [
+            (timed and self.cv == "loo", "--time", "--cv loo", "time"),
+            (timed and repeated, "--time", "--repeats", "time"),
+            (timed and given, "--time", "--fold-column", "time"),
+            (given and self.cv is not None, "--fold-column", "--cv", "given"),
+            (given and repeated, "--fold-column", "--repeats", "given"),
+            (repeated and isinstance(self.cv, str), "--repeats", f"--cv {self.cv}", "repeats"),
+            (self.test is not None and self.test_size is not None, "--test", "--test-size", "test"),
+            (self.champion is not None and not self.has_test_rows, "--champion", "--test-size 0", "champion"),
+        ]
+        for clash, first, second, why in clashes:
+            if clash:
+                raise InputError(say("options.clash", first=first, second=second, why=say(f"options.why.{why}")))
+        needs = [
+            (self.gap > 0 and not timed, "--gap", "--time"),
+            (not by_rows and self.group is None, "--group-weight", "--group"),
+        ]
+        for lacking, first, second in needs:
+            if lacking:
+                raise InputError(say("options.needs", first=first, second=second))
