@@ -3,9 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.tasks import Task
 from foldwise.data.schema import Schema
+from foldwise.data.table import Table
+from foldwise.data.user_frame import UserFrame
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Rows to predict: `X` as a schema encodes them and, for a user's own estimator, the same rows as `given`."""
+
+    X: Floats
+    given: UserFrame | Table | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,8 @@ class Dataset:
     time: Floats | None = None
     # Each row's part in its group's weight in GAUC, when that is the sum of a column.
     group_weight: Floats | None = None
+    # The same rows in the user's own types, where an estimator or a splitter of theirs needs them.
+    frame: UserFrame | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -37,4 +51,8 @@ class Dataset:
         """A copy that holds only `rows`."""
         names = ("X", "y", "weight", "group", "time", "group_weight")
         parts: dict[str, Any] = {n: getattr(self, n)[rows] for n in names if getattr(self, n) is not None}
-        return replace(self, **parts)
+        return replace(self, **parts, frame=None if self.frame is None else self.frame.take(rows))
+
+    def inputs(self, rows: Ints | slice = slice(None)) -> Inputs:
+        """What a predictor needs of `rows`."""
+        return Inputs(np.ascontiguousarray(self.X[rows]), None if self.frame is None else self.frame.take(rows))

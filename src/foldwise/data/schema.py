@@ -68,7 +68,7 @@ class Schema:
 
         A category is its position in `levels` (-1 if unseen), a date is days since 1970, and NaN is missing.
         """
-        table, names = self._locate(table)
+        table, names = self.locate(table)
         plain = all(feature.kind == "number" for feature in self.features) and not table.na
         if table.matrix is not None and plain and names == list(table.matrix_names):
             X = np.ascontiguousarray(table.matrix, dtype=np.float64)
@@ -85,7 +85,7 @@ class Schema:
 
     def unseen(self, table: Table) -> dict[str, list[str]]:
         """For each category that has any, the levels that training did not see."""
-        table, names = self._locate(table)
+        table, names = self.locate(table)
         pairs = zip(self.features, names, strict=True)
         found = {f.name: f.match(table.column(name))[1] for f, name in pairs if f.kind == "category"}
         return {name: levels for name, levels in found.items() if levels}
@@ -101,7 +101,7 @@ class Schema:
             columns.append(column.alias(feature.name))
         return frame_of(columns)
 
-    def _locate(self, table: Table) -> tuple[Table, list[str]]:
+    def locate(self, table: Table) -> tuple[Table, list[str]]:
         """The table with training's codes for missing, and its own name for each feature."""
         table = table.with_na(self.na)
         names = [feature.name for feature in self.features]

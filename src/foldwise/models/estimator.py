@@ -14,7 +14,7 @@ from foldwise.core.findings import Finding
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
 from foldwise.data.cells.labels import Labels
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
@@ -68,7 +68,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def _output(self, table: Table) -> Floats:
         with one_blas_thread():
-            return self.pipeline.predictor.predict(self.schema.encode(table))
+            return self.pipeline.predictor.predict_inputs(Inputs(self.schema.encode(table), table))
 
     def _target(self, table: Table) -> Floats:
         return table.numbers("y")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.data.dataset import Inputs
 from foldwise.data.schema import Schema
 
 
@@ -46,6 +47,10 @@ class Predictor(Part, ABC):
     @abstractmethod
     def predict(self, X: Floats) -> Floats:
         """A value or the positive class's probability for each row; with more classes, a column for each."""
+
+    def predict_inputs(self, inputs: Inputs) -> Floats:
+        """The same, for rows that are at hand as the user gave them too. Encoding loses what their estimator reads."""
+        return self.predict(inputs.X)
 
     def coefficients(self, schema: Schema) -> Coefficients | None:
         """The model's coefficients, if it has any that a person could read."""

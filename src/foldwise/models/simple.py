@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.data.dataset import Inputs
 from foldwise.models.predictor import Predictor
 
 
@@ -30,7 +31,10 @@ class Blend(Predictor, kind="blend"):
             raise ValueError("the blend's weights do not match its members")
 
     def predict(self, X: Floats) -> Floats:
-        return mix([member.predict(X) for member in self.members], self.weights)
+        return self.predict_inputs(Inputs(X))
+
+    def predict_inputs(self, inputs: Inputs) -> Floats:
+        return mix([member.predict_inputs(inputs) for member in self.members], self.weights)
 
 
 def mix(predictions: list[Floats], weights: Floats) -> Floats:

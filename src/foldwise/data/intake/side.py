@@ -1,6 +1,6 @@
 """Usable rows as models see them. The classes and levels are learnt from the training rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from foldwise.core.arrays import Ints
 from foldwise.core.findings import Finding
@@ -12,6 +12,7 @@ from foldwise.data.intake.rows import UsableRows
 from foldwise.data.intake.target import Target, class_target, numeric_target
 from foldwise.data.schema import Schema, learn_schema
 from foldwise.data.table import Table
+from foldwise.data.user_frame import FrameLayout, UserFrame
 
 
 @dataclass(frozen=True)
@@ -23,23 +24,33 @@ class Side:
     numbers: Ints
 
 
-def training_side(rows: UsableRows, roles: Roles, choices: ColumnChoices) -> tuple[Side, Target, list[Finding]]:
+def training_side(
+    rows: UsableRows, roles: Roles, choices: ColumnChoices, *, with_frame: bool = False
+) -> tuple[Side, Target, list[Finding]]:
+    """`with_frame` keeps the offered columns, identifiers too, in the user's own types."""
     if rows.labels is None:
         target, findings = numeric_target(roles.target, rows.truth[rows.numbers], choices)
     else:
         target, findings = class_target(roles.target, rows.own_labels(), choices)
     table = rows.taken()
-    features, identifiers = find_identifiers(table, feature_names(rows.table, roles, choices), choices)
+    offered = feature_names(rows.table, roles, choices)
+    features, identifiers = find_identifiers(table, offered, choices)
     schema = learn_schema(table, features, choices.categorical or ())
-    return _side(rows, table, target, schema), target, [*findings, *identifiers]
+    layout = FrameLayout.of(table, offered, schema) if with_frame else None
+    return _side(rows, table, target, schema, layout), target, [*findings, *identifiers]
 
 
 def unseen_side(rows: UsableRows, target: Target, train: Side) -> Side:
     """Other rows, read as the training rows were."""
-    return _side(rows, rows.taken(), target, train.data.schema)
+    frame = train.data.frame
+    return _side(rows, rows.taken(), target, train.data.schema, None if frame is None else frame.layout)
 
 
-def _side(rows: UsableRows, table: Table, target: Target, schema: Schema) -> Side:
+def _side(rows: UsableRows, table: Table, target: Target, schema: Schema, layout: FrameLayout | None) -> Side:
     y = target.coded(rows.own_labels()) if target.classes else rows.truth[rows.numbers]
     extras = rows.of(rows.weight), rows.group_codes(), rows.of(rows.time), rows.of(rows.group_weight)
-    return Side(table, Dataset(schema.encode(table), y, schema, len(target.classes), *extras), rows.numbers)
+    data = Dataset(schema.encode(table), y, schema, len(target.classes), *extras)
+    if layout is not None:
+        at_hand = layout.only([f.name for f in schema.features] + [c.name for c in layout.columns if table.has(c.name)])
+        data = replace(data, frame=UserFrame.of([table], at_hand, schema))
+    return Side(table, data, rows.numbers)
