@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
 from foldwise.core.version import FORMAT
-from foldwise.models.search_space import FAMILIES
+from foldwise.models.family import families
 
 FOLDER = Path(__file__).parents[1] / "tests" / "store" / f"format{FORMAT}"
 TARGETS = {"binary": "bad", "multiclass": "grade", "regression": "loss"}
@@ -98,7 +98,7 @@ def main() -> None:
     if not Path("loans.csv").exists():
         table().write_csv("loans.csv")
         Path("new.csv").write_text(NEW_ROWS, encoding="utf-8")
-    plans = {f"{task}-{f}": (f, TARGETS[task], SMALL.get(f, {})) for task, f in product(TARGETS, FAMILIES)}
+    plans = {f"{task}-{f}": (f, TARGETS[task], SMALL.get(f, {})) for task, f in product(TARGETS, families())}
     for name, plan in (plans | EXTRAS).items():
         if not Path(name).exists():
             keep(name, study_of(*plan))

@@ -16,10 +16,10 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Feature, Schema
 from foldwise.data.splits.folds import Folds
 from foldwise.data.splits.kfold import kfold, leave_one_out
+from foldwise.models.family import find_family
 from foldwise.models.grid import FamilyOptions
 from foldwise.models.linear import columns as linear_columns
 from foldwise.models.linear import scores as linear_scores
-from foldwise.models.linear.dispatch import linear_grids
 from foldwise.models.scorer import Scorer
 
 ROWS = 120
@@ -58,6 +58,10 @@ def mixed(n_classes=0, gaps=True):
 def numeric(X, y):
     X = X.reshape(len(y), -1)
     return Dataset(X, y, Schema.numeric(X.shape[1]))
+
+
+def linear_grids(family, data, folds, options):
+    return find_family(family).grids(data, folds, options)
 
 
 def grid_of(family, data, folds=None, loss=None, **options):

@@ -12,11 +12,19 @@ import foldwise as fw
 from foldwise.core.losses import find_loss
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Schema
+from foldwise.models.family import find_family
 from foldwise.models.grid import FamilyOptions
 from foldwise.models.packing import pack, unpack
 from foldwise.models.trees.export import as_input
-from foldwise.models.trees.family import boosting_grids, forest_grids
 from tests.tables import QUICK, made_up
+
+
+def boosting_grids(data, options):
+    return find_family("boosting").grids(data, None, options)
+
+
+def forest_grids(data, options):
+    return find_family("forest").grids(data, None, options)
 
 
 def numbers(n_classes, seed=0):

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foldwise as fw
+from foldwise.models.family import families
 from foldwise.models.predictor import Part
-from foldwise.models.search_space import FAMILIES
 
 FOLDER = Path(__file__).parent / "format1"
 RUNS = sorted(path.parent.name for path in FOLDER.glob("*/result.json"))
@@ -38,7 +38,7 @@ def holds(whole, part):
 def test_there_is_a_run_of_every_verb_family_task_and_part():
     assert {saved(name)["kind"] for name in RUNS} == {"select", "evaluate", "drift"}
     made = {(saved(name)["task"], saved(name)["chosen"]["family"]) for name in STUDIES if name not in TRUST}
-    assert made == {(task, family) for task in ("binary", "multiclass", "regression") for family in FAMILIES}
+    assert made == {(task, family) for task in ("binary", "multiclass", "regression") for family in families()}
     fw.load(FOLDER / STUDIES[0]).model.predict(FOLDER / "new.csv")  # Every kind of part is then known.
     models = "".join((FOLDER / name / "model.json").read_text("utf-8") for name in STUDIES)
     # A constant is the trivial predictor, which is never saved.

@@ -11,6 +11,7 @@ from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.signal import Contest, signal_finding
 from foldwise.diagnosis.wording import worded
 from foldwise.metrics.registry import Metric
+from foldwise.models.family import family_of
 from foldwise.models.user.family import UserGrid
 
 # The tolerance, as shares of the gain from the trivial predictor to the reference, and in standard errors.
@@ -18,7 +19,6 @@ LEAST_TOLERANCE = 0.05
 MOST_TOLERANCE = 0.5
 TOLERATED_ERRORS = 2.0
 # Their training error is low by construction, so it tells nothing of bias.
-INTERPOLATING_FAMILIES = ("forest", "blend")
 USERS_FORESTS = ("RandomForest", "ExtraTrees")
 
 
@@ -103,7 +103,7 @@ def _is_richer(metric: Metric, entry: Entry, leader: Entry) -> bool:
 
 def _interpolates(entry: Entry) -> bool:
     if not isinstance(entry.grid, UserGrid):
-        return entry.candidate.family in INTERPOLATING_FAMILIES
+        return family_of(entry.candidate.family).interpolates
     estimator = entry.grid.estimator
     last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
     return type(last).__name__.startswith(USERS_FORESTS)

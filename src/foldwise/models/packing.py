@@ -17,6 +17,7 @@ from foldwise.core.results.document import plain, revive
 from foldwise.core.words import listing, say
 from foldwise.data.schema import Schema
 from foldwise.models.estimator import Model, model_from
+from foldwise.models.family import families
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Part
 from foldwise.models.user.predictor import Foreign
@@ -60,7 +61,9 @@ def _packed(value: Any, path: str, arrays: Arrays) -> Any:
 def _unpacked(value: Any, arrays: Arrays, trust: Sequence[str]) -> Any:
     match value:
         case {"part": kind, "fields": given}:
-            return Part.kinds[kind].from_saved({name: _unpacked(item, arrays, trust) for name, item in given.items()})
+            return _part_of_kind(kind).from_saved(
+                {name: _unpacked(item, arrays, trust) for name, item in given.items()}
+            )
         case {"schema": schema}:
             return revive(Schema, schema)
         case {"skops": path}:
@@ -70,6 +73,12 @@ def _unpacked(value: Any, arrays: Arrays, trust: Sequence[str]) -> Any:
         case list():
             return tuple(_unpacked(item, arrays, trust) for item in value)
     return value
+
+
+def _part_of_kind(kind: str) -> type[Part]:
+    if kind not in Part.kinds:  # A family may keep its predictor in its own file.
+        families()
+    return Part.kinds[kind]
 
 
 def _dumped(estimator: Any) -> bytes:

@@ -9,15 +9,10 @@ from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
+from foldwise.models.family import BLEND, Family
 from foldwise.models.grid import FamilyOptions, Grid
-from foldwise.models.linear.dispatch import linear_grids
-from foldwise.models.trees.family import boosting_grids, forest_grids
 from foldwise.models.user.family import UserContext, user_grids
 
-LINEAR_FAMILIES = ("linear", "ridge", "lasso", "elastic_net", "polynomial", "spline")
-TREE_FAMILIES = {"boosting": boosting_grids, "forest": forest_grids}
-# Cheap families come first, so that a budget cuts the dear ones.
-FAMILIES = (*LINEAR_FAMILIES, *TREE_FAMILIES, "blend")
 MOST_CANDIDATES = 10_000
 # Leave-one-out, or over so many folds, refits very often. Past these costs a default family is left out, and a named
 # one refused.
@@ -30,7 +25,7 @@ LOO_MOST_SECONDS = 3600.0
 class SearchSpace:
     """Our own `families`, and the user's `estimators` by name. `memory` bounds the row predictions kept."""
 
-    families: tuple[str, ...]
+    families: tuple[Family, ...]
     options: FamilyOptions
     context: UserContext
     estimators: Mapping[str, Any] = field(default_factory=dict)
@@ -38,7 +33,7 @@ class SearchSpace:
 
     @property
     def blends(self) -> bool:
-        return "blend" in self.families
+        return BLEND in self.families
 
     def grids(self, data: Dataset, folds: Folds) -> list[tuple[Grid, str | None]]:
         """Each grid, with the reason if it is to be left out."""
@@ -53,11 +48,12 @@ class SearchSpace:
         return [(grid, self._too_slow(grid, data, folds)) for grid in grids]
 
     def _all_grids(self, data: Dataset, folds: Folds) -> Iterator[Grid]:
-        for family in FAMILIES:
-            if family in self.families and family in LINEAR_FAMILIES:
-                yield from linear_grids(family, data, folds, self.options)
-            elif family in self.families and family in TREE_FAMILIES:
-                yield from TREE_FAMILIES[family](data, self.options)
+        for family in sorted(self.families, key=lambda family: family.turn):
+            if data.task in family.tasks and family.minimises(self.options.loss):
+                yield from family.grids(data, folds, self.options)
+            elif self.options.named:
+                loss = self.options.loss.name
+                raise InputError(say("families.does_not_suit", family=family.name, task=data.task.label, loss=loss))
         for name, estimator in self.estimators.items():
             yield from user_grids(name, estimator, data, self.context)
 

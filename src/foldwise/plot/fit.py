@@ -92,7 +92,8 @@ def validation_curve_figure(curve: ValidationCurve, metric: str) -> Figure:
         layers.append(mark("point", look, rows=point, x=x, y="y"))
         layers.append(mark("text", side, rows=point, x=x, y="y", text={"field": "text", "type": "nominal"}))
     parameter = short(curve.parameter, 40)
-    fixed = {} if curve.family in ("ridge", "lasso") else curve.fixed  # Their names give their l1_ratio.
+    # A ridge's or a lasso's name gives its l1_ratio.
+    fixed = {} if curve.fixed in ({"l1_ratio": 0}, {"l1_ratio": 1}) else curve.fixed
     held = ", ".join(f"{short(name, 40)} = {short(setting(value), 40)}" for name, value in fixed.items())
     summary = sentences(
         say(

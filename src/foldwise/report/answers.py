@@ -36,7 +36,7 @@ def context(result: SelectResult | EvaluateResult | DriftResult) -> str:
 
 def blend(result: SelectResult) -> str | None:
     """What a chosen blend is made of, by family."""
-    if result.chosen.family != "blend":
+    if not result.chosen.is_blend:
         return None
     families = {each.name: each.family for each in result.candidates}
     shares: dict[str, float] = defaultdict(float)
@@ -54,9 +54,7 @@ def choice(result: SelectResult) -> str:
     rule = "only" if len(result.candidates) == 1 else "best" if result.chosen.name == result.best.name else "simplest"
     top = ranked(result)[0]
     if rule == "best" and top.cv != result.best.cv:
-        rule = (
-            "blend_refused" if top.family == "blend" else "blend_preferred" if result.best.family == "blend" else rule
-        )
+        rule = "blend_refused" if top.is_blend else "blend_preferred" if result.best.is_blend else rule
     sentence = say(
         "report.choice.no_signal" if result.diagnosis.verdict == "no_signal" else f"report.choice.{rule}",
         name=short(result.chosen.name),

@@ -13,6 +13,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.metrics.declaration import mean_of_loss
+from foldwise.models.family import BLEND
 from foldwise.models.grid import BLEND_TRAIN_FOLDS, train_sample
 from foldwise.models.scorer import Scorer
 from foldwise.models.simple import mix
@@ -66,7 +67,8 @@ def blend(contenders: Sequence[Contender], validation: CrossValidation) -> Blend
         return None
     kept = [(members[m], float(weight)) for m, weight in zip(final, weights, strict=True) if weight]
     train = _train_scores(members, [mixtures[part] for part in part_of_fold[:BLEND_TRAIN_FOLDS]], validation)
-    candidate = scored_candidate("blend", "blend", {"weights": {c.candidate.name: w for c, w in kept}}, train, pooled)
+    params: dict[str, object] = {"weights": {c.candidate.name: w for c, w in kept}}
+    candidate = scored_candidate(BLEND.name, BLEND.name, params, train, pooled)
     recipe = Recipe(tuple((c.trial.grid, c.setting) for c, _ in kept if c.trial), tuple(w for _, w in kept))
     beats = bool(as_loss(pooled.cv) < as_loss(_pooled(single, validation).cv))
     return Blended(Contender(candidate, (), _constant(blended), pooled.folds), recipe, beats)

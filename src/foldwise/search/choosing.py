@@ -16,6 +16,8 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.splits.scheme import Splitter
 from foldwise.metrics.ranking.cutoffs import best_threshold
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, Sample
+from foldwise.models.family import BLEND, Tried, family_of
+from foldwise.models.grid import FamilyOptions
 from foldwise.models.scorer import Scorer
 from foldwise.models.search_space import SearchSpace
 from foldwise.models.trivial import TrivialGrid
@@ -95,7 +97,7 @@ def choose(procedure: Procedure, data: Dataset, runner: Runner, deadline: float 
     if not any(contender.ok for contender in contenders):
         first = contenders[0].candidate
         raise InputError(say("search.nothing_scored", count=len(contenders), name=first.name, reason=first.reason))
-    contenders = _extended(contenders, validation, runner, deadline)
+    contenders = _extended(contenders, validation, procedure.space.options, runner, deadline)
 
     best = best_of(losses_of(contenders, validation), simplicity_of(contenders))
     blended: Blended | None = None
@@ -132,15 +134,18 @@ def family_leaders(contenders: Sequence[Contender], validation: CrossValidation)
 
 
 def _extended(
-    contenders: list[Contender], validation: CrossValidation, runner: Runner, deadline: float | None
+    contenders: list[Contender],
+    validation: CrossValidation,
+    options: FamilyOptions,
+    runner: Runner,
+    deadline: float | None,
 ) -> list[Contender]:
-    """With further settings wherever a family's best stands on an edge of a grid that we chose."""
+    """With further settings wherever a family asks for them."""
     for _ in range(MOST_EXTENSIONS):
         names = {contender.candidate.name for contender in contenders}
-        grids = [
-            c.trial.grid.beyond(validation.data, c.setting) for c in family_leaders(contenders, validation) if c.trial
-        ]
-        trials = [Trial(grid, validation) for grid in grids if grid and names.isdisjoint(s.name for s in grid.settings)]
+        standings = _standings(contenders, validation).items()
+        grids = [grid for name, tried in standings for grid in family_of(name).further(tried, validation.data, options)]
+        trials = [Trial(grid, validation) for grid in grids if names.isdisjoint(s.name for s in grid.settings)]
         if not trials:
             break
         advance(trials, runner, deadline)
@@ -149,11 +154,22 @@ def _extended(
     return sorted(contenders, key=lambda c: (families.index(c.candidate.family), c.complexity))
 
 
+def _standings(contenders: Sequence[Contender], validation: CrossValidation) -> dict[str, list[Tried]]:
+    """Each family's scored settings, best first, and the simpler of equals."""
+    standings: dict[str, list[Tried]] = {}
+    scored = [(loss, c) for loss, c in zip(losses_of(contenders, validation), contenders, strict=True) if c.ok]
+    for loss, contender in sorted(scored, key=lambda pair: (pair[0], pair[1].complexity)):
+        if contender.trial:
+            tried = Tried(contender.trial.grid, contender.setting, float(loss))
+            standings.setdefault(contender.candidate.family, []).append(tried)
+    return standings
+
+
 def _single_recipe(contender: Contender) -> Recipe:
     assert contender.trial is not None
     return Recipe(((contender.trial.grid, contender.setting),))
 
 
 def _no_blend() -> Contender:
-    candidate = Candidate("blend", "blend", {}, status="skipped", reason=say("search.no_blend"))
+    candidate = Candidate(BLEND.name, BLEND.name, {}, status="skipped", reason=say("search.no_blend"))
     return Contender(candidate, (), lambda: np.empty(0), np.empty(0))

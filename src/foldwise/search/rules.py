@@ -7,20 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.models.family import family_of
 
-# Families from the simplest; users' own estimators stand after the trees. No penalty is less simple than any penalty.
-TIERS = {
-    "ridge": 0,
-    "lasso": 0,
-    "elastic_net": 0,
-    "linear": 1,
-    "polynomial": 2,
-    "spline": 2,
-    "boosting": 3,
-    "forest": 3,
-}
-USER_TIER = 4
-BLEND_TIER = 5
 # The one-se pick is flagged when it gives up more than this share of the best's gain on the trivial predictor.
 WIDE_SE_SHARE = 0.25
 
@@ -34,7 +22,7 @@ class Simplicity:
 
     @property
     def tier(self) -> int:
-        return BLEND_TIER if self.family == "blend" else TIERS.get(self.family, USER_TIER)
+        return family_of(self.family).tier
 
 
 def best_of(losses: Floats, order: Sequence[Simplicity]) -> int:

@@ -11,6 +11,8 @@ from foldwise.core.results.scores import Scores
 from foldwise.core.results.stability import Stability
 from foldwise.core.tasks import Task
 
+BLEND_NAME = "blend"
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -31,6 +33,11 @@ class Candidate:
     # As losses: training minus reference, and validation minus training.
     bias_gap: float = math.nan
     variance_gap: float = math.nan
+
+    @property
+    def is_blend(self) -> bool:
+        """Whether it mixes other candidates, whose `weights` are then its `params`."""
+        return self.family == BLEND_NAME
 
 
 @dataclass(frozen=True)

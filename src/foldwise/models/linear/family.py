@@ -1,11 +1,12 @@
 """Least squares, ridge, the lasso and the elastic net, on the plain design."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldwise.core.arrays import Arrays
+from foldwise.core.findings import Finding
 from foldwise.core.losses import Loss, Shape
 from foldwise.core.results.selection import CoefficientPath
 from foldwise.core.threads import map_threads, one_blas_thread
@@ -15,8 +16,9 @@ from foldwise.linear.alphas import automatic_alphas
 from foldwise.linear.problem import Scaling
 from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
+from foldwise.models.family import Family, Tier, declared
 from foldwise.models.grid import FamilyOptions, Setting
-from foldwise.models.linear.columns import caps_levels, gaps_of
+from foldwise.models.linear.columns import caps_levels, find_pooled_levels, gaps_of
 from foldwise.models.linear.grid import LinearGrid, alpha_settings, falling, given_edges
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.linear.scores import FoldFit, score_fold, stored_fit
@@ -112,13 +114,65 @@ class PlainGrid(LinearGrid):
         return design if self.loss.shape is Shape.QUADRATIC or not len(gaps_of(design).columns) else None
 
 
-def plain_grid(family: str, data: Dataset, loss: Loss, options: FamilyOptions) -> PlainGrid:
-    """The grid of linear, ridge, lasso or elastic_net. An automatic one is placed by all the training rows."""
-    unpenalised = PlainGrid(family, "alpha", (Setting(family, {}, (0.0,)),), loss, 0.0, (0.0,))
-    if family == "linear":
-        return unpenalised
-    asked = DEFAULT_L1_RATIO if options.l1_ratio is None else float(options.l1_ratio)
-    l1_ratio = {"ridge": 0.0, "lasso": 1.0}.get(family, asked)
+class DesignFamily(Family):
+    """A family that is linear in a design, which has an indicator for each frequent level."""
+
+    def findings(self, data: Dataset) -> Iterator[Finding]:
+        return find_pooled_levels(data)
+
+
+@declared
+class LinearFamily(DesignFamily):
+    """No penalty."""
+
+    name = "linear"
+    tier = Tier.LINEAR
+    turn = 10
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[PlainGrid]:
+        return [_unpenalised(self.name, options.loss)]
+
+
+class PenalisedFamily(DesignFamily):
+    """A path of alphas. `l1_ratio` is the family's own, or None where the user may set it."""
+
+    tier = Tier.PENALISED
+    options: tuple[str, ...] = ("loss", "alpha")
+    l1_ratio: float | None = None
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[PlainGrid]:
+        asked = DEFAULT_L1_RATIO if options.l1_ratio is None else float(options.l1_ratio)
+        return [_penalised(self.name, asked if self.l1_ratio is None else self.l1_ratio, data, options)]
+
+
+@declared
+class RidgeFamily(PenalisedFamily):
+    name = "ridge"
+    turn = 11
+    l1_ratio = 0.0
+
+
+@declared
+class LassoFamily(PenalisedFamily):
+    name = "lasso"
+    turn = 12
+    l1_ratio = 1.0
+
+
+@declared
+class ElasticNetFamily(PenalisedFamily):
+    name = "elastic_net"
+    turn = 13
+    options = ("loss", "alpha", "l1_ratio")
+
+
+def _unpenalised(family: str, loss: Loss) -> PlainGrid:
+    return PlainGrid(family, "alpha", (Setting(family, {}, (0.0,)),), loss, 0.0, (0.0,))
+
+
+def _penalised(family: str, l1_ratio: float, data: Dataset, options: FamilyOptions) -> PlainGrid:
+    """An automatic grid is placed by all the training rows."""
+    loss, unpenalised = options.loss, _unpenalised(family, options.loss)
     automatic = options.alpha is None
     if options.alpha is None:
         (problem,) = unpenalised.problems(data, unpenalised.learn(data))

@@ -15,8 +15,10 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.linear.leave_one_out import closed_form
 from foldwise.linear.problem import ROUNDING, Problem, centre, shares
+from foldwise.models.family import Tier, declared
 from foldwise.models.grid import FamilyOptions, Setting
 from foldwise.models.linear.columns import is_numeric, learn_columns, plain_width
+from foldwise.models.linear.family import DesignFamily
 from foldwise.models.linear.grid import LinearGrid, falling, given_edges, spelt
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.linear.scores import FoldFit
@@ -80,6 +82,17 @@ class PolynomialGrid(LinearGrid):
             refitted = np.concatenate(list(refit.predictions(data.X, np.array([row]))))
             predictions[doubtful[row], row] = refitted[doubtful[row]]
         return self.path(data), predictions
+
+
+@declared
+class PolynomialFamily(DesignFamily):
+    name = "polynomial"
+    tier = Tier.CURVED
+    turn = 20
+    options = ("loss", "degree", "alpha", "l1_ratio")
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[PolynomialGrid]:
+        return polynomial_grids(data, folds, options.loss, options)
 
 
 def polynomial_grids(data: Dataset, folds: Folds, loss: Loss, options: FamilyOptions) -> list[PolynomialGrid]:

@@ -14,8 +14,10 @@ from foldwise.core.losses import Loss, Shape
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
+from foldwise.models.family import Tier, declared
 from foldwise.models.grid import FamilyOptions
 from foldwise.models.linear.columns import is_numeric, learn_columns, plain_width
+from foldwise.models.linear.family import DesignFamily
 from foldwise.models.linear.grid import LinearGrid, alpha_settings, falling, given_edges
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.spline.basis import column_curves
@@ -65,6 +67,17 @@ class SplineGrid(LinearGrid):
         width = self.width(data)
         learning = COLUMN_SECONDS * len(data.schema.features) + UPDATES * width * min(rows, width) ** 2 * UPDATE_SECONDS
         return super().seconds(rows, data) * KEPT_SHARE + learning
+
+
+@declared
+class SplineFamily(DesignFamily):
+    name = "spline"
+    tier = Tier.CURVED
+    turn = 30
+    options = ("loss", "alpha")
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[SplineGrid]:
+        return spline_grids(data, folds, options.loss, options)
 
 
 def spline_grids(data: Dataset, folds: Folds, loss: Loss, options: FamilyOptions) -> list[SplineGrid]:

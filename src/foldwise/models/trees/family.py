@@ -11,6 +11,8 @@ from foldwise.core.arrays import Floats
 from foldwise.core.losses import Loss
 from foldwise.core.threads import one_openmp_thread
 from foldwise.data.dataset import Dataset
+from foldwise.data.splits.folds import Folds
+from foldwise.models.family import Family, Tier, declared
 from foldwise.models.grid import FamilyOptions, Grid, Setting
 from foldwise.models.predictor import Predictor
 from foldwise.models.simple import Constant
@@ -156,12 +158,27 @@ class ForestGrid(TreeGrid):
         return float(FOREST_TREES * (6e-4 + rows * 1e-7 + used * np.log2(used + 1) * (5e-8 + 4e-9 * columns)))
 
 
-def boosting_grids(data: Dataset, options: FamilyOptions) -> list[Grid]:
-    plans = next(plans for rows, plans in BOOSTING_BY_ROWS.items() if len(data) >= rows)
-    return [BoostingGrid.of(leaves, rate, (0, most), options.loss, options.seed) for leaves, rate, most in plans]
+@declared
+class BoostingFamily(Family):
+    name = "boosting"
+    tier = Tier.TREES
+    turn = 50
+    boosted = True
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
+        plans = next(plans for rows, plans in BOOSTING_BY_ROWS.items() if len(data) >= rows)
+        return [BoostingGrid.of(leaves, rate, (0, most), options.loss, options.seed) for leaves, rate, most in plans]
 
 
-def forest_grids(data: Dataset, options: FamilyOptions) -> list[Grid]:
-    """By default only the deepest forest, which adds most to a blend; larger leaves too when forests are asked for."""
-    least = 1 + min(len(data), FOREST_ROWS) * max(data.n_classes, 2) // FOREST_LEAF_VALUES
-    return [ForestGrid.of(least * step, options.loss, options.seed) for step in ((9, 3, 1) if options.named else (1,))]
+@declared
+class ForestFamily(Family):
+    name = "forest"
+    tier = Tier.TREES
+    turn = 60
+    interpolates = True
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
+        """By default only the deepest forest, which adds most to a blend; larger leaves too when it is named."""
+        least = 1 + min(len(data), FOREST_ROWS) * max(data.n_classes, 2) // FOREST_LEAF_VALUES
+        steps = (9, 3, 1) if options.named else (1,)
+        return [ForestGrid.of(least * step, options.loss, options.seed) for step in steps]

@@ -16,71 +16,76 @@ from foldwise.data.options import costs, names
 from foldwise.data.splits.scheme import DEFAULT_FOLDS, Splitter
 from foldwise.metrics.registry import find_metric
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
+from foldwise.models.family import BLEND, Family, Tier, families, find_family
 from foldwise.models.grid import FamilyOptions
 from foldwise.models.scorer import Scorer
-from foldwise.models.search_space import FAMILIES, SearchSpace
+from foldwise.models.search_space import SearchSpace
 from foldwise.models.user.family import Search, UserContext
 from foldwise.models.user.predictor import Form
 from foldwise.search.choosing import Procedure
 from foldwise.workflows.select.options import SelectOptions
-from foldwise.workflows.select.parsing import flag, one_of
+from foldwise.workflows.select.parsing import flag
 from foldwise.workflows.select.partition import Partition, Side
 from foldwise.workflows.select.rows import allowed_bytes
 
 VALIDATION_SHARE = 0.2
-# The families that each option speaks to.
-USED_BY = {
-    "degree": ("polynomial",),
-    "alpha": ("ridge", "lasso", "elastic_net", "polynomial", "spline"),
-    "l1_ratio": ("elastic_net", "polynomial"),
-    "loss": FAMILIES[:-1],
-}
 
 
 @dataclass(frozen=True)
 class RequestedModels:
     """Our `families` that are to run, whether the user `named` them, and the user's `estimators` by name."""
 
-    families: tuple[str, ...]
+    families: tuple[Family, ...]
     named: bool
     estimators: dict[str, Any]
 
 
 def requested_models(options: SelectOptions) -> RequestedModels:
     """Raises InputError for an option that none of the models would use."""
-    families: list[str] = []
+    ours: list[Family] = []
     estimators: dict[str, Any] = {}
     for name, model in [*_listed(options.models), *map(_imported, names(options.estimator))]:
         if isinstance(model, str):
-            families.append(one_of("models", model, FAMILIES))
+            ours.append(find_family(model))
             continue
         name = name or type(model.estimator if isinstance(model, Search) else model).__name__
         # A name of ours would give the estimator that family's place in the order of simplicity.
-        while name in estimators or name in (*FAMILIES, "trivial"):
+        while name in estimators or name in (*families(), "trivial"):
             name += "*"
         estimators[name] = model
-    if not families and not estimators:
+    if not ours and not estimators:
         raise InputError(say("select.no_models"))
-    if options.models is not None and "blend" in families and options.cv == "holdout":
+    if options.models is not None and BLEND in ours and options.cv == "holdout":
         raise InputError(
             say("select.clash", first="--models blend", second="--cv holdout", why=say("select.why.blend"))
         )
     named = options.models is not None
-    if set(families) == {"blend"} and not estimators:  # With nothing named to blend, it blends the usual families.
-        families, named = list(FAMILIES), False
-    if options.l1_ratio is not None and "elastic_net" not in families and options.alpha is None:
+    if set(ours) == {BLEND} and not estimators:  # With nothing named to blend, it blends the usual families.
+        ours, named = _usual(), False
+    _refuse_unused(options, ours)
+    return RequestedModels(tuple(dict.fromkeys(ours)), named, estimators)
+
+
+def _usual() -> list[Family]:
+    return [family for family in families().values() if family.by_default]
+
+
+def _refuse_unused(options: SelectOptions, ours: list[Family]) -> None:
+    # A family that is not penalised by nature has no penalty to mix unless it is given an alpha.
+    mixes = any("l1_ratio" in family.options and family.tier is Tier.PENALISED for family in ours)
+    if options.l1_ratio is not None and not mixes and options.alpha is None:
         raise InputError(say("select.l1_ratio_unused"))
-    for option, users in USED_BY.items():
-        if getattr(options, option) is not None and not set(users) & set(families):
+    for option in dict.fromkeys(option for family in families().values() for option in family.options):
+        if getattr(options, option) is not None and not any(option in family.options for family in ours):
+            users = [family.name for family in families().values() if option in family.options]
             raise InputError(say("select.unused", flag=flag(option), families=", ".join(users)))
-    return RequestedModels(tuple(dict.fromkeys(families)), named, estimators)
 
 
 def _listed(models: Any) -> list[tuple[str | None, Any]]:
     if isinstance(models, Mapping):
         return [(str(name), model) for name, model in models.items()]
     if models is None or isinstance(models, str):
-        return [(None, name) for name in (FAMILIES if models is None else names(models))]
+        return [(None, name) for name in ([f.name for f in _usual()] if models is None else names(models))]
     return [(None, model) for model in (models if isinstance(models, list | tuple | set) else [models])]
 
 

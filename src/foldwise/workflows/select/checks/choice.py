@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
-from foldwise.models.linear.columns import find_pooled_levels
-from foldwise.models.search_space import LINEAR_FAMILIES
+from foldwise.models.family import family_of
 from foldwise.search.choosing import Choice, family_leaders
 from foldwise.search.rules import WIDE_SE_SHARE
 from foldwise.search.trials import Contender
@@ -66,9 +65,11 @@ def pooled_ranking(choice: Choice) -> Iterator[Finding]:
         yield Finding("pooled_ranking", "flagged", metric.name, say("checks.pooled_ranking", metric=metric.name))
 
 
-def pooled_levels(choice: Choice) -> Iterator[Finding]:
-    if any(contender.ok and contender.candidate.family in LINEAR_FAMILIES for contender in choice.contenders):
-        yield from find_pooled_levels(choice.validation.data)
+def families_own(choice: Choice) -> Iterator[Finding]:
+    """What the families that were scored have to say. Related ones share a check, which is made once."""
+    scored = [family_of(leader.candidate.family) for leader in family_leaders(choice.contenders, choice.validation)]
+    for family in {type(family).findings: family for family in scored}.values():
+        yield from family.findings(choice.validation.data)
 
 
 CHOICE_CHECKS = {
@@ -78,7 +79,7 @@ CHOICE_CHECKS = {
     "grid_edge": winners_on_edge,
     "se_too_wide": wide_one_se,
     "pooled_ranking": pooled_ranking,
-    "levels_pooled": pooled_levels,
+    "levels_pooled": families_own,
 }
 
 
