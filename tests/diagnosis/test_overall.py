@@ -174,7 +174,7 @@ def test_a_segment_names_its_loss_since_that_need_not_be_the_metric():
     y = X[:, 0] + np.random.default_rng(5).normal(size=len(X)) * np.where(X[:, 1] > np.median(X[:, 1]), 8, 1)
     study = fw.select(X, y + 9 * X[:, 2], models=["linear"], metric="rmse", test_size=0)
     step = next(step for step in study.diagnosis.next_steps if step.code == "fix_segment")
-    assert "Their squared error averages" in step.message
+    assert "the squared error averages" in step.message
 
 
 def test_a_large_target_keeps_its_digits_in_the_worst_rows():

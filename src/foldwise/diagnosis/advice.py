@@ -13,7 +13,7 @@ from foldwise.core.words import listing, say
 from foldwise.diagnosis.curves.learning import error_of
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.row_losses import RowLosses
-from foldwise.diagnosis.wording import worded
+from foldwise.diagnosis.wording import described, worded
 from foldwise.metrics.registry import Metric
 
 MOST_STEPS = 5
@@ -90,15 +90,9 @@ def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:
 
 def _from_errors(diagnosis: Diagnosis, n_classes: int) -> Iterator[Step]:
     for segment in diagnosis.slices[:2]:
-        yield _step(
-            "fix_segment",
-            rule=segment.rule,
-            rows=segment.rows,
-            row_loss=diagnosis.row_loss,
-            loss=segment.loss,
-            other_loss=segment.other_loss,
-            error_share=segment.error_share,
-            could_remove=segment.excess_share,
+        facts = {"rule": segment.rule, "rows": segment.rows, "kind": segment.kind, "error_share": segment.error_share}
+        yield Step(
+            "fix_segment", say(f"diagnosis.step.{segment.kind}", segment=described(segment, diagnosis.row_loss)), facts
         )
     # With two classes the pairs are only the two kinds of mistake, which the cut-off trades.
     if n_classes > 2 and diagnosis.confused:

@@ -20,7 +20,7 @@ from foldwise.diagnosis.curves.refitting import Refitter
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.segments.search import search_segments
 from foldwise.diagnosis.verdict import judge
-from foldwise.diagnosis.worst import Errors, confused_pairs, empty_frame, worst_frame, worst_rows
+from foldwise.diagnosis.worst import Errors, class_names, confused_pairs, empty_frame, worst_frame, worst_rows
 from foldwise.search.execution.jobs import Runner
 
 
@@ -91,7 +91,8 @@ def _with_segments(
         notes = []
         with _attempt("segments", broken):
             seconds = budget.SEGMENTS_PART * _seconds(evidence)
-            slices, notes = search_segments(evidence.data, errors.losses, errors.prediction, seconds, evidence.seed)
+            data, classes = evidence.data, class_names(evidence)
+            slices, notes = search_segments(data, errors.losses, errors.prediction, seconds, evidence.seed, classes)
     return replace(diagnosis, slices=slices, notes=diagnosis.notes + notes)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.losses import SQUARED, Loss
 from foldwise.data.dataset import Dataset
 from foldwise.models.scorer import Scorer
 
@@ -19,6 +20,8 @@ class RowLosses:
     weight: Floats
     # Whether the selection metric is this loss's mean; if not, the loss stands in for it.
     own: bool
+    # The loss that a model must minimise to do best in the metric. Its slope says to which side a row errs.
+    aim: Loss = SQUARED
 
     @property
     def shares(self) -> Floats:
@@ -42,12 +45,23 @@ def row_losses(scorer: Scorer, data: Dataset, rows: Ints, prediction: Floats) ->
     name, loss = metric.row_loss_name(data.task), metric.row_losses(scorer.sample(data, rows, prediction))
     distinct = np.flatnonzero(np.bincount(rows))
     weight = np.ones(len(distinct)) if data.weight is None else data.weight[distinct] / data.weight.mean()
-    return RowLosses(name, distinct, mean_by_row(rows, np.asarray(loss, np.float64)), weight, bool(metric.rows))
+    by_row = mean_by_row(rows, np.asarray(loss, np.float64))
+    return RowLosses(name, distinct, by_row, weight, bool(metric.rows), metric.loss_in(data.task))
 
 
 def outcomes(data: Dataset, rows: Ints | slice) -> Floats:
     """The target as predictions estimate it: a value, an indicator of the positive class, or one for each class."""
     return data.task.outcomes(data.y[rows], data.n_classes)
+
+
+def pull(loss: Loss, y: Floats, prediction: Floats) -> Floats:
+    """How hard each row pulls its predicted value up: the residual, or its like under another loss.
+
+    The mean is 0 under a right model, although a model of the 90th percentile is above nine rows in ten.
+    """
+    with np.errstate(all="ignore"):
+        slope = loss.gradient(y, loss.link.score(prediction))
+    return -slope if np.isfinite(slope).all() else y - prediction
 
 
 def squared_distance(a: Floats, b: Floats) -> Floats:

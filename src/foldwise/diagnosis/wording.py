@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from foldwise.core.results.diagnosis import Slice
 from foldwise.core.words import Text, say
 from foldwise.metrics.registry import loss_label, metric_label
 
@@ -18,6 +19,17 @@ def worded(key: str, facts: Mapping[str, Any]) -> Text:
     'Verdicts are held against your baseline, log loss 105,000.'
     """
     return say(f"diagnosis.{key}", **{name: _shown(name, fact) for name, fact in facts.items()})
+
+
+def described(segment: Slice, row_loss: str | None) -> Text:
+    """What is wrong in a segment, in the table's own names and units."""
+    facts = {"rule": segment.rule, "rows": segment.rows, "row_loss": row_loss, "label": segment.label}
+    if segment.kind != "biased":
+        return worded("segment.noisy", facts | {"loss": segment.loss, "expected": segment.expected_loss})
+    side = "high" if segment.bias > 0 else "low"
+    if segment.label is None:
+        return worded(f"segment.value_{side}", facts | {"bias": float(f"{abs(segment.bias):.3g}")})
+    return worded(f"segment.chance_{side}", facts | {"points": float(f"{100 * abs(segment.bias):.2g}")})
 
 
 def _shown(name: str, fact: Any) -> Any:

@@ -58,7 +58,7 @@ def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
     if not data.task.has_classes:
         own += [pl.Series("actual", y), pl.Series("predicted", prediction)]
     else:
-        names, actual = _class_names(evidence), y.astype(np.int64)
+        names, actual = class_names(evidence), y.astype(np.int64)
         chances = np.column_stack([1 - prediction, prediction]) if data.task.has_positive else prediction
         own += [
             pl.Series("actual", [names[i] for i in actual], pl.String),
@@ -100,14 +100,14 @@ def confused_pairs(evidence: Evidence, errors: Errors) -> list[ConfusedPair]:
     wrong = actual != predicted
     cells, cell = np.unique((actual * data.n_classes + predicted)[wrong], return_inverse=True)
     rows, weight, share = (np.bincount(cell, by) for by in (None, losses.weight[wrong], losses.shares[wrong]))
-    names = _class_names(evidence)
+    names = class_names(evidence)
     return [
         ConfusedPair(names[cells[i] // len(names)], names[cells[i] % len(names)], int(rows[i]), float(share[i]))
         for i in np.lexsort((-share, -weight))[:SHOWN_PAIRS]
     ]
 
 
-def _class_names(evidence: Evidence) -> list[str]:
+def class_names(evidence: Evidence) -> list[str]:
     """The labels in the order of the data set's codes, which for two classes puts the positive last."""
     if evidence.data.task.has_positive:
         return sorted(evidence.classes, key=lambda label: label == evidence.positive)

@@ -20,12 +20,18 @@ def _loss_name(result: SelectResult) -> str:
 def segments_figures(result: Result) -> list[Figure]:
     if not isinstance(result, SelectResult) or not (slices := result.diagnosis.slices[:MOST_ROWS]):
         return []
-    inside, outside = say("plot.segments.inside"), say("plot.segments.outside")
+    first = slices[0]
+    # A run of the first release held its segments against all other rows, and gave them no kind.
+    others = [each.expected_loss if first.kind else each.other_loss for each in slices]
+    inside, outside = (
+        say("plot.segments.inside"),
+        say("plot.segments.expected" if first.kind else "plot.segments.outside"),
+    )
     loss = say("plot.axis.loss", loss=_loss_name(result))
     rows = [
-        {"rule": short(each.rule), "side": side, "loss": value, "other": each.other_loss}
-        for each in slices
-        for side, value in ((inside, each.loss), (outside, each.other_loss))
+        {"rule": short(each.rule), "side": side, "loss": value, "other": other}
+        for each, other in zip(slices, others, strict=True)
+        for side, value in ((inside, each.loss), (outside, other))
     ]
     x, y = measure("loss", loss, zero=True), category("rule", [short(each.rule) for each in slices], labelLimit=360)
     spec = chart(
@@ -42,13 +48,13 @@ def segments_figures(result: Result) -> list[Figure]:
         ),
         height=ROW_HEIGHT * len(slices) + 12,
     )
-    first = slices[0]
     summary = say(
-        "plot.segments.summary",
+        "plot.segments.summary_expected" if first.kind else "plot.segments.summary",
+        kind=first.kind and say(f"report.segments.{first.kind}"),
         rule=short(first.rule),
         rows=count(first.rows),
         loss=number(first.loss, 3),
-        other=number(first.other_loss, 3),
+        other=number(others[0], 3),
         share=percent(first.error_share),
     )
     return [Figure("segments", say("plot.segments.title"), summary, spec, wide=True)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from foldwise.core.results.diagnosis import Slice
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import beside, count, number, p_value, percent
@@ -105,20 +106,35 @@ def nested_table(result: SelectResult) -> TextTable:
 
 
 def segments_table(result: SelectResult) -> TextTable:
+    """A run of the first release held its segments against all other rows, and gave them no kind."""
+    slices = result.diagnosis.slices
+    kinds = all(each.kind for each in slices)
     rows = [
         [
             short(each.rule, LONGEST_FULL_NAME),
+            *([say(f"report.segments.{each.kind}"), _bias(each)] if kinds else []),
             count(each.rows),
             number(each.loss, 3),
-            number(each.other_loss, 3),
+            number(each.expected_loss if kinds else each.other_loss, 3),
             percent(each.error_share, aligned=True),
-            percent(each.excess_share, aligned=True),
+            *([] if kinds else [percent(each.excess_share, aligned=True)]),
             p_value(each.p_value),
         ]
-        for each in result.diagnosis.slices
+        for each in slices
     ]
-    header = columns("segment", "rows", "loss", "other_loss", "error_share", "excess_share", "p")
-    return TextTable(say("report.table.segments"), header, "lrrrrrr", rows, notes=[say("report.table.segments_note")])
+    title = say("report.table.segments")
+    if not kinds:
+        header = columns("segment", "rows", "loss", "other_loss", "error_share", "excess_share", "p")
+        return TextTable(title, header, "lrrrrrr", rows, notes=[say("report.table.segments_plain_note")])
+    header = columns("segment", "kind", "bias", "rows", "loss", "expected_loss", "error_share", "p")
+    return TextTable(title, header, "llrrrrrr", rows, notes=[say("report.table.segments_note")])
+
+
+def _bias(segment: Slice) -> str:
+    if segment.kind != "biased":
+        return ""
+    bias = number(segment.bias, 3)
+    return bias if segment.label is None else say("report.segments.of_class", bias=bias, label=short(segment.label))
 
 
 def confused_table(result: SelectResult) -> TextTable:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from foldwise.core.arrays import Floats
+from foldwise.core.results.common import Estimate
 
 Verdict = Literal["just_right", "underfit", "overfit", "unclear", "no_signal"]
 MoreData = Literal["helps", "no", "unclear"]
+SliceKind = Literal["biased", "noisy"]
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class Reference:
     """The level that verdicts are held against, in the selection metric."""
 
     value: float
-    source: Literal["user", "best"]
+    source: Literal["user", "best", "probe"]
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,11 @@ class BiasVarianceCurve:
 
 @dataclass(frozen=True)
 class Slice:
-    """A segment whose out-of-fold loss is really higher than that of the other rows.
+    """A segment whose out-of-fold errors are not what the model's own predictions lead one to expect.
 
-    `error_share` is the share of all error that lies in it, and so the most that fixing it could remove.
-    `excess_share` would go if it were only as good as the other rows. `p_value` allows for the whole search.
+    Its residuals lean to one side if it is `biased`. If it is `noisy`, its `loss` exceeds `expected_loss`, that of
+    other rows with the same predictions. `other_loss` is that of all other rows. `error_share` is the share of all
+    error that lies in it, and `excess_share` the part of that beyond the expected. `p_value` allows for the search.
     """
 
     rule: str
@@ -103,6 +106,11 @@ class Slice:
     error_share: float
     p_value: float
     excess_share: float = math.nan
+    kind: SliceKind | None = None
+    # The mean of predicted minus actual: in the target's units, or as a probability of the class `label`.
+    bias: float = math.nan
+    label: str | None = None
+    expected_loss: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -149,11 +157,17 @@ class TagRanking:
 
 @dataclass(frozen=True)
 class Step:
-    """One piece of advice; `message` cites its evidence."""
+    """One piece of advice; `message` cites its evidence.
+
+    A step that foldwise can carry out has been tried on the same folds. Its `options` are arguments of `select`, to be
+    laid over the run's own, and `gain` is the share of the error that it removed.
+    """
 
     code: str
     message: str
     evidence: dict[str, Any]
+    options: dict[str, Any] | None = None
+    gain: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -175,3 +189,5 @@ class Diagnosis:
     notes: list[str] = field(default_factory=list)
     # The row loss of the slices, pairs and worst rows: squared, absolute, log, brier or zero_one.
     row_loss: str | None = None
+    # With a time column: how much of the chosen model's variance gap is there because later rows are harder.
+    drift: float = math.nan

@@ -12,6 +12,7 @@ from foldwise.core.results.stability import Stability
 from foldwise.core.tasks import Task
 
 BLEND_NAME = "blend"
+Standing = Literal["tied", "behind", "too_noisy"]
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,14 @@ class Candidate:
     verdict: Verdict | None = None
     status: Literal["ok", "failed", "dropped", "skipped"] = "ok"
     reason: str | None = None
-    # Whether the paired test over folds cannot tell it from the best; None where there is no test.
+    # Whether it is as good as the best, by a paired test on out-of-fold rows; None where that cannot be told.
     tied_with_best: bool | None = None
     # As losses: training minus reference, and validation minus training.
     bias_gap: float = math.nan
     variance_gap: float = math.nan
+    standing: Standing | None = None
+    # The blend's only: the `cv` that it had to beat, that of the best single model picked on the other folds.
+    single_cv: float = math.nan
 
     @property
     def is_blend(self) -> bool:

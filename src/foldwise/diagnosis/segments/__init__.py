@@ -1,1 +1,1 @@
-"""The search for segments of rows where a model does worse."""
+"""The search for segments of rows where a model errs more, or more to one side, than its predictions explain."""

@@ -11,11 +11,14 @@ from foldwise.core.words import Text, say
 from foldwise.data.schema import Feature, Schema
 
 Relation = Literal["equal", "below", "from", "missing", "present"]
+OPPOSITES: dict[Relation, Relation] = {"below": "from", "from": "below", "missing": "present", "present": "missing"}
 
 CUT_SHARES = np.array([0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
 # A numeric column with so few values is tried at each of them.
 FEW_VALUES = 12
 SECONDS_A_DAY = 86_400
+# Cells of any other kind, such as free text, have no order and no levels to set a condition on.
+SEARCHED_KINDS = ("number", "date", "category")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,17 @@ class ColumnTest:
             return np.isnan(x) == (self.relation == "missing")  # type: ignore[no-any-return]
         compare = {"equal": np.equal, "below": np.less, "from": np.greater_equal}[self.relation]
         return np.asarray(compare(x, self.value))
+
+
+Rule = tuple[ColumnTest, ...]
+
+
+def meets(rule: Rule, X: Floats) -> Bools:
+    """The rows that meet every condition."""
+    inside = np.ones(len(X), dtype=np.bool_)
+    for condition in rule:
+        inside &= condition.holds(X)
+    return inside
 
 
 @dataclass(frozen=True)
@@ -93,7 +107,7 @@ def roundest(low: float, high: float) -> float:
     return high
 
 
-def rule_text(conditions: tuple[ColumnTest, ...], schema: Schema) -> Text:
+def rule_text(conditions: Rule, schema: Schema) -> Text:
     """One or two conditions as a person would write them, in the table's own names and values."""
     first, *others = sorted(conditions, key=lambda c: (c.relation != "equal", c.column, c.relation != "from"))
     if not others:
