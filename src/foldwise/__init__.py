@@ -16,6 +16,7 @@ __all__ = [
     "Drift",
     "Evaluation",
     "InputError",
+    "Metric",
     "NotConvergedWarning",
     "Search",
     "Study",
@@ -35,6 +36,7 @@ _PACKAGES = ("diagnosis", "linear", "metrics", "plot")
 _HOMES = {
     "Drift": "api.outcomes",
     "Evaluation": "api.outcomes",
+    "Metric": "metrics.own",
     "Search": "models.user.family",
     "Study": "api.study",
     "drift": "api.drift",
@@ -42,6 +44,8 @@ _HOMES = {
     "load": "api.load",
     "select": "api.select",
 }
+# Inside the package, `Metric` is any metric, ours or a user's.
+_INNER_NAMES = {"Metric": "UserMetric"}
 
 if TYPE_CHECKING:
     from foldwise import diagnosis, linear, metrics, plot
@@ -51,6 +55,7 @@ if TYPE_CHECKING:
     from foldwise.api.outcomes import Drift, Evaluation
     from foldwise.api.select import select
     from foldwise.api.study import Study
+    from foldwise.metrics.own import UserMetric as Metric
     from foldwise.models.user.family import Search
 else:
 
@@ -58,7 +63,7 @@ else:
         if name in _PACKAGES:
             return importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:
-            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), _INNER_NAMES.get(name, name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

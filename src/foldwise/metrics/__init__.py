@@ -8,8 +8,10 @@
 3.0
 """
 
+from typing import TYPE_CHECKING
+
 from foldwise.core.errors import UndefinedMetricWarning
-from foldwise.metrics.functions import adjusted_r2, fbeta, gauc, of_labels, of_scores, of_values
+from foldwise.metrics.functions import adjusted_r2, fbeta, function_named, gauc, of_labels, of_scores, of_values
 from foldwise.metrics.inputs import RowsDroppedWarning
 from foldwise.metrics.population import psi
 from foldwise.metrics.scikit import scorer
@@ -91,3 +93,7 @@ micro_precision = of_labels("micro_precision")
 micro_recall = of_labels("micro_recall")
 micro_f1 = of_labels("micro_f1")
 weighted_f1 = of_labels("weighted_f1")
+
+# A declared metric is a function here without more ado. The lines above also tell editors and type checkers of it.
+if not TYPE_CHECKING:
+    __getattr__ = function_named

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.errors import InputError
 from foldwise.core.losses import Loss, find_loss
 from foldwise.core.tasks import Task
 from foldwise.core.words import Text, catalogue, say
@@ -48,8 +49,8 @@ class SquaredError(NamedTuple):
 class Metric:
     """A metric, declared once for the functions, the commands, the intervals, the manual and the tests.
 
-    Once found, a metric is handed on as this value and never looked up again. So `dataclasses.replace` makes a variant,
-    such as a loss at another quantile, that works wherever the declared ones do.
+    Once found, a metric is handed on as this value and never looked up again. So a variant, such as a loss at another
+    quantile, works wherever the declared ones do.
     """
 
     name: str
@@ -59,8 +60,13 @@ class Metric:
     source: Summariser | Literal["sweep", "groups", "rows"]
     needs: Needs
     tasks: tuple[Task, ...]
-    # The settings of a sample that only this metric reads.
+    # The settings that only this metric reads: from the sample or, where it has `vary`, through `given`.
     parameters: tuple[str, ...] = ()
+    # The traits that follow from the parameters, which it takes by name. They are text where they come from a name such
+    # as "ndcg@10", and it raises InputError for a bad one.
+    vary: Callable[..., dict[str, Any]] | None = None
+    # Whether results give it unasked.
+    listed: bool = True
     better: Literal["higher", "lower"] = "higher"
     bounds: tuple[float, float] = (0.0, 1.0)
     binary_bounds: tuple[float, float] | None = None
@@ -93,6 +99,11 @@ class Metric:
         return self.source == "rows"
 
     @property
+    def reads_order_only(self) -> bool:
+        """Whether scores may be replaced by their ranks. A user's function of scores may read their size too."""
+        return self.needs == "ranking" and not self.opaque
+
+    @property
     def needs_groups(self) -> bool:
         return self.source == "groups"
 
@@ -100,6 +111,11 @@ class Metric:
     def perfect(self) -> float:
         """The value of predictions without an error."""
         return min(self.bounds, key=self.as_loss)
+
+    def given(self, **settings: Any) -> "Metric":
+        """The variant for those of the `settings` that are its parameters and not None."""
+        own = {name: settings[name] for name in self.parameters if settings.get(name) is not None}
+        return replace(self, vary=None, **self.vary(**own)) if self.vary and own else self
 
     def bounds_in(self, task: Task) -> tuple[float, float]:
         """The least and the greatest value that the metric can take in a task."""
@@ -135,8 +151,9 @@ class Metric:
         """The metric for a target whose classes, in the order of their codes, have these `labels`."""
         return self
 
-    def check(self, sample: Sample) -> None:
-        """Raise InputError if the metric cannot be trusted to rank predictions of this sample's truth."""
+    def for_choosing(self, sample: Sample) -> "Metric":
+        """The metric as it is to rank predictions of this sample's truth. Raises InputError if it cannot."""
+        return self
 
     def obstacle(self, sample: Sample) -> Text | None:
         """Why predictions of this form cannot have the metric, whatever their rows."""
@@ -191,9 +208,20 @@ class Metric:
 METRICS: dict[str, Metric] = {}
 
 
+def value_or_nan(metric: Metric, sample: Sample) -> float:
+    """For rows that we made up. They may lack a class, say, and a function that refuses them is not at fault."""
+    try:
+        return metric.value(sample)
+    except InputError:
+        return math.nan
+
+
 def metric_label(name: str) -> str:
     """What readers call the metric that a result names. One without words, as a user's is, goes by its name."""
-    return say(f"metrics.label.{name}") if f"label.{name}" in catalogue("en", "metrics") else name
+    stem, at, argument = name.partition("@")
+    if f"label.{stem}" not in catalogue("en", "metrics"):
+        return name
+    return Text.of({lang: label + at + argument for lang, label in say(f"metrics.label.{stem}").versions.items()})
 
 
 def loss_label(name: str) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from foldwise.core.errors import UndefinedMetricWarning
 from foldwise.core.words import say
 from foldwise.metrics.inputs import Given, checked_sample
-from foldwise.metrics.registry import METRICS
+from foldwise.metrics.registry import METRICS, find_metric
 from foldwise.metrics.settings import WEIGHT_SCALES
 
 Function = TypeVar("Function")
@@ -56,9 +56,9 @@ class OfValues(Protocol):
     def __call__(self, truth: ArrayLike, prediction: ArrayLike, *, weight: ArrayLike | None = None) -> float: ...
 
 
-def computed(name: str, given: Given) -> float:
+def computed(name: str, given: Given, **parameters: Any) -> float:
     """A metric of unchecked arguments."""
-    metric = METRICS[name]
+    metric = find_metric(name).given(**parameters)
     sample, _ = checked_sample(metric, given)
     if sample.weight is not None and not WEIGHT_SCALES[0] < (heaviest := sample.weight.max()) < WEIGHT_SCALES[1]:
         sample = replace(sample, weight=sample.weight / heaviest)
@@ -119,6 +119,14 @@ def of_values(name: str) -> OfValues:
         return computed(name, Given(truth, prediction, weight))
 
     return _published(name, function)
+
+
+def function_named(name: str) -> OfScores | OfLabels | OfValues:
+    """The public function of any declared metric that takes no more than the truth and the prediction."""
+    if name not in METRICS:
+        raise AttributeError(f"module 'foldwise.metrics' has no attribute {name!r}")
+    needs = METRICS[name].needs
+    return of_values(name) if needs == "values" else of_labels(name) if needs == "labels" else of_scores(name)
 
 
 def fbeta(

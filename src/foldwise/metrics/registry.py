@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import get_args
 
@@ -25,12 +26,16 @@ def metrics_of(task: Task | None) -> list[Metric]:
 
 
 def find_metric(name: str, task: Task | None = None) -> Metric:
-    """The metric of this name, forgiving case, spaces and hyphens.
+    """The metric of this name, forgiving case, spaces and hyphens. What follows an "@" is its first parameter.
 
     >>> find_metric("Log-loss").better
     'lower'
     """
-    metric = METRICS.get(name) or METRICS.get(str(name).strip().lower().replace("-", "_").replace(" ", "_"))
+    stem, at, argument = (part.strip() for part in str(name).partition("@"))
+    metric = METRICS.get(stem.lower().replace("-", "_").replace(" ", "_"))
+    if metric and at:
+        varied = metric.given(**{metric.parameters[0]: argument}) if metric.vary else None
+        metric = varied and replace(varied, name=f"{metric.name}@{argument}")
     if metric and (task is None or task in metric.tasks):
         return metric
     names = [offered.name for offered in metrics_of(task)]

@@ -1,20 +1,45 @@
 """Any metric as a scorer for scikit-learn."""
 
+import math
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, UndefinedMetricWarning
 from foldwise.core.words import say
 from foldwise.metrics.classes import binary_classes
 from foldwise.metrics.functions import computed
 from foldwise.metrics.inputs import Given
-from foldwise.metrics.registry import METRICS, find_metric
+from foldwise.metrics.registry import find_metric
 from foldwise.metrics.settings import checked_settings
 
 
-@dataclass(frozen=True)
+def score_of_labels(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    name: str,
+    pos_label: object = None,
+    beta: float | None = None,
+    sample_weight: Any = None,
+) -> float:
+    """What scikit-learn calls at each cut-off that it tries. It would pick a NaN, so undefined counts as the worst."""
+    metric = find_metric(name)
+    with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+        value = computed(name, Given(y_true, y_pred, sample_weight, pos_label, beta=beta))
+    return max(metric.bounds, key=metric.as_loss) if math.isnan(value) else value
+
+
+def _is_routing() -> bool:
+    from sklearn import get_config
+
+    return bool(get_config()["enable_metadata_routing"])
+
+
+@dataclass(eq=False)
 class MetricScorer:
     """What `scorer` returns. It holds the metric by name, so that it travels to other processes."""
 
@@ -23,10 +48,19 @@ class MetricScorer:
     threshold: float | None = None
     beta: float | None = None
     n_features: int | None = None
+    # What `set_score_request` was told.
+    requests: dict[str, Any] | None = None
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        metric = METRICS[self.name]
-        given = Given(y, None, sample_weight, self.positive, threshold=self.threshold, beta=self.beta)
+    @property
+    def settings(self) -> list[str]:
+        """The names of those that were given."""
+        return [name for name in ("positive", "threshold", "beta", "n_features") if getattr(self, name) is not None]
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
+        metric = find_metric(self.name)
+        if metric.needs_groups and groups is None:
+            raise InputError(say("metrics.no_group_scorer", name=self.name))
+        given = Given(y, None, sample_weight, self.positive, threshold=self.threshold, beta=self.beta, group=groups)
         if metric.needs == "values":
             width = np.shape(X)[1:2] or (None,)
             features = width[0] if self.n_features is None else self.n_features
@@ -44,9 +78,40 @@ class MetricScorer:
             given = replace(given, prediction=margin if positive == names[-1] else -margin, positive=positive)
         return -metric.as_loss(computed(self.name, given))
 
+    def set_score_request(self, **requests: Any) -> Self:
+        """Under metadata routing, decline `sample_weight` with False, or take it or `groups` under another name."""
+        self.requests = (self.requests or {}) | requests
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Weights are asked for unless declined, as without routing, and groups if the metric needs them."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=self)
+        usual = {"sample_weight": True} | ({"groups": True} if find_metric(self.name).needs_groups else {})
+        for name, alias in (usual | (self.requests or {})).items():
+            routing.score.add_request(param=name, alias=alias)
+        return routing
+
     def _accept_sample_weight(self) -> bool:
         """Searches ask this of each scorer in a dict before they pass it weights."""
         return True
+
+    # TunedThresholdClassifierCV takes a scorer apart into these three.
+
+    @property
+    def _score_func(self) -> Callable[..., float]:
+        return score_of_labels
+
+    @property
+    def _sign(self) -> float:
+        return -find_metric(self.name).as_loss(1.0)
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        if find_metric(self.name).needs != "labels" or self.threshold is not None:
+            raise InputError(say("metrics.cannot_tune", name=self.name))
+        return {"name": self.name, "pos_label": self.positive, "beta": self.beta}
 
 
 def scorer(
@@ -68,8 +133,8 @@ def scorer(
     -4.0
     """
     metric = find_metric(name)
-    if metric.needs_groups:
-        raise InputError(say("metrics.no_group_scorer"))
+    if metric.needs_groups and not _is_routing():
+        raise InputError(say("metrics.no_group_scorer", name=metric.name))
     applies = {
         "positive": (positive, metric.needs != "values"),
         "threshold": (threshold, metric.needs == "labels"),

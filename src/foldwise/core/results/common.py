@@ -38,6 +38,8 @@ class Comparison:
     method: str
     # The name of the one that is better with `p_adjusted` under 5%, if either is.
     leader: str | None = None
+    # Why the p-value or the interval is NaN.
+    reason: str | None = None
 
 
 @dataclass(frozen=True)

@@ -172,6 +172,8 @@ def _ranking_estimate(metric: Metric, value: float, measured: Measured) -> Estim
 
 def estimate_of(metric: Metric, measured: Measured) -> Estimate:
     """A metric's value for one measured model, with its 95% interval, or the reason why either is undefined."""
+    if metric.opaque and metric.name in measured.resampled:
+        return measured.resampled[metric.name].estimate()
     value = measured.value(metric)
     if math.isnan(value):
         return Estimate(value, reason=metric.reason(measured.model.settings))

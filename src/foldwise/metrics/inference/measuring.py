@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.metrics.inference.bootstrap import Resampled
 from foldwise.metrics.inference.grouping import GroupTotals, total_groups
 from foldwise.metrics.inference.ranking import Ranking, ScoreColumns, SweepRequest, rank
 from foldwise.metrics.inference.resamples import ByBlock, cells_of, influence_of
@@ -34,11 +35,15 @@ class Measured:
     groups: GroupTotals | None
     blocks: int
     seed: int
+    # Users' own metrics, by name.
+    resampled: dict[str, Resampled]
 
     def value(self, metric: Metric) -> float:
         """The metric's exact value, or NaN."""
         if metric.obstacle(self.model.settings):
             return math.nan
+        if metric.opaque:
+            return self.resampled[metric.name].value
         if metric.source == "sweep":
             return sum(ranking.value(metric) for ranking in self.rankings) / len(self.rankings)
         return float(metric.of(self.summaries[metric.source].total))
@@ -102,6 +107,13 @@ def _summarisers(model: ModelColumns, metrics: Sequence[Metric], rankings: list[
     return summarisers
 
 
+def _whole_sample(rows: Rows, model: ModelColumns) -> Sample:
+    """A user's function has no sums to merge, so it is handed all the rows at once."""
+    parts = [part.columns for part in rows.parts(model.needs)]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return replace(model.sample(columns), group=columns.get("group"), group_weight="rows")
+
+
 def measure(
     rows: Rows,
     models: list[ModelColumns],
@@ -109,8 +121,12 @@ def measure(
     seed: int,
     mapper: Mapper = map,
     widen: Callable[[SweepRequest, ModelColumns, tuple[float, float]], SweepRequest] | None = None,
+    forgiving: bool = False,
 ) -> Measurement:
-    """Summarise the rows for these metrics. `widen` may ask more of a model's sweep, given its scores' extent."""
+    """Summarise the rows for these metrics. `widen` may ask more of a model's sweep, given its scores' extent.
+
+    With `forgiving`, a user's function that fails on these rows is undefined for them.
+    """
     survey = survey_rows(rows, models, mapper)
     measured = []
     for at, unsettled in enumerate(models):
@@ -129,7 +145,8 @@ def measure(
             summaries["groups"] = groups.mean
         occupied = summaries.pop("rows").sums > 0
         by_block = {source: ByBlock(summary, occupied) for source, summary in summaries.items()}
-        measured.append(Measured(model, survey, by_block, rankings, groups, int(occupied.sum()), seed))
+        resampled = {m.name: Resampled.of(m, _whole_sample(rows, model), seed, forgiving) for m in own if m.opaque}
+        measured.append(Measured(model, survey, by_block, rankings, groups, int(occupied.sum()), seed, resampled))
 
     if len(models) > 1 and survey.plain and models[0].settings.task.has_classes:
         return Measurement(measured, fold_rows(partial(_pair_sums, models), _added, rows.parts(), mapper))

@@ -10,15 +10,14 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.results.common import Comparison
+from foldwise.core.words import say
+from foldwise.metrics.inference.bootstrap import LEAST_DEFINED, bootstrap_error
 from foldwise.metrics.inference.estimates import NO_SPREAD, delong_variance, fewest_units
 from foldwise.metrics.inference.intervals import ALPHA, NORMAL_QUANTILE, freedom_of, t_quantile
 from foldwise.metrics.inference.measuring import Measured, Measurement
 from foldwise.metrics.inference.resamples import bootstrapped
 from foldwise.metrics.registry import METRICS, Metric
 from foldwise.metrics.summaries import Summary
-
-# With fewer replicates than this share in which both models have the metric, the rest would not speak for all.
-LEAST_DEFINED = 0.5
 
 
 class _Test(NamedTuple):
@@ -87,6 +86,14 @@ def _bootstrap_test(metric: Metric, difference: float, changes: Floats, first: M
     return _by_error(difference, se, min(freedom_of(left_out), units - 1), signs, "paired_bootstrap")
 
 
+def _function_test(metric: Metric, difference: float, first: Measured, second: Measured) -> _Test:
+    """The same t test, from a user's function's own values in each replicate."""
+    a, b = first.resampled[metric.name], second.resampled[metric.name]
+    se = bootstrap_error(a.replicates - b.replicates, a.units)
+    units = a.units if metric.needs == "values" else min(a.units, fewest_units(first.survey, a.units))
+    return _by_error(difference, se, max(min(units, len(a.replicates)) - 1, 1), units, "paired_bootstrap")
+
+
 def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Iterator[Comparison]:
     """Each two models in each metric, first minus second. The difference is NaN where either lacks the metric."""
     models = measurement.models
@@ -107,6 +114,8 @@ def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Itera
                 difference = 0.0
             if math.isnan(difference):
                 test = _Test(math.nan, math.nan, math.nan, "none")
+            elif metric.opaque:
+                test = _function_test(metric, difference, first, models[b])
             elif (a, b) in measurement.pairs:
                 test = _textbook_test(metric, difference, measurement.pairs[a, b], first)
             if test is None:
@@ -116,17 +125,26 @@ def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Itera
             yield Comparison(*names, "models", difference, low, high, test.p_value, test.p_value, test.method)
 
 
+def _with_reason(pair: Comparison) -> Comparison:
+    gaps = {"no_difference": pair.difference, "no_test": pair.p_value, "few_for_interval": pair.low}
+    why = next((why for why, number in gaps.items() if math.isnan(number)), None)
+    return pair if pair.reason or why is None else replace(pair, reason=say(f"metrics.undefined.{why}"))
+
+
 def adjusted(comparisons: Sequence[Comparison], metrics: Sequence[Metric] = ()) -> list[Comparison]:
-    """Holm's correction among the pairs of each metric and question, and the leader of each pair that has one."""
+    """Holm's correction among the pairs of each metric and question.
+
+    Each pair also gets its leader if it has one, and the reason for any number that it lacks.
+    """
     families: dict[tuple[str, str], list[int]] = {}
     for at, comparison in enumerate(comparisons):
         if not math.isnan(comparison.p_value):
             families.setdefault((comparison.metric, comparison.question), []).append(at)
-    corrected, by_name = list(comparisons), METRICS | {metric.name: metric for metric in metrics}
+    corrected, by_name = list(map(_with_reason, comparisons)), METRICS | {metric.name: metric for metric in metrics}
     for (name, _), family in families.items():
         p_adjusted = 0.0
         for passed, at in enumerate(sorted(family, key=lambda at: comparisons[at].p_value)):
-            pair = comparisons[at]
+            pair = corrected[at]
             p_adjusted = max(p_adjusted, min((len(family) - passed) * pair.p_value, 1.0))
             better = pair.a if by_name[name].as_loss(pair.difference) < 0 else pair.b
             real = p_adjusted < ALPHA and pair.difference != 0

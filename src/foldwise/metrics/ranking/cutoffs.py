@@ -1,15 +1,18 @@
 """The threshold that is best by a metric or by cost."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.metrics.constants import least_among
+from foldwise.metrics.declaration import Metric, value_or_nan
 from foldwise.metrics.formulas.ranking import gaps
 from foldwise.metrics.ranking.sweep import Sweep, map_sweeps, ranked_rows
-from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Tally
 
@@ -72,6 +75,21 @@ def above_all(sweep: Sweep) -> Sweep:
     return Sweep(np.nextafter(sweep.thresholds[:1], np.inf), none, none, none, none, sweep.positives, sweep.negatives)
 
 
+def _tried_threshold(sample: Sample, metric: Metric) -> float:
+    """A user's function cannot be read off a sweep, so it is called at a spread of the scores, then around the best."""
+
+    def loss(threshold: float) -> float:
+        losses.append(metric.as_loss(value_or_nan(metric, replace(sample, threshold=sample.oriented(threshold)))))
+        return losses[-1]
+
+    losses: list[float] = []
+    scores = np.unique(sample.oriented(sample.prediction))
+    thresholds = np.append(scores, np.nextafter(scores[-1], np.inf))[::-1]
+    with warnings.catch_warnings(action="ignore"):
+        best = thresholds[least_among(loss, thresholds)]
+    return sample.threshold if np.isnan(losses).all() else float(sample.oriented(best))
+
+
 def best_threshold(sample: Sample, metric: Metric | None = None, cost: Mapping[str, float] | None = None) -> float:
     """The threshold of least `cost` if that is given, else of the best label `metric`, else of KS.
 
@@ -88,6 +106,8 @@ def best_threshold(sample: Sample, metric: Metric | None = None, cost: Mapping[s
     if cost is not None:
         criterion = by_cost(cost)
     elif metric is not None and metric.needs == "labels":
+        if metric.opaque:
+            return _tried_threshold(sample, metric)
         criterion = by_metric(metric, sample.beta)
     ranges = map_sweeps(lambda sweep: (best_cut(sweep, criterion), above_all(sweep)), ranked_rows(sample))
     best = best_of([*(cut for cut, _ in ranges), best_cut(ranges[0][1], criterion)])
