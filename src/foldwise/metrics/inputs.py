@@ -191,6 +191,7 @@ def _shared_columns(table: Table) -> Arrays:
 def checked_sample(metric: Metric, given: Given) -> tuple[Sample, Classes]:
     """The sample that `metric` is to be given, and its classes."""
     settings = checked_settings(threshold=given.threshold, beta=given.beta, n_features=given.n_features)
+    checked_settings(lower_is_positive=given.lower_is_positive)
     if isinstance(given.group_weight, str):
         if given.group_weight not in GROUP_WEIGHTINGS:
             raise InputError(say("metrics.bad_group_weight", value=quoted(given.group_weight)))

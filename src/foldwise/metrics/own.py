@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from numbers import Real
 from typing import Any, Literal
 
@@ -247,17 +248,18 @@ def _function_metric(formula: UserFormula, better: Literal["lower", "higher"], t
         better=better,
         bounds=(-math.inf, math.inf),
         interval="bootstrap",
+        listed=False,
     )
 
 
-def _scorer_formula(scorer: Any, task: Task) -> UserFormula:
+def _scorer_formula(scorer: Any, task: Task, name: str | None) -> UserFormula:
     """scikit-learn has no public way to ask a scorer for its function, its arguments or what it predicts with."""
     methods = {scorer._response_method} if isinstance(scorer._response_method, str) else set(scorer._response_method)
     needs: Needs = "ranking" if "decision_function" in methods else "probabilities"
     if methods == {"predict"} or ("predict" in methods and not task.has_classes):
         needs = "labels" if task.has_classes else "values"
     function, margins = partial(scorer._score_func, **scorer._kwargs), methods == {"decision_function"}
-    return UserFormula(function, _name_of(function), needs, is_scorer=True, margins=margins)
+    return UserFormula(function, name or _name_of(function), needs, is_scorer=True, margins=margins)
 
 
 def declared_name(given: Any) -> str | None:
@@ -276,22 +278,28 @@ def declared_name(given: Any) -> str | None:
     raise InputError(say(f"own_metrics.{'bare_function' if callable(given) else 'not_a_metric'}", given=shown))
 
 
-def metric_for(given: Any, task: Task, labels: Sequence[Any] = ()) -> Metric:
-    """What `metric=` was given, for a target whose classes, in the order of their codes, have these `labels`."""
-    if (name := declared_name(given)) is not None:
-        found = find_metric(name, task)
+def metric_for(given: Any, task: Task, labels: Sequence[Any] = (), name: str | None = None) -> Metric:
+    """What `metric=` was given, for a target whose classes, in the order of their codes, have these `labels`.
+
+    A user's own metric is called `name`, if that is given.
+    """
+    if (declared := declared_name(given)) is not None:
+        found = find_metric(declared, task)
     elif isinstance(given, UserMetric):
-        formula = UserFormula(given.function, given.name or _name_of(given.function), NEEDS[given.needs])
+        formula = UserFormula(given.function, name or given.name or _name_of(given.function), NEEDS[given.needs])
         found = _function_metric(formula, given.better, task)
     else:
-        found = _function_metric(_scorer_formula(given, task), "higher" if given._sign > 0 else "lower", task)
+        found = _function_metric(_scorer_formula(given, task, name), "higher" if given._sign > 0 else "lower", task)
     return found.for_target(task, labels)
 
 
 def metrics_for(given: Iterable[Any], task: Task, labels: Sequence[Any] = ()) -> list[Metric]:
-    """As `metric_for`, of several. Results hold them by name, so no two may share one."""
+    """As `metric_for`, of a list, or of a dict by name. Results hold them by name, so no two may share one."""
     found: dict[str, Metric] = {}
-    for metric in (metric_for(each, task, labels) for each in given):
+    named = (
+        [(str(key), each) for key, each in given.items()] if isinstance(given, Mapping) else zip(repeat(None), given)
+    )
+    for metric in (metric_for(each, task, labels, name) for name, each in named):
         if metric.name in found and (metric.opaque or found[metric.name].opaque):
             raise InputError(say("own_metrics.same_name", name=metric.name))
         found[metric.name] = metric
@@ -299,7 +307,5 @@ def metrics_for(given: Iterable[Any], task: Task, labels: Sequence[Any] = ()) ->
 
 
 def function_of(given: Any) -> Any:
-    """The user's code behind what `metric=` was given; None for a metric of ours."""
-    if given is None or declared_name(given) is not None:
-        return None
-    return _innermost(given.function if isinstance(given, UserMetric) else given._score_func)
+    """The function inside a user's metric or scorer; None for anything else."""
+    return _innermost(given.function if isinstance(given, UserMetric) else getattr(given, "_score_func", None))

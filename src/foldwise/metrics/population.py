@@ -9,14 +9,12 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError, UndefinedMetricWarning
+from foldwise.core.options import kinds
 from foldwise.core.words import say
-from foldwise.data import options
 from foldwise.data.cells.labels import unite
-from foldwise.data.cells.spelling import quoted
 from foldwise.data.reader import read_table
 
 DEFAULT_BINS = 10
-MAX_BINS = 1000
 # Added to every count of both samples when a bin is empty in one.
 SMOOTHING_ROWS = 0.5
 
@@ -24,18 +22,11 @@ SMOOTHING_ROWS = 0.5
 def checked_bins(bins: Any, edges: Any) -> tuple[int, tuple[float, ...] | None]:
     """The number of bins and the user's own edges, sorted, from numbers or from the command's text."""
     if edges is None:
-        count = DEFAULT_BINS if bins is None else options.finite_number(bins)
-        if count is None or count != int(count) or not 2 <= count <= MAX_BINS:
-            raise InputError(say("drift.bad_bins", value=quoted(bins), limit=MAX_BINS))
-        return int(count), None
+        return DEFAULT_BINS if bins is None else kinds.whole(2, kinds.MOST_BINS).check("bins", bins), None
     if bins is not None:
         raise InputError(say("drift.bins_and_edges"))
-    # The outer bins are unbounded already.
-    given = [options.finite_number(edge) for edge in options.names(edges) if edge.lstrip("+-").lower() != "inf"]
-    inner = sorted({edge for edge in given if edge is not None})
-    if None in given or not 0 < len(inner) < MAX_BINS:
-        raise InputError(say("drift.bad_edges", value=quoted(edges), limit=MAX_BINS - 1))
-    return len(inner) + 1, tuple(inner)
+    inner = kinds.EDGES.check("edges", edges)
+    return len(inner) + 1, inner
 
 
 @dataclass

@@ -35,7 +35,7 @@ def find_metric(name: str, task: Task | None = None) -> Metric:
     metric = METRICS.get(stem.lower().replace("-", "_").replace(" ", "_"))
     if metric and at:
         varied = metric.given(**{metric.parameters[0]: argument}) if metric.vary else None
-        metric = varied and replace(varied, name=f"{metric.name}@{argument}")
+        metric = varied and replace(varied, name=f"{metric.name}@{argument}", listed=False)
     if metric and (task is None or task in metric.tasks):
         return metric
     names = [offered.name for offered in metrics_of(task)]

@@ -1,35 +1,24 @@
-"""The numbers that tune a metric, checked in one place for the functions and the command."""
+"""The numbers that tune a metric, checked for the functions as the command checks them."""
 
-from collections.abc import Callable
 from typing import Any
 
-from foldwise.core.errors import InputError
-from foldwise.core.words import say
-from foldwise.data.cells.spelling import quoted
-from foldwise.data.options import finite_number
+from foldwise.core.options import kinds
 
-MOST_BINS = 1000
 MOST_CLASSES = 1000
-MOST_BETA = 1e6
 # With the heaviest weight outside these, products of sums of weights would overflow or vanish.
 WEIGHT_SCALES = (1e-100, 1e100)
 
-_RULES: dict[str, tuple[type, Callable[[float], bool]]] = {
-    "threshold": (float, lambda number: True),
-    "beta": (float, lambda number: 0 < number <= MOST_BETA),
-    "bins": (int, lambda number: 1 <= number <= MOST_BINS),
-    "n_features": (int, lambda number: number >= 0),
-    "seed": (int, lambda number: 0 <= number < 2**53),
+_KINDS = {
+    "threshold": kinds.number(),
+    "beta": kinds.BETA,
+    "bins": kinds.whole(1, kinds.MOST_BINS),
+    "n_features": kinds.whole(0),
+    "lower_is_positive": kinds.SWITCH,
 }
 
 
-def flag(name: str) -> str:
-    """An option as the command spells it."""
-    return "--" + name.replace("_", "-")
-
-
 def checked_settings(**given: Any) -> dict[str, Any]:
-    """Those of the settings that are not None, as numbers.
+    """Those of the settings that are not None, checked.
 
     >>> checked_settings(bins="20", beta=None)
     {'bins': 20}
@@ -38,9 +27,5 @@ def checked_settings(**given: Any) -> dict[str, Any]:
 
 
 def checked_setting(name: str, value: Any) -> Any:
-    """One setting as a number, or an error that gives its rule."""
-    (kind, allowed), number = _RULES[name], finite_number(value)
-    if number is None or kind(number) != number or not allowed(number):
-        rule = say(f"metrics.rule.{name}", bins=MOST_BINS, beta=MOST_BETA)
-        raise InputError(say("metrics.bad_setting", option=flag(name), rule=rule, value=quoted(value)))
-    return kind(number)
+    """One setting, or an error that gives its rule."""
+    return _KINDS[name].check(name, value)

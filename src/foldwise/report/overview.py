@@ -103,7 +103,7 @@ def select_overview(result: SelectResult) -> Overview:
 def evaluate_overview(result: EvaluateResult) -> Overview:
     name, target = standings.front_runner(result), _given(result, "target")
     metrics = result.models[name].metrics
-    codes = dict.fromkeys((standings.leading_metric(result), *result.task.key_metrics))
+    codes = dict.fromkeys((standings.leading_metric(result), *result.key_metrics))
     defined = [code for code in codes if code in metrics and not math.isnan(metrics[code].value)]
     cards = [_estimate_card(heading(metric_name(code)), metrics[code]) for code in defined[:3]]
     if len(result.models) > 1:

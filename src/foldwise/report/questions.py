@@ -24,8 +24,8 @@ def _section(anchor: str, answer: str, *blocks: Block | None) -> Section:
     return Section(anchor, say(f"report.question.{anchor}"), answer, present(*blocks))
 
 
-def _key_metrics(result: SelectResult | EvaluateResult, title: str, first: str) -> TextTable:
-    return score_tables.metrics_table(title, scored_models(result), [first, *result.task.key_metrics])
+def _key_metrics(result: SelectResult | EvaluateResult, title: str, *first: str) -> TextTable:
+    return score_tables.metrics_table(title, scored_models(result), [*first, *result.task.key_metrics])
 
 
 def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: list[TextTable]) -> list[Block]:
@@ -173,7 +173,7 @@ def _best_cutoff(result: EvaluateResult) -> str | None:
 
 def evaluate_sections(result: EvaluateResult) -> list[Section]:
     metric, several = standings.leading_metric(result), len(result.models) > 1
-    key_metrics = _key_metrics(result, say("report.table.metrics"), metric)
+    key_metrics = _key_metrics(result, say("report.table.metrics"), metric, *result.metrics)
     front_runner = say("report.standing.pick", name=short(standings.front_runner(result)), metric=metric_name(metric))
     return [
         _section("choice", front_runner, key_metrics) if several else _section("choice", say("report.standing.alone")),

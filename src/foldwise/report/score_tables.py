@@ -140,7 +140,7 @@ def levels_table(result: EvaluateResult, most: int | None = MOST_ROWS) -> TextTa
     measured = {
         code for scores in result.models.values() for code, each in scores.metrics.items() if not math.isnan(each.value)
     }
-    codes = [code for code in result.task.key_metrics if code in measured][:3]
+    codes = [code for code in result.key_metrics if code in measured][:3]
     rows = [
         [short(level.level), count(level.rows), short(name)]
         + [estimate_text(scores.metrics[code]) if code in scores.metrics else "" for code in codes]

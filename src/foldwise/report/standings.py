@@ -42,20 +42,20 @@ def lead(result: Result, comparison: Comparison) -> str:
 
 
 def leading_metric(result: EvaluateResult) -> str:
-    """The metric that speaks for an evaluation: the first of the task's key metrics that is defined."""
-    order = result.task.key_metrics
+    """The metric that speaks for an evaluation: the first of its key metrics that is defined."""
+    order = result.key_metrics
     defined = [code for code in order if any(not math.isnan(value_of(s, code)) for s in result.models.values())]
     return defined[0] if defined else next(iter(next(iter(result.models.values())).metrics))
 
 
-def _sign(metric: str) -> int:
-    return 1 if find_metric(metric).better == "higher" else -1
+def _sign(result: EvaluateResult, metric: str) -> int:
+    return 1 if (result.metrics.get(metric) or find_metric(metric).better) == "higher" else -1
 
 
 def front_runner(result: EvaluateResult) -> str:
     """The model with the best value of the leading metric."""
     metric = leading_metric(result)
-    return featured(result.models, metric, _sign(metric))[0]
+    return featured(result.models, metric, _sign(result, metric))[0]
 
 
 def front_runner_first(result: SelectResult | EvaluateResult, names: Iterable[str]) -> list[str]:
@@ -124,7 +124,7 @@ def weakest_level(result: EvaluateResult) -> str:
     }
     if not levels:
         return say("report.levels.undefined" if result.by else "report.levels.none", metric=metric_name(metric))
-    level, scores = featured(levels, metric, -_sign(metric))
+    level, scores = featured(levels, metric, -_sign(result, metric))
     estimate = estimate_text(scores.metrics[metric])
     return say(
         "report.levels.weakest", name=short(name), level=short(level), metric=metric_name(metric), estimate=estimate

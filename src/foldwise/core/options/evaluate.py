@@ -1,5 +1,6 @@
 """What `evaluate` is asked to do."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Literal, get_args
 
@@ -12,6 +13,9 @@ from foldwise.core.words import say
 
 # Names of columns, or arrays: which, only the table can tell.
 PREDICTIONS = Kind(lambda name, value: value, "A,B", "joined")
+
+# Which of them are metrics, only a higher layer can tell.
+METRICS = Kind(lambda name, value: value if isinstance(value, Mapping) else kinds.items(name, value), "A,B", "joined")
 
 Role = Literal["score", "pred", "proba"]
 
@@ -51,6 +55,7 @@ class EvaluateOptions(shared.RunOptions):
     group: shared.Column = None
     by: shared.Column = None
 
+    metrics: Annotated[Any, Option(METRICS, "judging")] = None
     threshold: Annotated[float | None, Option(number(shape="T"), "judging")] = None
     cost: shared.Cost = None
     beta: Annotated[float | None, Option(kinds.BETA, "judging")] = None

@@ -116,3 +116,10 @@ class EvaluateResult(Result):
     requirements: list[Requirement]
     # The costs of a false negative and a false positive, under `fn` and `fp`.
     cost: dict[str, float] | None = None
+    # The metrics that were asked for, in order, and which way each is better.
+    metrics: dict[str, Literal["higher", "lower"]] = field(default_factory=dict)
+
+    @property
+    def key_metrics(self) -> list[str]:
+        """Those that a short table shows."""
+        return list(dict.fromkeys([*self.metrics, *self.task.key_metrics]))

@@ -1,7 +1,7 @@
 """`evaluate` from start to finish, and the same scoring for a sample already in hand."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +21,8 @@ from foldwise.metrics.classes import Classes
 from foldwise.metrics.inference.measuring import measure
 from foldwise.metrics.inference.paired import adjusted, comparisons_of
 from foldwise.metrics.inference.rows import Mapper, ModelColumns, Rows, held_samples
-from foldwise.metrics.registry import find_metric
+from foldwise.metrics.own import declared_name, metrics_for
+from foldwise.metrics.registry import Metric, find_metric
 from foldwise.metrics.sample import Sample
 from foldwise.workflows.evaluate.calibration import calibration_of
 from foldwise.workflows.evaluate.checks import Judged, findings_of
@@ -45,22 +46,24 @@ def _judge(
     models: list[ModelColumns],
     classes: Classes,
     cutoff_options: CutoffOptions,
+    asked: Sequence[Metric],
     seed: int,
     mapper: Mapper = map,
 ) -> LevelScores:
-    metrics = reported_metrics(models[0].settings)
-    measurement = measure(rows, models, metrics, seed, mapper, cutoff_options.widen)
+    metrics = reported_metrics(models[0].settings, asked)
+    # One level may lack a class, say, and that should not cost the others their results.
+    measurement = measure(rows, models, metrics, seed, mapper, cutoff_options.widen, forgiving=bool(level))
     judged = []
     for position, measured in enumerate(measurement.models):
         drawn = sketch(rows, measured, position, mapper)
-        scores = scores_of(measured, position, drawn, classes, cutoff_options)
+        scores = scores_of(metrics, measured, position, drawn, classes, cutoff_options)
         calibration = calibration_of(drawn, measured.survey.plain) if "calibration" in drawn.sums else None
         if calibration:
             scores = replace(scores, curves=scores.curves | {"calibration": calibration.curve})
         judged.append(Judged(measured, scores, classes, calibration))
     comparisons = [pair for pair in comparisons_of(metrics, measurement) if not math.isnan(pair.difference)]
     by_name = {each.measured.model.name: each.scores for each in judged}
-    return LevelScores(level, len(rows), by_name, adjusted(comparisons), findings_of(judged))
+    return LevelScores(level, len(rows), by_name, adjusted(comparisons, metrics), findings_of(judged))
 
 
 def score_sample(
@@ -72,20 +75,23 @@ def score_sample(
     cost: Mapping[str, float] | None = None,
     bins: int = DEFAULT_BINS,
     seed: int = 0,
+    chosen_by: Metric | None = None,
 ) -> tuple[Scores, list[Finding]]:
     """All that `evaluate` says of one model. `classes` are sorted, and empty for a regression."""
     if sample.task.column_per_class:
         sample = replace(sample, n_classes=len(classes))
     rows, models = held_samples([(name, sample)])
-    whole = _judge("", rows, models, Classes(classes, positive), CutoffOptions(cost, bins), seed)
+    asked = [chosen_by] if chosen_by and not chosen_by.obstacle(sample) else []
+    whole = _judge("", rows, models, Classes(classes, positive), CutoffOptions(cost, bins), asked, seed)
     return whole.models[name], whole.findings
 
 
-def _check_requirable(wanted: list[Condition], settings: Sample) -> None:
-    for condition in wanted:
-        metric = find_metric(condition.metric, settings.task)
-        if metric not in reported_metrics(settings):
-            raise InputError(say("evaluate.cannot_require", condition=condition.text, why=metric.reason(settings)))
+def _required_metric(condition: Condition, asked: list[Metric], settings: Sample) -> Metric:
+    named = {metric.name.lower(): metric for metric in asked}
+    metric = named.get(condition.metric) or find_metric(condition.metric, settings.task)
+    if metric.listed and metric not in reported_metrics(settings, asked):
+        raise InputError(say("evaluate.cannot_require", condition=condition.text, why=metric.reason(settings)))
+    return metric
 
 
 def _requirements(wanted: list[Condition], whole: LevelScores, levels: list[LevelScores]) -> Iterator[Requirement]:
@@ -113,27 +119,34 @@ def _level_findings(whole: LevelScores, levels: list[LevelScores]) -> Iterator[F
 def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
     """Read the predictions, score each model, compare them, and hold them to the requirements."""
     wanted = conditions(options.require)
-    for condition in wanted:
-        find_metric(condition.metric, None if options.task is None else Task(options.task))
+    # What can be refused is, before any row is read. A condition may name one of the user's own metrics.
+    listed = list(options.metrics.values()) if isinstance(options.metrics, Mapping) else options.metrics or []
+    names = [declared_name(each) for each in listed]
+    for name in [*names, *(() if None in names else (condition.metric for condition in wanted))]:
+        if name is not None:
+            find_metric(name, None if options.task is None else Task(options.task))
     fields = Fields(options)
     cost = None if options.cost is None else costs(options.cost)
     cutoff_options = CutoffOptions(cost, options.bins or DEFAULT_BINS)
     with open_workspace(options, fields) as space:
         intake = Intake(options, fields, is_regression(options, fields, space.batch_bytes))
         problem = settle(intake, space.collect(intake.arrays(space.batch_bytes)), space.collect)
-        _check_requirable(wanted, problem.models[0].settings)
+        asked = metrics_for(options.metrics or (), problem.task, problem.labels)
+        required = [_required_metric(condition, asked, problem.models[0].settings) for condition in wanted]
+        wanted = [replace(condition, metric=metric.name) for condition, metric in zip(wanted, required, strict=True)]
+        judging = (problem.models, problem.classes, cutoff_options, [*required, *asked], options.seed, space.mapper)
         parts = problem.rows.split("by", len(problem.levels)) if problem.levels else []
         judged = []
         for level, rows in [("", problem.rows), *zip(problem.levels, parts, strict=True)]:
             if len(rows):
-                judged.append(
-                    _judge(level, rows, problem.models, problem.classes, cutoff_options, options.seed, space.mapper)
-                )
+                judged.append(_judge(level, rows, *judging))
             rows.discard()
     whole, *levels = judged
     run = describe_run(options, options.seed, intake.digest.text())
     given = [*fields.shared.items(), *((options.role, field) for field in fields.predictions)]
     run.options.update({option: ARRAY for option, field in given if field.array is not None})
+    if asked:
+        run.options["metrics"] = [metric.name for metric in asked]
     return EvaluateResult(
         run=run,
         findings=[*problem.findings, *whole.findings, *_level_findings(whole, levels)],
@@ -145,4 +158,5 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
         by=levels,
         requirements=list(_requirements(wanted, whole, levels)),
         cost=cost,
+        metrics={metric.name: metric.better for metric in asked},
     )

@@ -1,6 +1,7 @@
 """One measured model as `Scores`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,14 +22,16 @@ GROUP_QUANTILES = {"min": 0.0, "p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.
 GROUP_BINS = 20
 
 
-def reported_metrics(settings: Sample) -> list[Metric]:
-    """The task's metrics, less those that need scores where there are only labels, or groups where there are none."""
-    return [
+def reported_metrics(settings: Sample, asked: Sequence[Metric] = ()) -> list[Metric]:
+    """The `asked` metrics and the task's, less those that need scores or groups where there are none."""
+    usual = [
         metric
         for metric in metrics_of(settings.task)
-        if (settings.form != "labels" or metric.needs == "labels")
-        and (settings.group is not None or metric.source != "groups")
+        if metric.listed
+        and (settings.form != "labels" or metric.needs == "labels")
+        and (settings.group is not None or not metric.needs_groups)
     ]
+    return list({metric.name: metric for metric in (*usual, *asked)}.values())
 
 
 def _class_scores(measured: Measured, code: int) -> ClassScores:
@@ -65,11 +68,16 @@ def _with_groups(scores: Scores, groups: GroupTotals) -> Scores:
 
 
 def scores_of(
-    measured: Measured, position: int, sketch: Sketch, classes: Classes, cutoff_options: CutoffOptions
+    metrics: Sequence[Metric],
+    measured: Measured,
+    position: int,
+    sketch: Sketch,
+    classes: Classes,
+    cutoff_options: CutoffOptions,
 ) -> Scores:
     """Every metric with its interval, and the tables and curves that the model's predictions allow."""
     settings = measured.model.settings
-    scores = Scores({metric.name: estimate_of(metric, measured) for metric in reported_metrics(settings)})
+    scores = Scores({metric.name: estimate_of(metric, measured) for metric in metrics})
     if tally_of in measured.summaries:
         scores = _with_labels(scores, measured, sketch, classes)
     if settings.task.has_positive and measured.rankings:

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Arrays, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
-from foldwise.data.cells.labels import Labels, unite
+from foldwise.data.cells.labels import Labels, read_labels, unite
 from foldwise.data.cells.spelling import quoted
 from foldwise.data.table import merged_finding
 from foldwise.metrics.classes import Classes, binary_classes, check_predicted_labels, probability_classes
@@ -35,6 +37,8 @@ class SettledRows:
     models: list[ModelColumns]
     levels: list[str]
     findings: list[Finding]
+    # The user's own value for each class, in the order of the codes.
+    labels: list[Any]
 
 
 def _no_rows(intake: Intake) -> InputError:
@@ -144,6 +148,16 @@ def _intake_findings(intake: Intake) -> Iterable[Finding]:
         yield Finding("few_values", "flagged", name, message, {"values": sorted(values)})
 
 
+def _own_labels(classes: Classes, values: dict[str, Any]) -> list[Any]:
+    """A class that no row has is known only by its name, which is read as the others were."""
+    names = sorted(classes.names, key=dict(zip(classes.names, classes.codes, strict=True)).__getitem__)
+    kinds = {type(value) for value in values.values()}
+    if len(kinds) == 1 and values.keys() >= set(names):
+        return [values[name] for name in names]
+    read = read_labels(pl.Series(names, dtype=pl.String))
+    return [read.values[code] for code in read.codes]
+
+
 def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows]) -> SettledRows:
     """Make sense of the rows that `intake` has read into `raw`."""
     if not len(raw):
@@ -170,4 +184,6 @@ def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows
     if not len(rows):
         raise _no_rows(intake)
     models = [ModelColumns(name, own, _settings(intake, task, classes, own[0])) for name, own in columns.items()]
-    return SettledRows(rows, task, classes, models, levels, [*findings, *_intake_findings(intake)])
+    values = dict(zip(labels["y"].names, labels["y"].values, strict=True)) if labels else {}
+    own = _own_labels(classes, values)
+    return SettledRows(rows, task, classes, models, levels, [*findings, *_intake_findings(intake)], own)

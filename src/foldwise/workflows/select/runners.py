@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 from foldwise.core.results.common import Run
 from foldwise.core.results.document import plain
 from foldwise.data.dataset import Dataset
+from foldwise.metrics.own import function_of
 from foldwise.models.user.family import Search
 from foldwise.search.execution.executors import Executor
 from foldwise.search.execution.jobs import Hooks
@@ -28,9 +29,9 @@ def library_versions() -> dict[str, str]:
 
 @contextmanager
 def runner_for(
-    data: Dataset, scheduler: Any, hooks: Hooks, run: Run, estimators: Mapping[str, Any]
+    data: Dataset, scheduler: Any, hooks: Hooks, run: Run, users_code: Sequence[tuple[str, Any]]
 ) -> Iterator[JobRunner]:
-    checkpoints = hooks.checkpoints(_fingerprint(run, estimators)) if hooks.checkpoints else None
+    checkpoints = hooks.checkpoints(_fingerprint(run, users_code)) if hooks.checkpoints else None
     place: AbstractContextManager[Executor] = closing(LocalExecutor(data))
     if scheduler is not None:
         from foldwise.search.execution.cluster import cluster_executor
@@ -40,13 +41,13 @@ def runner_for(
         yield JobRunner(executor, checkpoints, hooks.progress)
 
 
-def _fingerprint(run: Run, estimators: Mapping[str, Any]) -> str:
-    """Of the data, the options, the versions, and the settings and code of the user's estimators."""
+def _fingerprint(run: Run, users_code: Sequence[tuple[str, Any]]) -> str:
+    """Of the data, the options, the versions, and the settings and code of the user's estimators and metric."""
     digest = hashlib.sha256(json.dumps(plain(run, "en"), sort_keys=True).encode())
-    for name, given in estimators.items():
+    for name, given in users_code:
         from joblib.externals.loky.backend.reduction import dumps
 
-        estimator = given.estimator if isinstance(given, Search) else given
+        estimator = given.estimator if isinstance(given, Search) else function_of(given) or given
         try:
             digest.update(name.encode() + bytes(dumps(given)))
         except Exception:  # What cannot be pickled cannot be recognised again, so its fits are never reused.

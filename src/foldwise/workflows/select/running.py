@@ -19,6 +19,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.provenance import describe_run
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.overall import diagnose
+from foldwise.metrics.own import declared_name
 from foldwise.metrics.registry import find_metric
 from foldwise.models.estimator import Model, model_from
 from foldwise.search.choosing import Choice, Procedure, choose
@@ -71,16 +72,20 @@ def run_select(options: SelectOptions, hooks: Hooks | None = None) -> Finished:
         procedure = procedure_for(options, models, partition)
         run = describe_run(options, options.seed, partition.data_hash)
         run = replace(run, libraries=run.libraries | library_versions())
-        with runner_for(partition.train.data, options.scheduler, hooks or Hooks(), run, models.estimators) as runner:
+        users_code = list(models.estimators.items())
+        if procedure.scorer.metric.opaque:
+            run.options["metric"] = procedure.scorer.name
+            users_code.append((procedure.scorer.name, options.metric))
+        with runner_for(partition.train.data, options.scheduler, hooks or Hooks(), run, users_code) as runner:
             return _study(options, partition, procedure, runner, run, clock)
 
 
 def _with_metric_named(options: SelectOptions) -> SelectOptions:
     """The options know no metrics, so this one is checked here, still before any row is read."""
-    if options.metric is None:
+    if options.metric is None or (name := declared_name(options.metric)) is None:
         return options
-    metric = find_metric(str(options.metric))
-    if metric.source == "groups" and options.group is None:
+    metric = find_metric(name)
+    if metric.needs_groups and options.group is None:
         raise InputError(say("options.needs", first=f"--metric {metric.name}", second="--group"))
     return replace(options, metric=metric.name)
 
@@ -108,9 +113,10 @@ def _study(
     if tested is None:
         sample = replace(choice.out_of_fold, threshold=evidence.threshold)
         name = choice.contenders[choice.chosen].candidate.name
-        validation = score_sample(
-            name, sample, list(target.classes), target.positive_name, cost=procedure.cost, seed=seed
-        )[0]
+        classes, metric = list(target.classes), procedure.scorer.metric
+        validation, _ = score_sample(
+            name, sample, classes, target.positive_name, cost=procedure.cost, seed=seed, chosen_by=metric
+        )
     findings += tested.findings if tested else []
     findings += _split_checks(data, test.data if test else None, choice, findings)
     saved = refitted_pipeline(partition, choice, pipeline) if options.refit else pipeline

@@ -1,6 +1,7 @@
 """The one look at the test rows: the chosen model's scores, its stability, and today's model beside it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -47,24 +48,28 @@ def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: 
     if pipeline.threshold is not None:
         sample = replace(sample, threshold=pipeline.threshold)
     classes, findings = list(target.classes), unseen_levels(pipeline.schema.unseen(test.table))
+    metric = scorer.metric
     if target.classes and (sample.y < 0).any():
         sample, classes, noticed = _with_new_classes(sample, test, target)
         findings += noticed
-    cost = choice.procedure.cost
-    scores, noticed = score_sample(name, sample, classes, target.positive_name, cost=cost, seed=seed)
-    headline = scores.metrics.get(scorer.name) or estimate(scorer.metric, sample, seed)
+        tested = test.table.labels(target.column)
+        own = dict(zip([*tested.names, *target.classes], [*tested.values, *target.labels], strict=True))
+        metric = metric.for_target(sample.task, [own[label] for label in classes])
+    scored = partial(score_sample, cost=choice.procedure.cost, seed=seed, chosen_by=metric)
+    scores, noticed = scored(name, sample, classes, target.positive_name)
+    headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
     stability, shifts = _stability(choice, pipeline, sample)
     champion, comparisons = None, []
     if (column := partition.roles.champion) is not None:
         rival, known = champion_sample(sample, test, column, classes, target)
-        champion, remarks = score_sample(column, rival, classes, target.positive_name, cost=cost, seed=seed)
+        champion, remarks = scored(column, rival, classes, target.positive_name)
         # Its calibration is no fault of our model's, but a score that runs backwards voids the comparison.
         findings += [remark for remark in remarks if remark.code == "reversed_score" and remark.status == "flagged"]
         if left := len(sample) - len(rival):
             message = say("select.dropped.no_champion", rows=left, column=column)
             findings.append(Finding("rows_dropped", "flagged", column, message, {"rows": left, "cause": "no_champion"}))
-        metrics = _champion_metrics(scorer.metric, rival)
-        pairs = [compare(metric, name, sample.take(known), column, rival, seed) for metric in metrics]
+        metrics = _champion_metrics(metric, rival)
+        pairs = [compare(each, name, sample.take(known), column, rival, seed) for each in metrics]
         comparisons = adjusted(pairs, metrics)
     headline = replace(headline, method="test")
     return Tested(prediction, scores, headline, stability, champion, comparisons, [*findings, *noticed, *shifts])
