@@ -248,5 +248,5 @@ def mean_loss(loss: Loss) -> dict[str, Any]:
 
 def mean_of_loss(loss: Loss) -> Metric:
     """Any loss as a metric: the weighted mean of its rows."""
-    traits = mean_loss(loss) | {"needs": "values", "tasks": loss.tasks, "undefined": "overflow"}
+    traits: dict[str, Any] = mean_loss(loss) | {"needs": "values", "tasks": loss.tasks, "undefined": "overflow"}
     return Metric(name=loss.name, definition="", formula=attrgetter("mean"), **traits)

@@ -296,10 +296,8 @@ def metric_for(given: Any, task: Task, labels: Sequence[Any] = (), name: str | N
 def metrics_for(given: Iterable[Any], task: Task, labels: Sequence[Any] = ()) -> list[Metric]:
     """As `metric_for`, of a list, or of a dict by name. Results hold them by name, so no two may share one."""
     found: dict[str, Metric] = {}
-    named = (
-        [(str(key), each) for key, each in given.items()] if isinstance(given, Mapping) else zip(repeat(None), given)
-    )
-    for metric in (metric_for(each, task, labels, name) for name, each in named):
+    named = given.items() if isinstance(given, Mapping) else zip(repeat(None), given)
+    for metric in (metric_for(each, task, labels, name and str(name)) for name, each in named):
         if metric.name in found and (metric.opaque or found[metric.name].opaque):
             raise InputError(say("own_metrics.same_name", name=metric.name))
         found[metric.name] = metric
