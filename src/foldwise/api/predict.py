@@ -1,6 +1,5 @@
 """A model on new rows: the user's own columns, and then the predictions."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -31,18 +30,15 @@ class ScoredBatches:
         self.findings: list[Finding] = []
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        from foldwise.models.pipeline import unseen_levels
+        from foldwise.models.inspection import Inspection
 
-        unseen: dict[str, set[str]] = defaultdict(set)
+        inspection = Inspection(self._model.pipeline)
         for table in self._tables():
-            added, noticed = self._model.score_table(table)
-            if noticed:
-                for name, levels in self._model.schema.unseen(table).items():
-                    unseen[name].update(levels)
+            added = self._model.score_table(table, inspection)
             self.rows += len(table)
             self.columns = free_names(list(added), table.frame.columns)
             yield table.frame.hstack([pl.Series(*pair) for pair in zip(self.columns, added.values(), strict=True)])
-        self.findings = [*table.findings, *unseen_levels({name: sorted(found) for name, found in unseen.items()})]
+        self.findings = [*table.findings, *inspection.findings()]
         if self.columns != list(added):
             message = say("store.columns_renamed", columns=listing(self.columns))
             self.findings.append(Finding("columns_renamed", "flagged", None, message, {"columns": self.columns}))

@@ -11,3 +11,7 @@ class UndefinedMetricWarning(UserWarning):
 
 class NotConvergedWarning(UserWarning):
     """A solver stopped before it reached the optimum."""
+
+
+class UnlikeTrainingWarning(UserWarning):
+    """In some of the rows given to a model, a column is blank, out of range or at a level that training never saw."""

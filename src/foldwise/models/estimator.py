@@ -1,5 +1,6 @@
 """The chosen model as a scikit-learn estimator that takes raw rows."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
@@ -9,8 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import InputError
-from foldwise.core.findings import Finding
+from foldwise.core.errors import InputError, UnlikeTrainingWarning
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
 from foldwise.data.cells.labels import Labels
@@ -18,8 +18,10 @@ from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
-from foldwise.models.pipeline import Pipeline, unseen_levels
+from foldwise.models.inspection import Inspection
+from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
+from foldwise.models.profile import relearnt
 
 Recipe = Callable[[Dataset], Predictor]
 
@@ -28,7 +30,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
     """Takes a path, a frame or an array with the training table's feature columns, in any order.
 
     `fit` fits the chosen family and setting to other rows, with the same columns, levels and cut-off. A model that was
-    loaded from disk only predicts.
+    loaded from disk only predicts. Rows that are unlike the training rows are predicted, with a warning.
     """
 
     def __init__(self, pipeline: Pipeline, recipe: Recipe | None = None) -> None:
@@ -56,19 +58,28 @@ class Model(BaseEstimator):  # type: ignore[misc]
         data = Dataset(self.schema.encode(table), self._target(target), self.schema, len(self.pipeline.classes), weight)
         with one_blas_thread():
             predictor = self.recipe(data.take(np.flatnonzero(~np.isnan(data.y) & (target.weights("weight") > 0))))
-        self.pipeline = replace(self.pipeline, predictor=predictor)
+        self.pipeline = replace(self.pipeline, predictor=predictor, profile=relearnt(self.pipeline.profile, data))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self._output(read_table(X))
+        return self._watched_output(X)
 
-    def score_table(self, table: Table) -> tuple[dict[str, NDArray[Any]], list[Finding]]:
-        """The columns that `foldwise predict` adds, and what was noticed on the way."""
-        return self.pipeline.columns(self._output(table)), unseen_levels(self.schema.unseen(table))
+    def score_table(self, table: Table, inspection: Inspection) -> dict[str, NDArray[Any]]:
+        """The columns that `foldwise predict` adds. The `inspection` takes the rows in."""
+        return self.pipeline.columns(self._output(table, inspection))
 
-    def _output(self, table: Table) -> Floats:
+    def _watched_output(self, X: Any) -> Floats:
+        inspection = Inspection(self.pipeline)
+        output = self._output(read_table(X), inspection)
+        for finding in inspection.findings():
+            warnings.warn(finding.message, UnlikeTrainingWarning, stacklevel=3)
+        return output
+
+    def _output(self, table: Table, inspection: Inspection) -> Floats:
+        X = self.schema.encode(table)
+        inspection.add(table, X)
         with one_blas_thread():
-            return self.pipeline.predictor.predict_inputs(Inputs(self.schema.encode(table), table))
+            return self.pipeline.predictor.predict_inputs(Inputs(X, table))
 
     def _target(self, table: Table) -> Floats:
         return table.numbers("y")
@@ -100,10 +111,10 @@ class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
         return np.array(self.pipeline.labels)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self.classes_[self.pipeline.decisions(super().predict(X))]
+        return self.classes_[self.pipeline.decisions(self._watched_output(X))]
 
     def predict_proba(self, X: Any) -> Floats:
-        return self.pipeline.probabilities(super().predict(X))
+        return self.pipeline.probabilities(self._watched_output(X))
 
     def _target(self, table: Table) -> Floats:
         known = Labels(np.arange(0), list(self.pipeline.classes), list(self.pipeline.labels))

@@ -14,6 +14,7 @@ from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
 from foldwise.data.schema import Schema
 from foldwise.models.predictor import Part, Predictor
+from foldwise.models.profile import Profile
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Pipeline(Part, kind="pipeline"):
     """`classes` are the sorted labels as typed, and `labels` the same as the user's own values; a regression has none.
 
     In a binary task, `positive` is a place among the classes, and is predicted from `threshold` up.
+    A run of format 1 has no `profile` of its training rows.
     """
 
     schema: Schema
@@ -29,6 +31,7 @@ class Pipeline(Part, kind="pipeline"):
     labels: tuple[Any, ...] = ()
     positive: int | None = None
     threshold: float | None = None
+    profile: Profile | None = None
 
     def check(self) -> None:
         """Raise unless the parts fit together."""
@@ -36,6 +39,8 @@ class Pipeline(Part, kind="pipeline"):
         with suppress(InputError):  # A user's estimator may refuse a row of zeros, as one that takes logarithms does.
             if self.predictor.predict(np.zeros((1, len(self.schema.features)))).shape != expected:
                 raise ValueError("the predictor does not match the classes")
+        if self.profile is not None and len(self.profile.missing) != len(self.schema.features):
+            raise ValueError("the profile does not match the features")
         if len(self.labels) != len(self.classes):
             raise ValueError("the labels do not match the classes")
         if len(self.classes) == 2 and (self.positive not in (0, 1) or not isinstance(self.threshold, float | int)):

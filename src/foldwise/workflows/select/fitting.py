@@ -10,8 +10,10 @@ import numpy as np
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
+from foldwise.data.keys import names_a_key
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
+from foldwise.models.profile import learn_profile, relearnt
 from foldwise.search.choosing import Choice
 from foldwise.search.execution.jobs import Failure
 from foldwise.workflows.select.partition import Partition
@@ -21,7 +23,11 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     """The model that is tested."""
     data, target = partition.train.data, partition.target
     threshold = None if math.isnan(choice.threshold.value) else choice.threshold.value
-    return Pipeline(data.schema, _fit(choice, data), target.classes, target.labels, target.positive, threshold)
+    spread = float(np.sqrt(choice.out_of_fold.prediction.var(axis=0).sum()))
+    identifiers = {each.subject for each in partition.findings if each.code == "id_column" and each.subject}
+    identifiers |= {feature.name for feature in data.schema.features if names_a_key(feature.name)}
+    profile = learn_profile(data, choice.validation.folds, spread, identifiers)
+    return Pipeline(data.schema, _fit(choice, data), target.classes, target.labels, target.positive, threshold, profile)
 
 
 def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) -> Pipeline:
@@ -44,7 +50,7 @@ def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) ->
     data = replace(parts[0], X=X, schema=schema, **columns)
     if data.n_classes and (data.y < 0).any():
         data = data.take(np.flatnonzero(data.y >= 0))
-    return replace(tested, schema=schema, predictor=_fit(choice, data))
+    return replace(tested, schema=schema, predictor=_fit(choice, data), profile=relearnt(tested.profile, data))
 
 
 def _fit(choice: Choice, data: Dataset) -> Predictor:

@@ -1,0 +1,39 @@
+"""What a column's name says: that it holds keys, which stand for a row, person or thing, or that it holds times."""
+
+import re
+
+_KEY = re.compile(r"(?i:(^|[^a-z])(id|uid|uuid|guid|key|row ?names?)$|^id[^a-z])|[a-z]I[dD]$|[编序卡账单]号$")
+_SERIAL = re.compile(r"(?i)(^|[^a-z])(index|no|nr|num|number)\.?$")
+_BIRTH = re.compile(r"(?i)birth|born|(^|[^a-z])(dob|yob)([^a-z]|$)|built|founded|出生|生日|建成")
+_TIME = re.compile(
+    r"(?i)(^|[^a-z])(?<!of.)(?<!per.)(date|day|week|month|quarter|qtr|year|yr|fy|period|(date)?time(stamp)?)$"
+    r"|^t$|(日期|时间|[年月周期]|[年月]份|季度)$"
+)
+
+
+def names_a_key(name: str) -> bool:
+    """Whether a column's name says that it holds keys.
+
+    >>> [names_a_key(name) for name in ("loan_id", "CustomerID", "paid", "room_number")]
+    [True, True, False, False]
+    """
+    return _KEY.search(name.strip()) is not None
+
+
+def may_name_a_key(name: str) -> bool:
+    """Also true of names such as `order_no` and `price_index`, which are keys only if their values are distinct."""
+    return names_a_key(name) or _SERIAL.search(name.strip()) is not None
+
+
+def names_a_time(name: str) -> bool:
+    """Whether a column's name says that its numbers count time.
+
+    >>> [names_a_time(name) for name in ("booking_month", "Year", "holiday", "cost per day")]
+    [True, True, False, False]
+    """
+    return _TIME.search(name.strip()) is not None
+
+
+def names_a_birth(name: str) -> bool:
+    """Whether a column's name says that its times give an age, and not when the row was observed."""
+    return _BIRTH.search(name) is not None
