@@ -1,6 +1,6 @@
 """The selection metric, bound to the options that it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -33,6 +33,10 @@ class Scorer:
     @property
     def name(self) -> str:
         return self.metric.name
+
+    def for_choosing(self, data: Dataset) -> "Scorer":
+        """Ready to rank models of these rows. Raises InputError for a user's metric that cannot."""
+        return replace(self, metric=self.metric.for_choosing(self.sample(data, slice(None), np.empty(0))))
 
     def sample(self, data: Dataset, rows: Ints | slice, prediction: Floats) -> Sample:
         """`prediction` for `rows`, beside their truth."""

@@ -1,6 +1,7 @@
 """Tsamardinos's bootstrap bias correction: replay the rule on resampled rows, and score its pick on the rest."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,8 +12,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.results.common import Estimate
 from foldwise.core.words import say
-from foldwise.metrics.inference.bootstrap import value_or_nan
-from foldwise.metrics.registry import Metric
+from foldwise.metrics.declaration import Metric, value_or_nan
 from foldwise.metrics.sample import Sample
 
 # Row means cost a matrix product; other metrics cost an evaluation for each candidate and replicate.
@@ -21,6 +21,8 @@ REPLICATE_ROWS_BUDGET = 40_000_000
 REPLICATES = (40, 200)
 # Tuning a cut-off costs about as much as this many evaluations.
 TUNING_COST = 10
+# A call of a user's function, which checks its arguments, costs about as much as scoring this many rows.
+CALL_ROWS = 6000
 KEPT_SAMPLES = 16
 # Beyond this many, units are resampled in random bundles, which is as good and far cheaper.
 MOST_UNITS = 4000
@@ -45,7 +47,8 @@ def corrected_estimate(
     unit = np.unique(unit, return_inverse=True)[1]
     unit = (rng.permutation(unit.max() + 1) % MOST_UNITS)[unit]
     if metric.rows is None:
-        scores = _replay_any(metric, [make() for make in samples], unit, rule, tune, rng)
+        with warnings.catch_warnings(action="ignore"):  # A user's function may warn of each made-up sample.
+            scores = _replay_any(metric, [make() for make in samples], unit, rule, tune, rng)
     else:
         scores = _replay_row_means(metric, samples, unit, rule, tune, rng)
     scores = scores[np.isfinite(scores)]
@@ -110,8 +113,8 @@ def _replay_row_means(
 def _replay_any(
     metric: Metric, samples: list[Sample], unit: Ints, rule: Rule, tune: Tuner | None, rng: np.random.Generator
 ) -> Floats:
-    scores = []
-    for drawn in _draws(int(unit.max()) + 1, _replicates(len(unit) * len(samples)), rng):
+    scores, cost = [], len(unit) + CALL_ROWS * metric.opaque
+    for drawn in _draws(int(unit.max()) + 1, _replicates(cost * len(samples)), rng):
         times = drawn[unit]
         rows = np.repeat(np.arange(len(unit)), times)
         chosen = samples[0].take(rows)

@@ -44,7 +44,7 @@ def corrected(choice: Choice, seed: int) -> Estimate:
 
     def sample(contender: Contender) -> Sample:
         prediction = contender.out_of_fold()
-        if metric.needs == "ranking" and validation.folds.scheme != "loo":
+        if metric.reads_order_only and validation.folds.scheme != "loo":
             prediction = fold_ranks(prediction, choice.out_of_fold.y.astype(np.int64), validation.folds.bounds)
         return replace(choice.out_of_fold, prediction=prediction)
 

@@ -70,7 +70,7 @@ def _squared_se(values: Floats, weights: Floats, centre: float) -> float:
 
 def _over_rows(scorer: Scorer, data: Dataset, folds: Folds, predictions: Floats) -> Pooled:
     """Leave-one-out and hold-out, where the rows stand in for folds."""
-    from foldwise.metrics.inference import estimate
+    from foldwise.metrics.inference import standard_error
 
     sample = scorer.sample(data, folds.validation_rows, predictions)
     cv, rows = scorer.metric.value(sample), scorer.metric.row_values(sample)
@@ -78,6 +78,6 @@ def _over_rows(scorer: Scorer, data: Dataset, folds: Folds, predictions: Floats)
     if math.isnan(cv):
         return Pooled(cv, math.nan, values)
     if rows is None or (len(folds) == 1 and (sample.group is not None or sample.weight is not None)):
-        return Pooled(cv, estimate(scorer.metric, sample, 0).se, values)
+        return Pooled(cv, standard_error(scorer.metric, sample), values)
     weights = np.ones(len(rows)) if sample.weight is None else sample.weight
     return Pooled(cv, math.sqrt(_squared_se(rows, weights, cv)), values)

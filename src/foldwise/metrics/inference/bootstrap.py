@@ -11,8 +11,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.results.common import Estimate
 from foldwise.core.words import say
-from foldwise.metrics.declaration import Metric
-from foldwise.metrics.declaration import value_or_nan as value_or_nan
+from foldwise.metrics.declaration import Metric, value_or_nan
 from foldwise.metrics.inference.intervals import t_quantile
 from foldwise.metrics.sample import Sample
 

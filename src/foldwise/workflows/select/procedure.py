@@ -14,7 +14,7 @@ from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.data.options import costs, names
 from foldwise.data.splits.scheme import DEFAULT_FOLDS, Splitter
-from foldwise.metrics.registry import find_metric
+from foldwise.metrics.own import metric_for
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
 from foldwise.models.family import BLEND, Family, Tier, families, find_family
 from foldwise.models.grid import FamilyOptions
@@ -112,7 +112,8 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     data = partition.train.data
     _check_task(options, data.task)
     loss = find_loss(options.loss or data.task.default_loss)
-    metric = find_metric(options.metric or loss.metric or data.task.default_metric, data.task)
+    named = options.metric or loss.metric or data.task.default_metric
+    metric = metric_for(named, data.task, partition.target.labels_by_code)
     low, high = metric.bounds_in(data.task)
     if options.baseline is not None and not low <= options.baseline <= high:
         raise InputError(say("select.baseline_range", value=options.baseline, metric=metric.name, low=low, high=high))
@@ -132,7 +133,7 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     return Procedure(
         SearchSpace(models.families, family_options, context, models.estimators, allowed_bytes(options)),
         replace(splitter, validation_share=share, group_column=partition.roles.group or ""),
-        scorer,
+        scorer.for_choosing(data),
         "one-se" if options.rule == "one-se" else "best",
         options.threshold,
         None if options.cost is None else costs(options.cost),
