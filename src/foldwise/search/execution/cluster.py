@@ -3,6 +3,9 @@
 They are handed to free threads one at a time and not queued with the scheduler, so that they start in order and a
 budget cuts that order. Each worker holds the data under a key of its own: between two stages Dask would drop the
 spare copies of a shared key, and send them again.
+
+A worker that is short of memory pauses: it ends what it has begun, and begins nothing more. So it is given nothing,
+and what it has not begun goes to another.
 """
 
 import pickle
@@ -60,7 +63,12 @@ class ClusterExecutor:
         wake: SimpleQueue[Any] = SimpleQueue()
         try:
             while (waiting or running) and (deadline is None or time.monotonic() < deadline):
-                if not (threads := self._threads()):
+                alive, threads = self._workers()
+                for future in [f for f, (_, worker) in running.items() if worker in alive - threads.keys()]:
+                    if not self._has_begun(future):
+                        waiting.appendleft(running.pop(future)[0])
+                        future.release()
+                if not threads and not running:
                     with _explaining_a_lost_scheduler():
                         with_a_worker(self._client)
                     continue
@@ -72,7 +80,7 @@ class ClusterExecutor:
                     running[future] = position, worker
                 with suppress(Empty):
                     wake.get(timeout=min(POLL_SECONDS, max(_seconds_left(deadline) or POLL_SECONDS, 0)))
-                for future in [f for f, (_, worker) in running.items() if f.done() or worker not in threads]:
+                for future in [f for f, (_, worker) in running.items() if f.done() or worker not in alive]:
                     position, worker = running.pop(future)
                     if (answer := self._collect(future, worker)) is not None:
                         yield position, answer
@@ -90,13 +98,21 @@ class ClusterExecutor:
         for future in filter(None, [self._source, *self._copies.values()]):
             future.release()
 
-    def _threads(self) -> dict[str, int]:
-        """Each live worker's number of threads."""
+    def _workers(self) -> tuple[set[str], dict[str, int]]:
+        """The live workers, and the number of threads of each that takes work."""
         if self._client.status != "running":
             raise InputError(say("cluster.lost"))
         with _explaining_a_lost_scheduler():
-            threads: dict[str, int] = self._client.nthreads()
-        return threads
+            # `nthreads` counts paused workers, and `scheduler_info` gives an old answer if the scheduler is lost.
+            workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        return set(workers), {name: w["nthreads"] for name, w in workers.items() if w["status"] == "running"}
+
+    def _has_begun(self, future: Any) -> bool:
+        """Whether a paused worker will answer. If that cannot be told, it is asked again at the next look."""
+        with suppress(OSError, KeyError):
+            stacks = self._client.call_stack(keys=[future.key])
+            return future.done() or any(future.key in tasks for tasks in stacks.values())
+        return True
 
     def _submit(self, assignment: Assignment, worker: str, deadline: float | None) -> Any:
         import cloudpickle
@@ -126,7 +142,7 @@ class ClusterExecutor:
             except OSError as error:
                 cause = Failure.of(error).error
             time.sleep(POLL_SECONDS)
-            if not self._threads():
+            if not self._workers()[1]:
                 with_a_worker(self._client)
         raise InputError(say("cluster.data_lost", attempts=ATTEMPTS, error=cause))
 
@@ -137,7 +153,7 @@ class ClusterExecutor:
         try:
             answer: Arrays | Failure | None = future.result() if future.done() else None
         except (CancelledError, KilledWorker, OSError):
-            self._threads()  # Raises if it is the scheduler that was lost.
+            self._workers()  # Raises if it is the scheduler that was lost.
             answer = None
         except InputError:
             raise

@@ -36,12 +36,12 @@ def connect(scheduler: Any) -> Iterator[Any]:
 
 
 def with_a_worker(client: Any) -> Any:
-    """The client, once its cluster has a worker."""
+    """The client, once its cluster has a worker that is not paused."""
     try:
         client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
     except TimeoutError:
-        address = client.scheduler.address
-        raise InputError(say("cluster.no_workers", address=address, seconds=FIRST_WORKER_SECONDS)) from None
+        key = "cluster.all_paused" if client.nthreads() else "cluster.no_workers"
+        raise InputError(say(key, address=client.scheduler.address, seconds=FIRST_WORKER_SECONDS)) from None
     return client
 
 
