@@ -23,7 +23,7 @@ from foldwise.core.options.kinds import number
 from foldwise.core.options.select import SelectOptions
 from foldwise.core.options.signatures import taking
 from foldwise.core.words import catalogue
-from foldwise.models.search_space import FAMILIES
+from foldwise.models.family import families
 
 LEAST = {
     SelectOptions: {"data": "t.csv", "target": "y"},
@@ -95,7 +95,7 @@ def test_a_run_records_what_was_given_and_can_change_the_result_but_no_cells():
 @pytest.mark.parametrize("lang", ["en", "zh"])
 def test_the_help_names_every_family(lang):
     sentence = SelectOptions.declared()["models"].help.versions[lang]
-    assert [family for family in FAMILIES if family not in sentence] == []
+    assert [family for family in families() if family not in sentence] == []
 
 
 def test_no_sentence_of_help_is_without_its_option():

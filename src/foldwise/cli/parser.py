@@ -44,7 +44,7 @@ def application(commands: Mapping[str, Command]) -> typer.Typer:
 def options_of(name: str, command: Command) -> list[Option]:
     """A command's arguments and flags, in the order of its help. Those with no shape are for Python alone."""
     declared = {key: option for options in command.options for key, option in options.declared().items()}
-    typed = [replace(o, verb=name) for o in declared.values() if o.kind.shape or o.kind.typed == "switch"]
+    typed = [replace(o, verb=name) for o in declared.values() if o.kind.has_flag]
     return sorted(typed, key=lambda option: (get_args(Heading).index(option.heading), not option.argument))
 
 

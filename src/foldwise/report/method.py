@@ -5,6 +5,10 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from foldwise.core.options.declaration import Option
+from foldwise.core.options.drift import DriftOptions
+from foldwise.core.options.evaluate import EvaluateOptions
+from foldwise.core.options.select import SelectOptions
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult
@@ -18,30 +22,30 @@ from foldwise.report.blocks import Code, Section, TextTable, present
 # How a run records an array, a frame or an estimator that was given from Python.
 IN_MEMORY = re.compile(r"<\w+>")
 TABLES = ("data", "reference", "current")
-# Flags that are given once for each value; the others take a list with commas.
-REPEATED = ("require", "estimator", "na")
+VERBS = {options.verb: options for options in (SelectOptions, EvaluateOptions, DriftOptions)}
 MOST_FEATURES = 60
 
 
-def _typeable(name: str, value: Any) -> bool:
+def _typeable(option: Option | None, value: Any) -> bool:
     """Whether a command line can say it."""
+    if option is None or not option.kind.has_flag:
+        return False
     if isinstance(value, Mapping):
-        return name == "cost"
+        return "=" in option.kind.shape and not any(isinstance(item, list | Mapping) for item in value.values())
     if isinstance(value, list):
-        return all(_typeable(name, item) and (name in REPEATED or "," not in str(item)) for item in value)
+        return all(_typeable(option, item) and (option.kind.typed == "each" or "," not in str(item)) for item in value)
     return not IN_MEMORY.fullmatch(str(value))
 
 
-def _flags(name: str, value: Any) -> Iterator[str]:
-    flag = "--" + name.replace("_", "-")
-    if isinstance(value, bool) and name != "positive":
-        yield flag if value else f"--no-{flag[2:]}"
+def _flags(option: Option, value: Any) -> Iterator[str]:
+    if option.kind.typed == "switch":
+        yield from [option.flag] if value != option.default else []
     elif isinstance(value, Mapping):
-        yield from (flag, ",".join(f"{key}={item}" for key, item in value.items()))
-    elif isinstance(value, list) and name in REPEATED:
-        yield from (word for item in value for word in (flag, str(item)))
+        yield from (option.flag, ",".join(f"{key}={item}" for key, item in value.items()))
+    elif isinstance(value, list) and option.kind.typed == "each":
+        yield from (word for item in value for word in (option.flag, str(item)))
     else:
-        yield from (flag, ",".join(map(str, value)) if isinstance(value, list) else str(value))
+        yield from (option.flag, ",".join(map(str, value)) if isinstance(value, list) else str(value))
 
 
 def _python(name: str, value: Any) -> str:
@@ -61,9 +65,11 @@ def command(verb: str, options: Mapping[str, Any]) -> str:
     """
     tables = {name: options[name] for name in TABLES if options.get(name) is not None}
     others = {name: value for name, value in options.items() if name not in TABLES and value is not None}
-    if tables and all(_typeable(name, value) for name, value in options.items()):
+    declared = VERBS[verb].declared()
+    if tables and all(_typeable(declared.get(name), value) for name, value in (tables | others).items()):
         paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in map(str, tables.values())]
-        return shlex.join(["foldwise", verb, *paths, *(word for item in others.items() for word in _flags(*item))])
+        flags = [word for name, value in others.items() for word in _flags(declared[name], value)]
+        return shlex.join(["foldwise", verb, *paths, *flags])
     arguments = [_python(*item) for item in tables.items()] + [
         f"{name}={_python(name, v)}" for name, v in others.items()
     ]

@@ -48,6 +48,10 @@ class Kind:
     typed: Typed = "last"
     holds_rows: bool = False
 
+    @property
+    def has_flag(self) -> bool:
+        return bool(self.shape) or self.typed == "switch"
+
     def shown_as(self, shape: str) -> "Kind":
         return replace(self, shape=shape)
 

@@ -1,6 +1,6 @@
 """How far columns have moved from a reference sample."""
 
-from foldwise.workflows.drift.options import DriftOptions
+from foldwise.core.options.drift import DriftOptions
 from foldwise.workflows.drift.running import run_drift
 from foldwise.workflows.drift.stability import score_stability
 

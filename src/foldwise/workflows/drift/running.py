@@ -8,17 +8,18 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.drift import DriftOptions
+from foldwise.core.options.values import byte_size, conditions, names
 from foldwise.core.results.common import Requirement
 from foldwise.core.results.stability import DriftResult, LevelStability, Stability
 from foldwise.core.words import listing, say
 from foldwise.data.cells.columns import Kind
 from foldwise.data.cells.spelling import quoted
-from foldwise.data.options import byte_size, conditions, names
 from foldwise.data.provenance import describe_run
+from foldwise.data.reader import Reading
 from foldwise.data.table import merged_finding
 from foldwise.metrics.population import checked_bins
 from foldwise.workflows.drift.counting import MAX_LEVELS, ColumnCounter, SampleCounter, find_edges
-from foldwise.workflows.drift.options import DriftOptions
 from foldwise.workflows.drift.sides import DriftSample, Paired
 from foldwise.workflows.drift.stability import MISSING, Bin, interval_bins, judge, stability_findings, undefined
 from foldwise.workflows.drift.tallies import BinWeights, Counts
@@ -27,7 +28,8 @@ from foldwise.workflows.drift.tallies import BinWeights, Counts
 def run_drift(options: DriftOptions) -> DriftResult:
     """The stability of each column, for all current rows and for each level of `by`."""
     memory = _free_memory() // 2 if options.memory is None else byte_size(options.memory)
-    readings, wanted = options.reading.among(options.reference, options.current), names(options.columns) or None
+    readings = Reading(options.encoding, options.sheet, names(options.na)).among(options.reference, options.current)
+    wanted = names(options.columns) or None
     reference = DriftSample(options.reference, readings[0], wanted, options.weights[0], None, memory)
     current = DriftSample(options.current, readings[1], wanted, options.weights[1], options.by, memory)
     columns, findings = _pair_columns(reference, current, options)

@@ -5,10 +5,10 @@ from typing import Any
 import psutil
 
 from foldwise.core.errors import InputError
+from foldwise.core.options.select import SelectOptions
+from foldwise.core.options.values import byte_size
 from foldwise.core.words import say
-from foldwise.data.options import byte_size
 from foldwise.data.reader import estimated_bytes
-from foldwise.workflows.select.options import SelectOptions
 
 # The table, its matrix, and a fold's copy of that.
 WORKING_COPIES = 3
