@@ -1,6 +1,10 @@
-"""Add to the list of what the interface promises: `python -m scripts.write_interface`. Nothing is ever taken off it."""
+"""List the names that the manual shows, for the test that guards them: `python -m scripts.write_interface`.
+
+A name that has gone from the code stays on the list, so that the test fails until someone takes it off by hand.
+"""
 
 import inspect
+import re
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -8,18 +12,58 @@ from types import ModuleType
 from typing import Any
 
 import foldwise
-from foldwise.cli.flags import COMMANDS, flags_of
+from foldwise.cli.commands import COMMANDS
+from foldwise.cli.parser import options_of
+from foldwise.models.estimator import Classifier
 from scripts.write_schema import results_schema
 
-PROMISES_FILE = Path(__file__).parents[1] / "tests" / "api" / "interface.txt"
+ROOT = Path(__file__).parents[1]
+PROMISES_FILE = ROOT / "tests" / "api" / "interface.txt"
+# These speak of the inside.
+FOR_DEVELOPERS = ("architecture.md", "benchmarks.md", "validation.md")
 
 
 def interface() -> set[str]:
-    """A line for each public name, argument, flag, JSON key and enumerated value that there is today."""
-    flags = {f"foldwise {command} {flag.spelling}" for command in COMMANDS for flag in flags_of(command)}
+    """A line for each name, argument, flag, JSON key and enumerated value that a program can reach today."""
+    flags = {
+        f"foldwise {name} {option.flag}"
+        for name, command in COMMANDS.items()
+        for option in options_of(name, command)
+        if option.flag
+    }
     definitions = results_schema()["$defs"]
     keys = {line for name, schema in definitions.items() for line in _keys(f"json {name}", schema)}
-    return flags | keys | set(_names("fw", foldwise))
+    return flags | keys | set(_names("fw", foldwise)) | set(_members("fw.Study.model", Classifier))
+
+
+def manual_code() -> list[str]:
+    """What each page of the manual sets as code."""
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/*.md") if page.name not in FOR_DEVELOPERS)]
+    return ["\n".join(re.findall(r"```.*?```|`[^`]+`", page.read_text("utf-8"), re.DOTALL)) for page in pages]
+
+
+def shown(lines: set[str]) -> set[str]:
+    """Those lines that one page shows: a flag, a key or a name, an argument with its function, a value with its key."""
+    texts = manual_code()
+    pages = [set(re.findall(r"--[\w-]+|\w[\w-]*", text)) for text in texts]
+    # The manual says that the verbs' arguments have the flags' names.
+    flags = {name.replace("-", "_") for text in texts for name in re.findall(r"--(?:no-)?([\w-]+)", text)}
+    of_model = {name for text in texts for name in re.findall(r"\bmodel\.(\w+)", text)}
+
+    def is_shown(line: str) -> bool:
+        words = re.findall(r"[\w-]+", re.sub(r" at \d+$", "", line))
+        if line.startswith("fw.Study.model."):
+            return words[3] in of_model
+        if line.startswith(tuple(f"fw.{name}(" for name in COMMANDS)) and words[-1] in flags:
+            return True
+        needed = set(words[-2:] if "(" in line or " = " in line else words[-1:])
+        return any(needed <= page for page in pages)
+
+    return set(filter(is_shown, lines))
+
+
+def promised() -> set[str]:
+    return set(PROMISES_FILE.read_text().splitlines())
 
 
 def _names(name: str, thing: Any) -> Iterator[str]:
@@ -33,11 +77,15 @@ def _names(name: str, thing: Any) -> Iterator[str]:
         # Users are handed outcomes and results, and never build one.
         if not thing.__module__.startswith(("foldwise.api", "foldwise.core.results")):
             yield from _arguments(name, thing)
-        yield from (f"{name}.{field.name}" for field in (fields(thing) if is_dataclass(thing) else ()))
-        for owner in (owner for owner in thing.__mro__ if owner.__module__.startswith("foldwise")):
-            for member, value in vars(owner).items():
-                if not member.startswith("_") and not member.endswith("_request"):  # scikit-learn adds those.
-                    yield from _names(f"{name}.{member}", value)
+        yield from _members(name, thing)
+
+
+def _members(name: str, kind: type) -> Iterator[str]:
+    yield from (f"{name}.{field.name}" for field in (fields(kind) if is_dataclass(kind) else ()))
+    for owner in (owner for owner in kind.__mro__ if owner.__module__.startswith("foldwise")):
+        for member, value in vars(owner).items():
+            if not member.startswith("_") and not member.endswith("_request"):  # scikit-learn adds those.
+                yield from _names(f"{name}.{member}", value)
 
 
 def _arguments(name: str, function: Any) -> Iterator[str]:
@@ -56,5 +104,5 @@ def _keys(name: str, schema: dict[str, Any]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    promised = set(PROMISES_FILE.read_text().splitlines()) if PROMISES_FILE.exists() else set()
-    PROMISES_FILE.write_text("".join(f"{line}\n" for line in sorted(promised | interface())))
+    today = interface()
+    PROMISES_FILE.write_text("".join(f"{line}\n" for line in sorted((promised() - today) | shown(today))))
