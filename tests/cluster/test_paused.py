@@ -77,9 +77,10 @@ def test_work_waits_for_a_paused_cluster_but_not_for_ever(client, monkeypatch):
     workers = list(statuses(client))
     with cluster_executor(client, DATA) as executor, ThreadPoolExecutor(1) as pool:
         set_status(client, workers, Status.paused)
-        with monkeypatch.context() as patch, pytest.raises(InputError, match=r"paused .* memory"):
-            patch.setattr(connection, "FIRST_WORKER_SECONDS", 0.2)
+        monkeypatch.setattr(connection, "FIRST_WORKER_SECONDS", 0.2)
+        with pytest.raises(InputError, match=r"paused .* memory"):
             JobRunner(executor).run([sum_times(1)], "", time.monotonic() + PATIENCE)
+        monkeypatch.undo()
         waiting = pool.submit(JobRunner(executor).run, [sum_times(2)], "")
         time.sleep(0.2)
         set_status(client, workers[:1], Status.running)
