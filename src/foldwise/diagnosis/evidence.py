@@ -50,3 +50,5 @@ class Evidence:
     baseline: float | None
     seed: int
     threshold: float
+    # The columns of `table` that an option gave a role, such as the target and the groups.
+    role_columns: tuple[str, ...] = ()
