@@ -3,12 +3,14 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn import model_selection
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -131,12 +133,11 @@ def test_real_rows_keep_bias_and_noise_merged_until_a_baseline_splits_them():
     ("call", "words"),
     [
         (lambda: diagnosis.learning_curve(Ridge(), X, Y, folds=3), 'no option "folds"'),
-        (lambda: diagnosis.learning_curve(Ridge(), X, Y, cv=1), "at least 2"),
+        (lambda: diagnosis.learning_curve(Ridge(), X, Y, cv=1), "2 or more"),
         (lambda: diagnosis.learning_curve(Ridge(), X, Y, shares=[50]), "shares"),
         (lambda: diagnosis.learning_curve(Ridge(), X, Y, shares=5), "shares"),
         (lambda: diagnosis.learning_curve(Ridge, X, Y), "Ridge"),
         (lambda: diagnosis.learning_curve(Ridge(), X[:8], Y[:8]), "too few rows"),
-        (lambda: diagnosis.learning_curve(Ridge(), X, np.append(Y[1:], np.nan)), "row 300"),
         (lambda: diagnosis.learning_curve(Ridge(), X, Y, positive=1), "two classes"),
         (lambda: diagnosis.learning_curve(Ridge(alpha=-1), X, Y), "alpha"),
         (lambda: diagnosis.weak_segments(LogisticRegression(), X, Y > 0, metric="gauc"), "needs groups"),
@@ -153,3 +154,16 @@ def test_real_rows_keep_bias_and_noise_merged_until_a_baseline_splits_them():
 def test_bad_input_is_refused_by_name(call, words):
     with pytest.raises(fw.InputError, match=words):
         call()
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame.to_pandas, pl.DataFrame.clone])
+def test_rows_come_in_as_they_do_for_select(convert):
+    y, cv = np.append(Y[1:], np.nan), KFold(3)
+    frame = convert(pl.DataFrame({"a": X[:, 0], "kind": ["u", "v", "w"] * 100}).cast({"kind": pl.Categorical}))
+    model = make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough"), Ridge())
+    with pytest.warns(UserWarning, match="row 300"):
+        (alone,) = diagnosis.verdicts(model, frame, y, cv=cv).candidates
+    assert alone.folds == pytest.approx(
+        -cross_val_score(model, frame[:-1], y[:-1], cv=cv, scoring="neg_mean_squared_error")
+    )
+    assert alone.cv == fw.select(frame, y, models=[model], cv=cv, test_size=0, diagnose=False).chosen.cv

@@ -12,15 +12,15 @@ import foldwise.models.simple
 import foldwise.models.spline.predictor
 import foldwise.models.trees.predictor  # noqa: F401  A kind of part is known once its module is loaded.
 from foldwise.core.arrays import Arrays
-from foldwise.core.errors import InputError
 from foldwise.core.results.document import plain, revive
-from foldwise.core.words import listing, say
 from foldwise.data.schema import Schema
+from foldwise.data.user_frame import FrameLayout
 from foldwise.models.estimator import Model, model_from
 from foldwise.models.family import families
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Part
 from foldwise.models.user.predictor import Foreign
+from foldwise.models.user.storing import dumped, loaded
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
@@ -49,8 +49,10 @@ def _packed(value: Any, path: str, arrays: Arrays) -> Any:
         return [_packed(item, f"{path}.{position}", arrays) for position, item in enumerate(value)]
     if isinstance(value, Schema):
         return {"schema": plain(value, "en")}
+    if isinstance(value, FrameLayout):
+        return {"layout": plain(value, "en")}
     if isinstance(value, Foreign):
-        arrays[path] = np.frombuffer(_dumped(value.estimator), dtype=np.uint8)
+        arrays[path] = np.frombuffer(dumped(value.estimator), dtype=np.uint8)
         return {"skops": path}
     if isinstance(value, np.ndarray):
         arrays[path] = value
@@ -66,8 +68,10 @@ def _unpacked(value: Any, arrays: Arrays, trust: Sequence[str]) -> Any:
             )
         case {"schema": schema}:
             return revive(Schema, schema)
+        case {"layout": layout}:
+            return revive(FrameLayout, layout)
         case {"skops": path}:
-            return Foreign(_loaded(arrays[path].tobytes(), trust))
+            return Foreign(loaded(arrays[path].tobytes(), trust))
         case {"array": path}:
             return arrays[path]
         case list():
@@ -79,28 +83,3 @@ def _part_of_kind(kind: str) -> type[Part]:
     if kind not in Part.kinds:  # A family may keep its predictor in its own file.
         families()
     return Part.kinds[kind]
-
-
-def _dumped(estimator: Any) -> bytes:
-    import skops.io
-
-    try:
-        dumped: bytes = skops.io.dumps(estimator)
-        # What cannot be read back, such as a lambda, is better known now than on the day it is needed.
-        skops.io.loads(dumped, trusted=skops.io.get_untrusted_types(data=dumped))
-    except Exception as error:
-        raise InputError(say("families.cannot_store", error=f"{type(error).__name__}: {error}")) from error
-    return dumped
-
-
-def _loaded(dumped: bytes, trust: Sequence[str]) -> Any:
-    import skops.io
-
-    try:
-        untrusted = [name for name in skops.io.get_untrusted_types(data=dumped) if name not in trust]
-        if not untrusted:
-            return skops.io.loads(dumped, trusted=list(trust))
-    except Exception as error:
-        raise InputError(say("families.cannot_load", error=f"{type(error).__name__}: {error}")) from error
-    flags = " ".join(f"--trust {name}" for name in untrusted)
-    raise InputError(say("families.untrusted", types=listing(untrusted), flags=flags))

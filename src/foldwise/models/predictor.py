@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.data.dataset import Inputs
 from foldwise.data.schema import Schema
+
+# What a predictor's numbers are: `estimates` of a value or of probabilities, squashed `margins`, or bare `decisions`.
+Output = Literal["estimates", "margins", "decisions"]
 
 
 class Part:
@@ -47,6 +50,14 @@ class Predictor(Part, ABC):
     @abstractmethod
     def predict(self, X: Floats) -> Floats:
         """A value or the positive class's probability for each row; with more classes, a column for each."""
+
+    @property
+    def gives(self) -> Output:
+        return "estimates"
+
+    def own_cut_off(self, inputs: Inputs) -> float | None:
+        """The cut-off that came with the model, if any. `inputs` are the rows that it was fitted to."""
+        return None
 
     def predict_inputs(self, inputs: Inputs) -> Floats:
         """The same, for rows that are at hand as the user gave them too. Encoding loses what their estimator reads."""

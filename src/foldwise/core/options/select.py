@@ -1,7 +1,9 @@
 """What can be asked of `select`, checked before any row is read."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from itertools import islice
 from typing import Annotated, Any
 
 from foldwise.core.errors import InputError
@@ -14,6 +16,7 @@ from foldwise.core.words import say
 MOST_REPEATS = 100
 MOST_DEGREE = 100
 MOST_ALPHAS = 1000
+MOST_LISTED_FOLDS = 10_000
 
 
 def _degrees(name: str, value: Any) -> tuple[int, ...]:
@@ -47,7 +50,13 @@ def _loss(name: str, value: Any) -> str:
 
 
 def _folds(name: str, value: Any) -> Any:
-    """A number of folds, "loo" or "holdout"."""
+    """A number of folds, "loo", "holdout", a scikit-learn splitter, or pairs of training and validation rows."""
+    if type(value).__name__ == "LeaveOneOut":
+        return "loo"
+    if not isinstance(value, str | bytes | type) and hasattr(value, "split"):
+        return value
+    if isinstance(value, Iterator | list | tuple):
+        return list(islice(value, MOST_LISTED_FOLDS + 1))
     word = re.sub(r"[-_ ]", "", str(value).lower())
     if word in ("loo", "leaveoneout", "holdout"):
         return "holdout" if word == "holdout" else "loo"
@@ -74,7 +83,8 @@ class SelectOptions(shared.RunOptions):
     stand instead. The other arguments are the flags of `foldwise select`, and take their text or Python values.
 
     `models` is a list of family names, or a dict that also holds scikit-learn estimators and `Search`es under names of
-    your own. `test` is a table like `data`, or a pair of features and target.
+    your own. `test` is a table like `data`, or a pair of features and target. `cv` also takes a scikit-learn
+    splitter, or pairs of training and validation rows.
     """
 
     verb = "select"
@@ -126,15 +136,18 @@ class SelectOptions(shared.RunOptions):
     def has_test_rows(self) -> bool:
         return self.test is not None or self.test_size != 0
 
+    @property
+    def lists_folds(self) -> bool:
+        """Whether `cv` is a splitter, or pairs of rows."""
+        return not isinstance(self.cv, int | str | None)
+
     def check_together(self) -> None:
-        timed, given, repeated = self.time is not None, self.fold_column is not None, self.repeats > 1
+        timed, repeated = self.time is not None, self.repeats > 1
         by_rows = isinstance(self.group_weight, str) and self.group_weight == "rows"
         clashes = [
             (timed and self.cv == "loo", "--time", "--cv loo", "time"),
             (timed and repeated, "--time", "--repeats", "time"),
-            (timed and given, "--time", "--fold-column", "time"),
-            (given and self.cv is not None, "--fold-column", "--cv", "given"),
-            (given and repeated, "--fold-column", "--repeats", "given"),
+            (repeated and self.lists_folds, "--repeats", "cv=", "listed"),
             (repeated and isinstance(self.cv, str), "--repeats", f"--cv {self.cv}", "repeats"),
             (self.test is not None and self.test_size is not None, "--test", "--test-size", "test"),
             (self.champion is not None and not self.has_test_rows, "--champion", "--test-size 0", "champion"),

@@ -46,7 +46,12 @@ def assign_roles(table: Table, choices: ColumnChoices) -> tuple[Table, Roles]:
 
 
 def assign_test_roles(test: Table, roles: Roles, choices: ColumnChoices) -> tuple[Table, Roles]:
-    """A test table has each role under the training table's name for it, and may be alone in having the champion."""
+    """A test table has each role under the training table's name for it, and may be alone in having the champion.
+
+    It goes without a role that was given as an array of the training rows.
+    """
+    arrays = [role for role in MAY_BE_FEATURES if not isinstance(getattr(choices, role), str | int | None)]
+    roles = replace(roles, **{role: None for role in arrays if not test.has(getattr(roles, role))})  # type: ignore[arg-type]
     if choices.champion is not None and roles.champion is None:
         test, champion = _column_for(test, "champion", choices.champion)
         roles = replace(roles, champion=champion)
@@ -54,6 +59,15 @@ def assign_test_roles(test: Table, roles: Roles, choices: ColumnChoices) -> tupl
         if role != "fold_column" and not test.has(name):
             raise InputError(say("select.test_lacks_role", column=name, flag=flag(role)))
     return test, roles
+
+
+def divide_arrays(choices: ColumnChoices, rows: int, test_rows: int) -> tuple[ColumnChoices, dict[str, Any]]:
+    """Where an array runs on through the test table: the choices with its first part, and the rest by role."""
+    arrays = {role: getattr(choices, role) for role in MAY_BE_FEATURES}
+    whole = {role: as_series(role, given) for role, given in arrays.items() if not isinstance(given, str | int | None)}
+    whole = {role: values for role, values in whole.items() if len(values) == rows + test_rows}
+    heads: dict[str, Any] = {role: values[:rows] for role, values in whole.items()}
+    return replace(choices, **heads), {role: values[rows:] for role, values in whole.items()}
 
 
 def _column_for(table: Table, role: str, value: Any) -> tuple[Table, str]:

@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
+from foldwise.core.arrays import Bools, Ints
 
 Scheme = Literal["kfold", "holdout", "loo", "given", "time"]
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Sorted row numbers."""
+    """Row numbers. They are sorted, but for training rows that the user listed in another order."""
 
     train: Ints
     validation: Ints
@@ -53,6 +53,35 @@ class Folds:
         skipped = self.count - count
         first_trained = None if self.first_trained is None else np.maximum(self.first_trained - skipped, 0)
         return Folds(self.scheme, np.maximum(self.block - skipped, -1), count, first_trained)
+
+    @property
+    def overlap(self) -> bool:
+        """Whether one repeat validates a row more than once."""
+        return len(self.validation_rows) > np.count_nonzero(self.block >= 0)
+
+    @cached_property
+    def validation_per_train(self) -> float:
+        """The validation rows of all folds over their training rows."""
+        return len(self.validation_rows) / self._trained_rows()
+
+    def _trained_rows(self) -> int:
+        if self.first_trained is None:
+            return len(self) * self.block.shape[1] - len(self.validation_rows)
+        return int(np.maximum(self.count - self.first_trained, 0).sum())
+
+    def untrained(self, codes: Ints, count: int) -> Bools:
+        """For each of `count` codes, whether it is validated in a fold whose training rows lack it."""
+
+        def least(values: Ints) -> Ints:
+            found = np.full(count, np.iinfo(np.int64).max)
+            np.minimum.at(found, codes, values.astype(np.int64))
+            return found
+
+        if self.first_trained is not None:
+            first_validated = least(np.where(self.block[0] < 0, self.count, self.block[0]))
+            return first_validated < least(self.first_trained).clip(max=self.count)
+        in_one_fold = [(least(block) == -least(-block)) & (least(block) >= 0) for block in self.block]
+        return np.asarray(np.any(in_one_fold, axis=0))
 
     @cached_property
     def validation_rows(self) -> Ints:

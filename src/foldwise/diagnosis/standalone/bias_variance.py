@@ -9,6 +9,7 @@ from typing import Any, Unpack, cast
 import numpy as np
 
 from foldwise.core.errors import InputError
+from foldwise.core.options.kinds import SEED, whole
 from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
@@ -16,16 +17,17 @@ from foldwise.diagnosis.curves.decomposition import merged_terms, noise_from, si
 from foldwise.diagnosis.curves.jobs import SomeSettings, refit_folds, wide_folds
 from foldwise.diagnosis.curves.learning import halves_of
 from foldwise.diagnosis.standalone.functions import along, check_baseline, one_model
-from foldwise.diagnosis.standalone.setup import Bench, Options, whole_number
+from foldwise.diagnosis.standalone.preparing import DiagnosisOptions, PreparedModels, prepare
 from foldwise.diagnosis.standalone.simulation import Simulator, drawn, redrawn_rounds, simulated_rounds, true_values
 from foldwise.models.scorer import Scorer
 from foldwise.search.execution.jobs import Failure
 
 ROUNDS = 200
+SEVERAL = whole(2)
 EVALUATION_POINTS = 5_000
 
 
-class TermOptions(Options, total=False):
+class TermOptions(DiagnosisOptions, total=False):
     """The usual options, and where the truth comes from."""
 
     baseline: float
@@ -52,8 +54,8 @@ def bias_variance(model: Any, X: Any = None, y: Any = None, **options: Unpack[Te
     >>> round(terms.bias2), round(terms.variance), round(terms.noise)
     (7, 0, 1)
     """
-    bench, terms = _terms(one_model(model), X, y, options)
-    _warn_without_probabilities(model, bench)
+    prepared, terms = _terms(one_model(model), X, y, options)
+    _warn_without_probabilities(model, prepared)
     return terms[0]
 
 
@@ -71,18 +73,20 @@ def bias_variance_curve(
     >>> stump.variance < deep.variance, stump.bias2_plus_noise > deep.bias2_plus_noise
     (True, True)
     """
-    bench, terms = _terms(along(model, parameter, values), X, y, options)
-    _warn_without_probabilities(model, bench)
-    shown = [grid.settings[0].params[parameter] for grid in bench.grids]
-    return BiasVarianceCurve(parameter, shown, terms, bench.grids[0].family)
+    prepared, terms = _terms(along(model, parameter, values), X, y, options)
+    _warn_without_probabilities(model, prepared)
+    shown = [grid.settings[0].params[parameter] for grid in prepared.grids]
+    return BiasVarianceCurve(parameter, shown, terms, prepared.grids[0].family)
 
 
-def _warn_without_probabilities(model: Any, bench: Bench) -> None:
-    if bench.classes and not hasattr(model, "predict_proba"):
-        warnings.warn(say("diagnosis.alone.not_probabilities", name=bench.grids[0].family), stacklevel=3)
+def _warn_without_probabilities(model: Any, prepared: PreparedModels) -> None:
+    if prepared.target.classes and not hasattr(model, "predict_proba"):
+        warnings.warn(say("diagnosis.alone.not_probabilities", name=prepared.grids[0].family), stacklevel=3)
 
 
-def _terms(models: Mapping[str, Any], X: Any, y: Any, options: TermOptions) -> tuple[Bench, list[BiasVariance]]:
+def _terms(
+    models: Mapping[str, Any], X: Any, y: Any, options: TermOptions
+) -> tuple[PreparedModels, list[BiasVariance]]:
     given = cast(TermOptions, {name: value for name, value in options.items() if value is not None})
     if "simulator" in given:
         _allow_only(given, "simulator", ("truth", "rows", "rounds", "seed"))
@@ -99,51 +103,55 @@ def _terms(models: Mapping[str, Any], X: Any, y: Any, options: TermOptions) -> t
     return _on_real_rows(models, X, y, given)
 
 
-def _simulated(models: Mapping[str, Any], options: TermOptions) -> tuple[Bench, list[BiasVariance]]:
-    rows, count = whole_number("rows", options.get("rows"), 2), whole_number("rounds", options.get("rounds", ROUNDS), 2)
-    random = np.random.default_rng(seed := whole_number("seed", options.get("seed", 0), 0))
+def _simulated(models: Mapping[str, Any], options: TermOptions) -> tuple[PreparedModels, list[BiasVariance]]:
+    rows, count = SEVERAL.check("rows", options.get("rows")), SEVERAL.check("rounds", options.get("rounds", ROUNDS))
+    random = np.random.default_rng(seed := SEED.check("seed", options.get("seed", 0)))
     X, y, values = drawn(options["simulator"], EVALUATION_POINTS, random)
-    bench = Bench.of(models, X, y, {"seed": seed})
+    prepared = prepare(models, X, y, {"seed": seed})
     values = options["truth"](X) if "truth" in options else values
-    truth = None if values is None else true_values(values, bench)
-    rounds = simulated_rounds(bench, options["simulator"], rows, count, random)
+    truth = None if values is None else true_values(values, prepared)
+    rounds = simulated_rounds(prepared, options["simulator"], rows, count, random)
     with one_blas_thread():
-        return bench, simulated_terms(rounds, truth, classes=bool(bench.classes), rows=rows)
+        return prepared, simulated_terms(rounds, truth, classes=bool(prepared.target.classes), rows=rows)
 
 
-def _redrawn(models: Mapping[str, Any], X: Any, y: Any, options: TermOptions) -> tuple[Bench, list[BiasVariance]]:
-    count = whole_number("rounds", options.get("rounds", ROUNDS), 2)
-    bench = Bench.of(models, X, y, {"seed": options.get("seed", 0)})
-    truth = true_values(options["truth"](X), bench)
-    rounds = redrawn_rounds(bench, truth, count, np.random.default_rng([bench.splitter.seed, 1]))
+def _redrawn(
+    models: Mapping[str, Any], X: Any, y: Any, options: TermOptions
+) -> tuple[PreparedModels, list[BiasVariance]]:
+    count = SEVERAL.check("rounds", options.get("rounds", ROUNDS))
+    prepared = prepare(models, X, y, {"seed": options.get("seed", 0)})
+    truth = true_values(options["truth"](X), prepared)
+    rounds = redrawn_rounds(prepared, truth, count, np.random.default_rng([prepared.splitter.seed, 1]))
     with one_blas_thread():
-        return bench, simulated_terms(rounds, truth, classes=bool(bench.classes), rows=len(truth))
+        return prepared, simulated_terms(rounds, truth, classes=bool(prepared.target.classes), rows=len(truth))
 
 
-def _on_real_rows(models: Mapping[str, Any], X: Any, y: Any, options: TermOptions) -> tuple[Bench, list[BiasVariance]]:
+def _on_real_rows(
+    models: Mapping[str, Any], X: Any, y: Any, options: TermOptions
+) -> tuple[PreparedModels, list[BiasVariance]]:
     baseline = options.pop("baseline", None)
     if baseline is None and "metric" in options:
         raise InputError(say("diagnosis.alone.metric_needs_baseline"))
-    bench, noise = Bench.of(models, X, y, options), None
-    data, seed = bench.data, bench.splitter.seed
+    prepared, noise = prepare(models, X, y, options), None
+    data, seed = prepared.data, prepared.splitter.seed
     if baseline is not None:
         if "metric" not in options:
-            bench = replace(bench, scorer=Scorer("brier" if bench.classes else "mse"))
-        check_baseline(baseline, bench)
-        if (noise := noise_from(baseline, bench.scorer.name, data)) is None:
-            raise InputError(say("diagnosis.alone.noise_metric", metric=bench.scorer.name))
-    folds = wide_folds(data, bench.splitter.folds(data), seed)
+            prepared = replace(prepared, scorer=Scorer.named("brier" if prepared.target.classes else "mse"))
+        check_baseline(baseline, prepared)
+        if (noise := noise_from(baseline, prepared.scorer.name, data)) is None:
+            raise InputError(say("diagnosis.alone.noise_metric", metric=prepared.scorer.name))
+    folds = wide_folds(data, prepared.splitter.folds(data), seed)
     trials = refit_folds(data, folds, folds.count, seed)
     if (halves := halves_of(data, trials, 0.5, seed)) is None:
         raise InputError(say("diagnosis.note.too_few_rows"))
-    predict = SomeSettings(tuple((grid, (0,)) for grid in bench.grids))
-    with bench.running() as runner:
+    predict = SomeSettings(tuple((grid, (0,)) for grid in prepared.grids))
+    with prepared.running() as runner:
         jobs = halves.jobs("terms", trials, predict, None, partial(predict.seconds, data=data))
         answers = runner.run(jobs, say("diagnosis.stage.complexity"))
     if failure := next((answer for answer in answers if isinstance(answer, Failure)), None):
-        raise InputError(say("diagnosis.alone.fit_failed", name=bench.grids[0].family, error=failure.error))
+        raise InputError(say("diagnosis.alone.fit_failed", name=prepared.grids[0].family, error=failure.error))
     terms = merged_terms(data, trials, replace(halves, answers=[a for a in answers if isinstance(a, dict)]))
-    return bench, terms if noise is None else [with_noise(term, noise) for term in terms]
+    return prepared, terms if noise is None else [with_noise(term, noise) for term in terms]
 
 
 def _allow_only(options: TermOptions, source: str, others: tuple[str, ...]) -> None:

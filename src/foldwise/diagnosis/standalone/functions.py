@@ -19,7 +19,7 @@ from foldwise.diagnosis.curves.budget import SHARES
 from foldwise.diagnosis.curves.complexity import curve_along
 from foldwise.diagnosis.curves.refitting import Refitter
 from foldwise.diagnosis.segments.search import search_segments
-from foldwise.diagnosis.standalone.setup import Bench, Options
+from foldwise.diagnosis.standalone.preparing import DiagnosisOptions, PreparedModels, prepare
 from foldwise.diagnosis.verdict import Verdicts, is_scored, judge
 from foldwise.diagnosis.worst import Errors
 from foldwise.models.user.family import Search
@@ -28,7 +28,7 @@ SEARCH_SECONDS = 10.0
 
 
 def learning_curve(
-    model: Any, X: Any, y: Any, *, shares: Iterable[float] = SHARES, **options: Unpack[Options]
+    model: Any, X: Any, y: Any, *, shares: Iterable[float] = SHARES, **options: Unpack[DiagnosisOptions]
 ) -> LearningCurve:
     """Training and validation scores at `shares` of each fold's training rows and at all, with a forecast for twice.
 
@@ -43,10 +43,10 @@ def learning_curve(
     given = list(shares) if isinstance(shares, Iterable) else [shares]
     if not all(isinstance(share, numbers.Real) and 0 < share <= 1 for share in given) or set(given) <= {1}:
         raise InputError(say("diagnosis.alone.shares", shares=given))
-    bench = Bench.of(one_model(model), X, y, options)
-    with bench.running() as runner:
+    prepared = prepare(one_model(model), X, y, options)
+    with prepared.running() as runner:
         smaller = tuple(sorted(set(given) - {1}, reverse=True))
-        refitter = Refitter(bench.evidence(runner), runner, None, math.inf, None, smaller)
+        refitter = Refitter(prepared.evidence(runner), runner, None, math.inf, None, smaller)
         curve, _ = refitter.learning()
     if curve is None:
         raise InputError(refitter.failure or refitter.notes[-1])
@@ -56,7 +56,7 @@ def learning_curve(
 
 
 def validation_curve(
-    model: Any, X: Any, y: Any, parameter: str, values: Iterable[Any], **options: Unpack[Options]
+    model: Any, X: Any, y: Any, parameter: str, values: Iterable[Any], **options: Unpack[DiagnosisOptions]
 ) -> ValidationCurve:
     """Scores at each of a parameter's `values`, which go from the simplest model to the richest, or the other way.
 
@@ -71,13 +71,13 @@ def validation_curve(
     >>> curve.values[curve.simplest]
     2
     """
-    bench = Bench.of(along(model, parameter, values), X, y, options)
-    with bench.running() as runner:
-        candidates = [entry.candidate for entry in bench.evidence(runner).entries]
+    prepared = prepare(along(model, parameter, values), X, y, options)
+    with prepared.running() as runner:
+        candidates = [entry.candidate for entry in prepared.evidence(runner).entries]
     for candidate in candidates:
         if candidate.status != "ok":
             warnings.warn(say("diagnosis.alone.fit_failed", name=candidate.name, error=candidate.reason), stacklevel=2)
-    metric = bench.scorer.metric
+    metric = prepared.scorer.metric
     train = [metric.as_loss(candidate.train) for candidate in candidates if is_scored(candidate)]
     curve = curve_along(parameter, candidates, metric)
     if not train[-1] > train[0]:
@@ -85,7 +85,7 @@ def validation_curve(
     return replace(curve, simplest=len(candidates) - 1 - curve_along(parameter, candidates[::-1], metric).simplest)
 
 
-def weak_segments(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> list[Slice]:
+def weak_segments(model: Any, X: Any, y: Any, **options: Unpack[DiagnosisOptions]) -> list[Slice]:
     """Segments of one or two columns whose out-of-fold loss is really higher, strongest evidence first.
 
     >>> import numpy as np
@@ -96,16 +96,18 @@ def weak_segments(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> lis
     >>> [segment.rule for segment in weak_segments(LinearRegression(), X, y)]
     ['job = partime']
     """
-    bench = Bench.of(one_model(model), X, y, options)
-    with bench.running() as runner:
-        errors = Errors.of(evidence := bench.evidence(runner))
-    segments, notes = search_segments(bench.data, errors.losses, errors.prediction, SEARCH_SECONDS, evidence.seed)
+    prepared = prepare(one_model(model), X, y, options)
+    with prepared.running() as runner:
+        errors = Errors.of(evidence := prepared.evidence(runner))
+    segments, notes = search_segments(prepared.data, errors.losses, errors.prediction, SEARCH_SECONDS, evidence.seed)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return segments
 
 
-def verdicts(models: Any, X: Any, y: Any, *, baseline: float | None = None, **options: Unpack[Options]) -> Verdicts:
+def verdicts(
+    models: Any, X: Any, y: Any, *, baseline: float | None = None, **options: Unpack[DiagnosisOptions]
+) -> Verdicts:
     """A verdict and both gaps for an estimator, each setting of a `Search`, or each of a mapping of these by name.
 
     >>> import numpy as np
@@ -119,20 +121,20 @@ def verdicts(models: Any, X: Any, y: Any, *, baseline: float | None = None, **op
     named = models if isinstance(models, Mapping) else {_name_of(models): models}
     if not named:
         raise InputError(say("diagnosis.alone.no_models"))
-    bench = Bench.of(named, X, y, options)
+    prepared = prepare(named, X, y, options)
     if baseline is not None:
-        check_baseline(baseline, bench)
-    with bench.running() as runner:
-        evidence = bench.evidence(runner, baseline)
+        check_baseline(baseline, prepared)
+    with prepared.running() as runner:
+        evidence = prepared.evidence(runner, baseline)
     with one_blas_thread():
         return judge(evidence)
 
 
-def check_baseline(baseline: float, bench: Bench) -> None:
+def check_baseline(baseline: float, prepared: PreparedModels) -> None:
     """Refuse a baseline that the metric cannot take."""
-    low, high = bench.scorer.metric.bounds_in(bench.data.task)
+    low, high = prepared.scorer.metric.bounds_in(prepared.data.task)
     if not isinstance(baseline, numbers.Real) or not math.isfinite(baseline) or not low <= baseline <= high:
-        facts = {"baseline": repr(baseline), "metric": bench.scorer.name, "low": low, "high": high}
+        facts = {"baseline": repr(baseline), "metric": prepared.scorer.name, "low": low, "high": high}
         raise InputError(say("diagnosis.alone.baseline", **facts))
 
 

@@ -11,8 +11,9 @@ from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.reader import read_table
+from foldwise.data.user_frame import UserFrame
 from foldwise.diagnosis.row_losses import outcomes
-from foldwise.diagnosis.standalone.setup import Bench
+from foldwise.diagnosis.standalone.preparing import PreparedModels
 
 Simulator = Callable[[int, np.random.Generator], tuple[Any, ...]]
 Round = tuple[list[Floats], Floats]
@@ -28,9 +29,9 @@ def drawn(simulator: Simulator, rows: int, random: np.random.Generator) -> tuple
     return answer[0], answer[1], answer[2] if len(answer) == 3 else None
 
 
-def true_values(values: Any, bench: Bench) -> Floats:
+def true_values(values: Any, prepared: PreparedModels) -> Floats:
     """The truth in the form of predictions. Probabilities come with a column for each sorted class, or the last's."""
-    data = bench.data
+    data = prepared.data
     try:
         truth = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
@@ -43,35 +44,37 @@ def true_values(values: Any, bench: Bench) -> Floats:
         raise InputError(say("diagnosis.alone.truth_shape", rows=len(data)))
     if data.n_classes and (truth.min() < 0 or np.abs(truth.sum(axis=1) - 1).max() > SUM_TOLERANCE):
         raise InputError(say("diagnosis.alone.truth_probabilities"))
-    return truth if bench.positive is None else truth[:, bench.classes.index(bench.positive)]
+    return truth if prepared.target.positive is None else truth[:, prepared.target.positive]
 
 
 def simulated_rounds(
-    bench: Bench, simulator: Simulator, rows: int, count: int, random: np.random.Generator
+    prepared: PreparedModels, simulator: Simulator, rows: int, count: int, random: np.random.Generator
 ) -> Iterator[Round]:
-    """Fits to new tables, each judged at the bench's rows, which none of them has seen."""
-    points = bench.data
+    """Fits to new tables, each judged at the prepared rows, which none of them has seen."""
+    points = prepared.data
     outcome = outcomes(points, slice(None))
     for _ in range(count):
         X, y, _ = drawn(simulator, rows, random)
-        features, target = points.schema.encode(read_table(X)), read_table({"y": y})
+        table, target = read_table(X), read_table({"y": y})
+        features = points.schema.encode(table)
         if points.n_classes:
             labels = target.labels("y")
-            if strays := [value for value in labels.values if value not in bench.values]:
+            if strays := [value for value in labels.values if value not in prepared.target.labels_by_code]:
                 raise InputError(say("diagnosis.alone.stray_class", label=strays[0]))
-            codes = np.array([*map(bench.values.index, labels.values), np.nan])[labels.codes]
+            codes = np.array([*map(prepared.target.labels_by_code.index, labels.values), np.nan])[labels.codes]
         else:
             codes = target.numbers("y")
         if np.isnan(codes).any() or len(features) != rows:
             raise InputError(say("diagnosis.alone.simulator", rows=rows))
-        yield _predictions(bench, Dataset(features, codes, points.schema, points.n_classes)), outcome
+        frame = points.frame and UserFrame.of([table], points.frame.layout, points.schema)
+        yield _predictions(prepared, replace(points, X=features, y=codes, frame=frame)), outcome
 
 
-def redrawn_rounds(bench: Bench, truth: Floats, count: int, random: np.random.Generator) -> Iterator[Round]:
-    """Fits to the bench's own features with targets drawn anew, each judged against yet another draw."""
+def redrawn_rounds(prepared: PreparedModels, truth: Floats, count: int, random: np.random.Generator) -> Iterator[Round]:
+    """Fits to the table's own features with targets drawn anew, each judged against yet another draw."""
     for _ in range(count):
-        train, unseen = (replace(bench.data, y=_redrawn(bench.data, truth, random)) for _ in range(2))
-        yield _predictions(bench, train), outcomes(unseen, slice(None))
+        train, unseen = (replace(prepared.data, y=_redrawn(prepared.data, truth, random)) for _ in range(2))
+        yield _predictions(prepared, train), outcomes(unseen, slice(None))
 
 
 def _redrawn(data: Dataset, truth: Floats, random: np.random.Generator) -> Floats:
@@ -84,5 +87,5 @@ def _redrawn(data: Dataset, truth: Floats, random: np.random.Generator) -> Float
     return np.asarray((chance[:, None] >= truth.cumsum(axis=1)[:, :-1]).sum(axis=1), dtype=np.float64)
 
 
-def _predictions(bench: Bench, train: Dataset) -> list[Floats]:
-    return [grid.fit(train, 0).predict(bench.data.X) for grid in bench.grids]
+def _predictions(prepared: PreparedModels, train: Dataset) -> list[Floats]:
+    return [grid.fit(train, 0).predict_inputs(prepared.data.inputs()) for grid in prepared.grids]

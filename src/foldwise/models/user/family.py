@@ -1,25 +1,27 @@
 """Users' own estimators and pipelines as candidates."""
 
-import inspect
 import math
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from foldwise.core.arrays import Arrays
 from foldwise.core.errors import InputError
 from foldwise.core.threads import one_openmp_thread
 from foldwise.core.words import say
+from foldwise.data.cells.labels import positions
 from foldwise.data.dataset import Dataset
-from foldwise.data.splits.kfold import kfold
-from foldwise.data.splits.scheme import DEFAULT_FOLDS
-from foldwise.models.grid import Grid, Setting
-from foldwise.models.user.predictor import Feed, Foreign, Form, UserPredictor
+from foldwise.data.splits.folds import Folds
+from foldwise.models.grid import BLEND_TRAIN_FOLDS, Grid, Setting, train_sample
+from foldwise.models.scorer import Scorer
+from foldwise.models.user.feeds import Feed
+from foldwise.models.user.needs import feeds_for
+from foldwise.models.user.parts import every_part, is_a, is_frozen, tamed
+from foldwise.models.user.predictor import Foreign, UserPredictor
 
 MOST_SEARCH_SETTINGS = 2000
-PROBE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -54,36 +56,99 @@ class Search:
 
 @dataclass(frozen=True)
 class UserContext:
-    """What users' estimators need to know of the table. `labels` holds the user's own value for each class of ours."""
+    """What users' estimators need to know of the run. `labels` holds the user's own value for each class of ours."""
 
     labels: tuple[Any, ...]
-    frames: Form
     needs_probabilities: bool
     seed: int
+    # Whether an estimator's own cut-off stands, as it does unless the user gives a threshold.
+    keeps_cut_off: bool = True
 
 
 @dataclass(frozen=True)
 class UserGrid(Grid):
+    """One setting of a user's estimator."""
+
     estimator: Any
-    form: Form
     context: UserContext
 
     def fit(self, data: Dataset, setting: int) -> UserPredictor:
-        from sklearn.base import clone
+        return self._fit(data)[0]
 
-        estimator, labels = clone(self.estimator), self.context.labels
-        feed = Feed(data.schema, self.form, _fill(estimator, data))
-        y = np.array(labels)[data.y.astype(np.int64)] if data.n_classes else data.y
-        _keep_groups_whole(_last_step(estimator)[1], data, y, self.context.seed)
-        with one_openmp_thread():
-            estimator.fit(feed(data.X), y, **_fit_arguments(estimator, data))
-        if self.context.needs_probabilities and not hasattr(estimator, "predict_proba"):
-            raise InputError(say("families.no_probabilities"))
-        classes = [labels.index(label) for label in estimator.classes_] if data.n_classes else []
-        return UserPredictor(Foreign(estimator), feed, np.array(classes, dtype=np.int64), data.n_classes)
+    def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
+        """The answer also holds `feed`, each fit's place among `feeds_for`, and any `error` of the first feed."""
+        train, validation, kept, feeds, extras = [], [], [], [], {}
+        for number in numbers:
+            fold = folds[number]
+            rows = data.take(fold.train)
+            predictor, feed, error = self._fit(rows)
+            own = predictor.predict_inputs(rows.inputs())
+            unseen = predictor.predict_inputs(data.inputs(fold.validation))
+            is_cut = scorer.metric.needs == "labels" and self.context.keeps_cut_off
+            cut_off = predictor.own_cut_off(rows.inputs()) if is_cut else None
+            score = scorer if cut_off is None else replace(scorer, threshold=cut_off)
+            train.append([score(data, fold.train, own)])
+            validation.append([score(data, fold.validation, unseen)])
+            kept.append(unseen)
+            feeds.append(feed)
+            if feed:
+                extras["error"] = np.frombuffer(error.encode(), dtype=np.uint8)
+            if number < BLEND_TRAIN_FOLDS:
+                extras[f"fitted {number}"] = own[None, train_sample(len(own))]
+        scores = {"train": np.array(train), "validation": np.array(validation)}
+        return {**scores, "predictions": np.concatenate(kept)[None], "feed": np.array(feeds), **extras}
 
     def seconds(self, rows: int, data: Dataset) -> float:
         return 0.01 + 2e-6 * rows * len(data.schema.features)
+
+    @property
+    def gives_estimates(self) -> bool:
+        return not self.context.labels or hasattr(self.estimator, "predict_proba")
+
+    def _fit(self, data: Dataset) -> tuple[UserPredictor, int, str]:
+        """With the first feed that works: its place, and why the user's own columns did not do."""
+        if data.time is not None:  # An inner TimeSeriesSplit, or a step that looks back, goes by the order of rows.
+            data = data.take(np.argsort(data.time, kind="stable"))
+        feeds = feeds_for(self.estimator, data)
+        errors: list[Exception] = []
+        for place, feed in enumerate(feeds):
+            try:
+                predictor = self._fit_with(feed, data)
+                if len(feeds) > 1:  # Code that cannot read a feed may show it only when it predicts.
+                    with_gaps = np.union1d([0, len(data) - 1], np.isnan(data.X).argmax(axis=0))
+                    predictor.predict_inputs(data.inputs(with_gaps))
+            except Exception as error:
+                errors.append(error)
+                continue
+            if self.context.needs_probabilities and predictor.gives != "estimates":
+                raise InputError(say("families.no_probabilities"))
+            cause = errors[0].__cause__ or errors[0] if errors else None
+            return predictor, place, f"{type(cause).__name__}: {cause}" if cause else ""
+        raise errors[0]
+
+    def _fit_with(self, feed: Feed, data: Dataset) -> UserPredictor:
+        from foldwise.models.user.routing import fitted
+
+        labels = self._labels(data)
+        y = np.array(labels)[data.y.astype(np.int64)] if data.n_classes else data.y.copy()
+        with one_openmp_thread():
+            estimator = fitted(self.estimator, feed(data.inputs()), y, data, self.context.seed)
+        known = list(estimator.classes_) if data.n_classes else []
+        spelt = positions(list(map(str, known)), list(map(str, labels))).tolist()
+        places = [labels.index(label) if label in labels else place for label, place in zip(known, spelt, strict=True)]
+        if -1 in places:
+            raise InputError(say("estimators.other_class", label=known[places.index(-1)]))
+        return UserPredictor(Foreign(estimator), feed, np.array(places, dtype=np.int64), data.n_classes)
+
+    def _labels(self, data: Dataset) -> tuple[Any, ...]:
+        """The user's own, but for XGBoost, which takes only 0, 1, 2... with none left out."""
+        labels, parts = self.context.labels, list(every_part(self.estimator))
+        if not labels or not any(is_a(part, "XGBModel") for part in parts) or any(map(is_frozen, parts)):
+            return labels
+        present = np.unique(data.y).astype(np.int64).tolist()
+        if sorted(labels[code] for code in present) == list(range(len(present))):
+            return labels
+        return tuple(present.index(code) if code in present else -1 - code for code in range(len(labels)))
 
 
 def user_grids(name: str, given: Any, data: Dataset, context: UserContext) -> list[Grid]:
@@ -92,18 +157,18 @@ def user_grids(name: str, given: Any, data: Dataset, context: UserContext) -> li
 
     search = given if isinstance(given, Search) else Search(given, {})
     _check_kind(name, search.estimator, data)
-    form = _form(name, search.estimator, data, context)
     grids: dict[str, Grid] = {}
     for values, places in search.combinations():
         try:
-            estimator = _tamed(clone(search.estimator).set_params(**clone(values, safe=False)), context.seed)
+            estimator = clone(search.estimator)
+            estimator = estimator.set_params(**clone(values, safe=False)) if values else estimator
         except ValueError as error:
             raise InputError(say("families.search_parameter", name=name, error=str(error))) from error
         params = {key: _plain_value(value) for key, value in values.items()}
         label = f"{name}({', '.join(f'{key}={value}' for key, value in params.items())})" if params else name
         label = f"{label} #{len(grids) + 1}" if label in grids else label
         setting = Setting(label, params, places)
-        grids[label] = UserGrid(name, next(iter(params), ""), (setting,), estimator, form, context)
+        grids[label] = UserGrid(name, next(iter(params), ""), (setting,), tamed(estimator, context.seed), context)
     if not grids:
         raise InputError(say("families.search_empty", name=name))
     return list(grids.values())
@@ -116,91 +181,6 @@ def _check_kind(name: str, estimator: Any, data: Dataset) -> None:
         raise InputError(say("families.not_an_estimator", name=name))
     if is_regressor(estimator) if data.n_classes else is_classifier(estimator):
         raise InputError(say("families.needs_classifier" if data.n_classes else "families.needs_regressor", name=name))
-
-
-def _tamed(estimator: Any, seed: int) -> Any:
-    """Seeded where the user left it to chance, and on one thread, since fits run side by side."""
-    params = estimator.get_params()
-    changes = {key: 1 for key in params if key.rpartition("__")[2] == "n_jobs"}
-    changes |= {key: seed for key in params if key.rpartition("__")[2] == "random_state" and params[key] is None}
-    return estimator.set_params(**changes)
-
-
-def _form(name: str, estimator: Any, data: Dataset, context: UserContext) -> Form:
-    """A pipeline gets the user's own columns if it can take them. Nothing but a trial can tell."""
-    from sklearn.base import clone
-    from sklearn.pipeline import Pipeline
-
-    parts = [estimator, *estimator.get_params().values()]
-    pipeline = next((part for part in parts if isinstance(part, Pipeline)), None)
-    if pipeline is None:
-        return "matrix"
-    # The trial holds a row of each class, and a missing value of each column that has one.
-    firsts = [np.isnan(data.X).argmax(axis=0), np.unique(data.y, return_index=True)[1][: data.n_classes]]
-    trial = data.take(np.union1d(np.arange(0, len(data), 1 + len(data) // PROBE_ROWS), np.concatenate(firsts)))
-    forms: tuple[Form, ...] = (context.frames, "matrix")
-    if context.frames != "matrix" and not np.isnan(trial.X).any() and all(not f.levels for f in data.schema.features):
-        return context.frames
-    for form in forms:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                UserGrid(name, "", (), _tamed(clone(pipeline), context.seed), form, context).fit(trial, 0)
-        except Exception:
-            continue
-        return form
-    return context.frames
-
-
-def _fill(estimator: Any, data: Dataset) -> Any:
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils import get_tags
-
-    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
-    steps = [step for step in steps if hasattr(step, "__sklearn_tags__")]
-    imputes = any("Imputer" in type(step).__name__ for step in steps)
-    if imputes or all(get_tags(step).input_tags.allow_nan for step in steps):
-        return np.full(data.X.shape[1], np.nan)
-    return np.ma.filled(np.ma.average(np.ma.masked_invalid(data.X), axis=0, weights=data.weight), 0.0)
-
-
-def _fit_arguments(estimator: Any, data: Dataset) -> dict[str, Any]:
-    """Weights and groups, addressed to the step that takes them."""
-    prefix, last = _last_step(estimator)
-    accepted = inspect.signature(last.fit).parameters
-    # scikit-learn's searches and wrappers pass on whatever they are given.
-    passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
-    arguments: dict[str, Any] = {}
-    if data.weight is not None:
-        if "sample_weight" not in accepted and not passes_on:
-            raise InputError(say("families.no_weights", estimator=type(last).__name__))
-        wrapped = getattr(last, "estimator", getattr(last, "regressor", None))
-        inner = "" if "sample_weight" in accepted else _last_step(wrapped)[0]
-        arguments[f"{prefix}{inner}sample_weight"] = data.weight / data.weight.mean()
-    if data.group is not None and "groups" in accepted:
-        arguments[f"{prefix}groups"] = data.group
-    return arguments
-
-
-def _keep_groups_whole(estimator: Any, data: Dataset, y: Any, seed: int) -> None:
-    """Give an estimator that cross-validates inside its folds as lists, since few of them can be told of groups."""
-    cv: Any = getattr(estimator, "cv", "none")
-    if data.group is None:
-        return
-    if cv is None or isinstance(cv, int):
-        count = min(cv or DEFAULT_FOLDS, len(np.unique(data.group)))
-        strata = data.y.astype(np.int64) if data.n_classes else None
-        folds = kfold(len(data), max(count, 2), seed, strata=strata, group=data.group)
-        estimator.cv = [(fold.train, fold.validation) for fold in folds]
-    elif hasattr(cv, "get_n_splits"):
-        estimator.cv = list(cv.split(data.X, y, data.group))
-
-
-def _last_step(estimator: Any) -> tuple[str, Any]:
-    prefix = ""
-    while hasattr(estimator, "steps"):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return prefix, estimator
 
 
 def _plain_value(value: Any) -> Any:

@@ -11,6 +11,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.keys import names_a_key
+from foldwise.data.user_frame import UserFrame
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
 from foldwise.models.profile import learn_profile, relearnt
@@ -42,15 +43,28 @@ def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) ->
         schema = replace(schema, features=features)
     parts = [side.data for side in sides]
     columns: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts])
+        name: _joined(name, parts)
         for name in ("y", "weight", "group", "time", "group_weight")
         if getattr(parts[0], name) is not None
     }
     X = np.concatenate([schema.encode(side.table) for side in sides])
     data = replace(parts[0], X=X, schema=schema, **columns)
+    if data.frame is not None:
+        layout = min((part.frame.layout for part in parts if part.frame), key=lambda layout: len(layout.columns))
+        data = replace(data, frame=UserFrame.of([side.table for side in sides], layout, schema))
     if data.n_classes and (data.y < 0).any():
         data = data.take(np.flatnonzero(data.y >= 0))
     return replace(tested, schema=schema, predictor=_fit(choice, data), profile=relearnt(tested.profile, data))
+
+
+def _joined(name: str, parts: list[Dataset]) -> Any:
+    """Test rows that lack the column get the mean weight, or each a new group or time of its own."""
+    first = getattr(parts[0], name)
+
+    def stand_in(rows: int) -> Any:
+        return np.full(rows, first.mean()) if "weight" in name else first.max() + 1 + np.arange(rows)
+
+    return np.concatenate([stand_in(len(p)) if getattr(p, name) is None else getattr(p, name) for p in parts])
 
 
 def _fit(choice: Choice, data: Dataset) -> Predictor:

@@ -4,18 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.declaration import flag
 from foldwise.core.words import listing, say
 from foldwise.data.intake.choices import ColumnChoices
-from foldwise.data.intake.roles import Roles, assign_roles, assign_test_roles
+from foldwise.data.intake.indexes import index_mismatches
+from foldwise.data.intake.roles import Roles, assign_roles, assign_test_roles, divide_arrays
 from foldwise.data.intake.rows import UsableRows, refuse_missing, usable_rows
 from foldwise.data.intake.side import Side as Side
 from foldwise.data.intake.side import training_side, unseen_side
 from foldwise.data.intake.target import Target, is_regression
 from foldwise.data.reader import Reading, read_table
+from foldwise.data.splits.asked import listed_folds, splitter_for, timed_by_order
 from foldwise.data.splits.holdout import quantile_strata, set_aside
+from foldwise.data.splits.listed import RowPairs
+from foldwise.data.splits.marked import Marks, read_marks
+from foldwise.data.splits.scheme import Splitter
 from foldwise.data.splits.timed import before_gap, time_holdout
 from foldwise.data.table import Table
 from foldwise.metrics.sample import GROUP_WEIGHTINGS
@@ -23,39 +28,52 @@ from foldwise.workflows.select.options import SelectOptions
 from foldwise.workflows.select.rows import refuse_if_too_large
 
 DEFAULT_TEST_SHARE = 0.2
+VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Partition:
-    """`gap` holds the rows between training and test in time. `given` holds the user's fold for each training row."""
+    """`gap` holds the rows between training and test in time. `splitter` makes the folds of the training rows."""
 
     roles: Roles
     target: Target
     train: Side
     test: Side | None
     gap: Side | None
-    given: Ints | None
-    test_share: float
+    splitter: Splitter
     dropped: int
     data_hash: str
     findings: list[Finding]
 
 
-def partition_rows(options: SelectOptions) -> Partition:
-    """Read the table, split it, and learn classes and levels from the training rows alone."""
+def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Partition:
+    """Read the table, split it, and learn classes and levels from the training rows alone.
+
+    `with_frame` keeps the rows in the user's own types too.
+    """
     by_name = isinstance(options.group_weight, str) and options.group_weight in GROUP_WEIGHTINGS
     choices = ColumnChoices.of(options, group_weight=None if by_name else options.group_weight)
-    table, roles, test_table = _read(options, choices)
+    table, roles, test_table, test_roles = _read(options, choices)
     regression = is_regression(table, roles.target, choices)
     rows, findings = usable_rows(table, roles, regression)
+    marks = _marks(rows, roles, options)
+    listed = listed_folds(options.cv, rows, options.seed)
+    rows = timed_by_order(rows, listed)
     share, total = 0.0, len(table)
-    if test_table is None:
-        share = DEFAULT_TEST_SHARE if options.test_size is None else options.test_size
-        train, test = _split(rows, share, options, roles)
-    else:
-        train, (test, noticed) = rows, usable_rows(test_table, roles, regression)
-        findings += noticed + _check_given_test(train, test, roles)
+    if test_table is not None:
+        train, (test, noticed) = rows, usable_rows(test_table, test_roles, regression)
+        findings += noticed + _check_given_test(train, test, roles) + _roles_left_out(roles, test_roles)
         total += len(test_table)
+    elif marks is not None and marks.is_test.any():
+        train, test = rows.only(~marks.is_test[rows.numbers]), rows.only(marks.is_test[rows.numbers])
+        findings += _check_given_test(train, test, roles)
+    else:
+        # Rows that the user has placed one by one stay where they are, unless a test share is asked for.
+        placed = isinstance(listed, RowPairs) or (marks is not None and marks.validates_once)
+        share = options.test_size if options.test_size is not None else 0.0 if placed else DEFAULT_TEST_SHARE
+        train, test = _split(rows, share, options, roles)
+    if test is None and options.champion is not None:
+        raise InputError(say("splits.no_rows_for_champion"))
     gap = None
     if test is not None and train.time is not None and options.gap:
         before = before_gap(train.time[train.numbers], options.gap)
@@ -63,25 +81,33 @@ def partition_rows(options: SelectOptions) -> Partition:
             raise InputError(say("select.gap_takes_all", gap=options.gap))
         train, gap = train.only(before), train.only(~before)
 
-    side, target, noticed = training_side(train, roles, choices)
+    side, target, noticed = training_side(train, roles, choices, with_frame=with_frame or options.lists_folds)
     sides = [None if part is None else unseen_side(part, target, side) for part in (test, gap)]
     _refuse_new_class(test, target)
-    reading = table.findings + (test_table.findings if test_table else [])
+    # Hold-out validates on a fifth of all rows. Beside given test rows, it keeps the 60:20 of the usual split.
+    validation_share = 0.25 if test is not None and not share else min(VALIDATION_SHARE / (1 - share), 0.5)
+    splitter = replace(
+        splitter_for(options.cv, listed, train, roles, target, options.seed),
+        repeats=options.repeats,
+        gap=options.gap,
+        validation_share=validation_share,
+    )
+    reading = table.findings + (test_table.findings if test_table else []) + _index_findings(options)
     return Partition(
-        roles,
+        replace(roles, champion=test_roles.champion),
         target,
         side,
         sides[0],
         sides[1],
-        _given_folds(side.table, roles),
-        share,
+        splitter if marks is None else marks.applied_to(splitter, train.numbers),
         total - sum(len(part.numbers) for part in (train, test, gap) if part),
         table.digest() + (f"+{test_table.digest()}" if test_table else ""),
         [*reading, *findings, *noticed],
     )
 
 
-def _read(options: SelectOptions, choices: ColumnChoices) -> tuple[Table, Roles, Table | None]:
+def _read(options: SelectOptions, choices: ColumnChoices) -> tuple[Table, Roles, Table | None, Roles]:
+    """The table and the test table, each with its roles."""
     columns = None
     if options.features is not None:
         named = [getattr(options, role) for role in Roles.__dataclass_fields__]
@@ -93,15 +119,16 @@ def _read(options: SelectOptions, choices: ColumnChoices) -> tuple[Table, Roles,
     )
     table = read_table(options.data, readings[0], columns)
     if test is None:
-        return *assign_roles(table, choices), None
+        table, roles = assign_roles(table, choices)
+        return table, roles, None, roles
+    test_table = read_table(test, readings[1], columns)
+    choices, test_arrays = divide_arrays(choices, len(table), len(test_table))
     # The champion is needed for the test rows alone.
     in_both = isinstance(choices.champion, str) and table.has(choices.champion)
     table, roles = assign_roles(table, choices if in_both else replace(choices, champion=None))
-    test_table = read_table(test, readings[1], columns)
-    if test_target is not None:
-        test_table = test_table.with_array(roles.target, test_target)
-    test_table, roles = assign_test_roles(test_table, roles, choices)
-    return table, roles, test_table
+    for role, values in (test_arrays if test_target is None else test_arrays | {"target": test_target}).items():
+        test_table = test_table.with_array(getattr(roles, role), values)
+    return table, roles, *assign_test_roles(test_table, roles, choices)
 
 
 def _split(
@@ -147,9 +174,45 @@ def _refuse_new_class(test: UsableRows | None, target: Target) -> None:
             raise InputError(say("select.third_class", classes=listing(target.classes), **facts))
 
 
-def _given_folds(table: Table, roles: Roles) -> Ints | None:
-    if roles.fold_column is None:
+def _marks(rows: UsableRows, roles: Roles, options: SelectOptions) -> Marks | None:
+    """The fold column's. Refuses the options that would decide the same thing again."""
+    if (column := roles.fold_column) is None:
         return None
-    codes = table.labels(roles.fold_column).codes
-    refuse_missing(table, np.flatnonzero(codes < 0), "fold_column", roles.fold_column)
-    return codes
+    refuse_missing(rows.table, rows.numbers[rows.table.labels(column).codes[rows.numbers] < 0], "fold_column", column)
+    marks = read_marks(rows.table, column, rows.numbers)
+    clashes = [
+        (marks.validates and options.cv is not None, "--cv", "given"),
+        (marks.validates and options.repeats > 1, "--repeats", "given"),
+        (marks.validates and not marks.validates_once and options.time is not None, "--time", "time"),
+    ]
+    for clash, other, why in clashes:
+        if clash:
+            raise InputError(say("options.clash", first="--fold-column", second=other, why=say(f"options.why.{why}")))
+    if marks.is_test.any() and (options.test is not None or options.test_size):
+        raise InputError(
+            say("splits.test_rows_twice", column=column, flag="--test-size" if options.test_size else "--test")
+        )
+    return marks
+
+
+def _roles_left_out(roles: Roles, test_roles: Roles) -> list[Finding]:
+    """Test rows without weights answer another question than the folds did. Without groups or times, they do not."""
+    return [
+        Finding(
+            "test_role_missing",
+            "flagged" if "weight" in role else "passed",
+            name,
+            say("splits.test_without", flag=flag(role)),
+        )
+        for role, name in roles.by_role().items()
+        if role not in test_roles.by_role()
+    ]
+
+
+def _index_findings(options: SelectOptions) -> list[Finding]:
+    columns = {role: getattr(options, role, None) for role in Roles.__dataclass_fields__}
+    pair = options.test if isinstance(options.test, tuple) else ()
+    test = dict(zip(("test[0]", "test[1]"), pair, strict=False))
+    if options.test is not None:
+        test["champion"] = columns.pop("champion")
+    return index_mismatches({"data": options.data, **columns}) + index_mismatches(test)

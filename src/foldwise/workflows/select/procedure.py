@@ -3,8 +3,7 @@
 import importlib
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from foldwise.core.losses import find_loss
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.data.options import costs, names
-from foldwise.data.splits.scheme import DEFAULT_FOLDS, Splitter
 from foldwise.metrics.own import metric_for
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
 from foldwise.models.family import BLEND, Family, Tier, families, find_family
@@ -21,14 +19,11 @@ from foldwise.models.grid import FamilyOptions
 from foldwise.models.scorer import Scorer
 from foldwise.models.search_space import SearchSpace
 from foldwise.models.user.family import Search, UserContext
-from foldwise.models.user.predictor import Form
 from foldwise.search.choosing import Procedure
 from foldwise.workflows.select.options import SelectOptions
 from foldwise.workflows.select.parsing import flag
-from foldwise.workflows.select.partition import Partition, Side
+from foldwise.workflows.select.partition import Partition
 from foldwise.workflows.select.rows import allowed_bytes
-
-VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -120,19 +115,16 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     family_options = FamilyOptions(loss, options.degree, options.alpha, options.l1_ratio, options.seed, models.named)
     context = UserContext(
         partition.target.labels_by_code,
-        _frames(partition.train),
         metric.needs == "probabilities",
         options.seed,
+        keeps_cut_off=options.threshold is None,
     )
     threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
     weighting = options.group_weight if isinstance(options.group_weight, str) else None
     scorer = Scorer(metric, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
-    splitter = Splitter(options.cv or DEFAULT_FOLDS, options.repeats, options.gap, options.seed, given=partition.given)
-    # Hold-out validates on a fifth of all rows. Beside a test file, it keeps the 60:20 of the usual split.
-    share = 0.25 if options.test is not None else min(VALIDATION_SHARE / (1 - partition.test_share), 0.5)
     return Procedure(
         SearchSpace(models.families, family_options, context, models.estimators, allowed_bytes(options)),
-        replace(splitter, validation_share=share, group_column=partition.roles.group or ""),
+        partition.splitter,
         scorer.for_choosing(data),
         "one-se" if options.rule == "one-se" else "best",
         options.threshold,
@@ -152,14 +144,3 @@ def _check_task(options: SelectOptions, task: Task) -> None:
             raise InputError(say("select.binary_only", flag=flag(name), task=task.label))
     if options.loss is not None and task not in find_loss(options.loss).tasks:
         raise InputError(say("select.wrong_loss", loss=options.loss, task=task.label))
-
-
-def _frames(train: Side) -> Form:
-    """The kind of table that the user's pipelines were written for."""
-    if train.table.origin == "numpy":
-        return "matrix"
-    if train.table.origin == "polars" or not find_spec("pandas"):
-        return "polars"
-    # A pipeline that picks its columns by type would otherwise drop these in silence.
-    categories = {feature.name for feature in train.data.schema.features if feature.kind == "category"}
-    return "pandas_categories" if categories and categories <= train.table.coded else "pandas"

@@ -18,6 +18,7 @@ from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.provenance import describe_run
 from foldwise.diagnosis.evidence import Entry, Evidence
+from foldwise.diagnosis.feeding import feeding_findings
 from foldwise.diagnosis.overall import diagnose
 from foldwise.metrics.own import declared_name
 from foldwise.metrics.registry import find_metric
@@ -68,11 +69,11 @@ def run_select(options: SelectOptions, hooks: Hooks | None = None) -> Finished:
     options = _with_metric_named(options)
     models = requested_models(options)
     with limit_cores(options.jobs), one_blas_thread():
-        partition = partition_rows(options)
+        partition = partition_rows(options, with_frame=bool(models.estimators))
         procedure = procedure_for(options, models, partition)
         run = describe_run(options, options.seed, partition.data_hash)
         run = replace(run, libraries=run.libraries | library_versions())
-        users_code = list(models.estimators.items())
+        users_code = [*models.estimators.items(), *([("cv", options.cv)] if options.lists_folds else [])]
         if procedure.scorer.metric.opaque:
             run.options["metric"] = procedure.scorer.name
             users_code.append((procedure.scorer.name, options.metric))
@@ -164,6 +165,7 @@ def _study(
 def _training_checks(partition: Partition, choice: Choice) -> list[Finding]:
     data = partition.train.data
     checks: dict[str, Callable[[], Iterable[Finding]]] = {
+        "input_encoded": partial(feeding_findings, [each.trial for each in choice.contenders if each.trial]),
         "leak": partial(find_leaks, data),
         "rare_class": partial(find_rare_classes, data, choice.validation.folds, partition.target),
         **{code: partial(check, choice) for code, check in CHOICE_CHECKS.items()},

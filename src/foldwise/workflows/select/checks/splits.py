@@ -62,7 +62,7 @@ def find_rare_classes(data: Dataset, folds: Folds, target: Target) -> list[Findi
         return [Finding("rare_class", "not_applicable", None, say("checks.no_classes"))]
     y = data.y.astype(np.int64)
     sizes = np.bincount(y, minlength=data.n_classes)
-    lacking = _absent_from_training(y, data.n_classes, folds)
+    lacking = folds.untrained(y, data.n_classes)
     least = RARE_CLASS_ROWS if folds.scheme == "loo" else max(RARE_CLASS_ROWS, folds.count)
     names = target.classes[::-1] if target.positive == 0 else target.classes
     findings = [
@@ -84,7 +84,7 @@ def find_fold_levels(data: Dataset, folds: Folds, reported: set[str | None]) -> 
     for j, feature in enumerate(data.schema.features):
         if feature.levels and feature.name not in reported:
             codes = np.nan_to_num(data.X[:, j], nan=len(feature.levels)).astype(np.int64)
-            absent = _absent_from_training(codes, len(feature.levels) + 1, folds)[:-1]
+            absent = folds.untrained(codes, len(feature.levels) + 1)[:-1]
             if absent.any():
                 found[feature.name] = [feature.levels[k] for k in np.flatnonzero(absent)[:LISTED_LEVELS]]
     if not found:
@@ -92,19 +92,3 @@ def find_fold_levels(data: Dataset, folds: Folds, reported: set[str | None]) -> 
     first = next(iter(found))
     message = say("checks.fold_levels", columns=listing(found, 4), level=found[first][0])
     return [Finding("unseen_level", "flagged", first if len(found) == 1 else None, message, {"columns": found})]
-
-
-def _absent_from_training(codes: Ints, count: int, folds: Folds) -> NDArray[np.bool_]:
-    """For each code, whether it is validated in a fold whose training rows lack it."""
-
-    def least(values: Ints) -> Ints:
-        found = np.full(count, np.iinfo(np.int64).max)
-        np.minimum.at(found, codes, values.astype(np.int64))
-        return found
-
-    if folds.first_trained is not None:
-        return least(np.where(folds.block[0] < 0, folds.count, folds.block[0])) < least(folds.first_trained).clip(
-            max=folds.count
-        )
-    in_one_fold = [(least(block) == -least(-block)) & (least(block) >= 0) for block in folds.block]
-    return np.asarray(np.any(in_one_fold, axis=0))

@@ -1,0 +1,36 @@
+"""Findings for users' estimators that could not be given the user's columns as they are."""
+
+from collections.abc import Iterable
+
+from foldwise.core.findings import Finding
+from foldwise.core.words import listing, say
+from foldwise.models.user.family import UserGrid
+from foldwise.models.user.feeds import EncodedFeed
+from foldwise.models.user.needs import changed_columns, feeds_for
+from foldwise.search.trials import Trial
+
+
+def feeding_findings(trials: Iterable[Trial]) -> list[Finding]:
+    """One for each such estimator, flagged unless all that changed is that a frame of numbers became an array."""
+    found: dict[str, Finding] = {}
+    for trial in trials:
+        grid, data = trial.grid, trial.validation.data
+        if not isinstance(grid, UserGrid) or not trial.answers or grid.family in found:
+            continue
+        feeds = feeds_for(grid.estimator, data)
+        answer = next((answer for answer in trial.in_order if "error" in answer), None)
+        feed = feeds[0 if answer is None else min(int(answer["feed"].max()), len(feeds) - 1)]
+        columns = changed_columns(feed, data)
+        if answer is None and not columns:
+            continue
+        how = say("estimators.fed.matrix" if isinstance(feed, EncodedFeed) else "estimators.fed.in_place")
+        facts = {"name": grid.family, "columns": listing(columns, 6), "how": how}
+        if answer is None:
+            message = say("estimators.encoded", **facts)
+        else:
+            key = "estimators.encoded_after_error" if columns else "estimators.array_after_error"
+            message = say(key, error=answer["error"].tobytes().decode(), **facts)
+        found[grid.family] = Finding(
+            "input_encoded", "flagged" if columns else "passed", grid.family, message, {"columns": columns}
+        )
+    return list(found.values())

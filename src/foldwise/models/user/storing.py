@@ -1,0 +1,50 @@
+"""A user's estimator as the bytes of a skops file, and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from foldwise.core.errors import InputError
+from foldwise.core.words import listing, say
+
+# Ours, and scikit-learn's records of what was routed: none of them runs anything that a file could choose.
+ALWAYS_TRUSTED = (
+    "foldwise.linear.estimators.LinearRegressor",
+    "foldwise.linear.estimators.LinearClassifier",
+    "foldwise.metrics.scikit.MetricScorer",
+    "foldwise.metrics.scikit.score_of_labels",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
+)
+# skops rebuilds an object without its constructor. One of these is then an empty shell, whose use ends the process.
+COMPILED_LIBRARIES = ("pyarrow", "polars", "pandas._libs")
+
+
+def dumped(estimator: Any) -> bytes:
+    """Raises InputError if the estimator cannot be stored, or would not come back."""
+    import skops.io
+
+    try:
+        stored: bytes = skops.io.dumps(estimator)
+        types = skops.io.get_untrusted_types(data=stored)
+        if shells := [name for name in types if name.startswith(COMPILED_LIBRARIES)]:
+            raise TypeError(listing(shells))
+        # What cannot be read back, such as a lambda, is better known now than on the day it is needed.
+        skops.io.loads(stored, trusted=types)
+    except Exception as error:
+        raise InputError(say("families.cannot_store", error=f"{type(error).__name__}: {error}")) from error
+    return stored
+
+
+def loaded(stored: bytes, trust: Sequence[str]) -> Any:
+    """Raises InputError if it holds types that `trust` does not name."""
+    import skops.io
+
+    trusted = [*ALWAYS_TRUSTED, *trust]
+    try:
+        untrusted = [name for name in skops.io.get_untrusted_types(data=stored) if name not in trusted]
+        if not untrusted:
+            return skops.io.loads(stored, trusted=trusted)
+    except Exception as error:
+        raise InputError(say("families.cannot_load", error=f"{type(error).__name__}: {error}")) from error
+    flags = " ".join(f"--trust {name}" for name in untrusted)
+    raise InputError(say("families.untrusted", types=listing(untrusted), flags=flags))
