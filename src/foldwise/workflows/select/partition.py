@@ -7,6 +7,8 @@ import numpy as np
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.options.declaration import flag
+from foldwise.core.options.select import SelectOptions
+from foldwise.core.options.values import names
 from foldwise.core.words import listing, say
 from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.intake.indexes import index_mismatches
@@ -24,7 +26,6 @@ from foldwise.data.splits.scheme import Splitter
 from foldwise.data.splits.timed import before_gap, time_holdout
 from foldwise.data.table import Table
 from foldwise.metrics.sample import GROUP_WEIGHTINGS
-from foldwise.workflows.select.options import SelectOptions
 from foldwise.workflows.select.rows import refuse_if_too_large
 
 DEFAULT_TEST_SHARE = 0.2
@@ -114,7 +115,7 @@ def _read(options: SelectOptions, choices: ColumnChoices) -> tuple[Table, Roles,
         columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named]
     refuse_if_too_large(options, columns)
     test, test_target = options.test if isinstance(options.test, tuple) else (options.test, None)
-    readings = Reading(options.encoding, options.sheet, options.na).among(
+    readings = Reading(options.encoding, options.sheet, names(options.na)).among(
         options.data, *([] if test is None else [test])
     )
     table = read_table(options.data, readings[0], columns)

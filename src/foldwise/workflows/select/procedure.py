@@ -9,9 +9,11 @@ from typing import Any
 
 from foldwise.core.errors import InputError
 from foldwise.core.losses import find_loss
+from foldwise.core.options.declaration import flag
+from foldwise.core.options.select import SelectOptions
+from foldwise.core.options.values import costs, names
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
-from foldwise.data.options import costs, names
 from foldwise.metrics.own import metric_for
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
 from foldwise.models.family import BLEND, Family, Tier, families, find_family
@@ -20,8 +22,6 @@ from foldwise.models.scorer import Scorer
 from foldwise.models.search_space import SearchSpace
 from foldwise.models.user.family import Search, UserContext
 from foldwise.search.choosing import Procedure
-from foldwise.workflows.select.options import SelectOptions
-from foldwise.workflows.select.parsing import flag
 from foldwise.workflows.select.partition import Partition
 from foldwise.workflows.select.rows import allowed_bytes
 
