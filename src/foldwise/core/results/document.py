@@ -4,12 +4,16 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from typing import Any, TypeVar, cast, get_origin
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_origin
 
 import numpy as np
 
 from foldwise.core.tasks import Task
 from foldwise.core.words import Text, translated
+
+if TYPE_CHECKING:
+    import cattrs
 
 Value = TypeVar("Value")
 
@@ -33,6 +37,12 @@ def plain(value: Any, lang: str) -> Any:
 
 def revive(kind: type[Value], document: Any) -> Value:
     """The inverse of `plain`. A `Text` in the document stays one."""
+    return _converter().structure(document, kind)
+
+
+@cache
+def _converter() -> "cattrs.Converter":
+    """Kept, since it writes and compiles a function for each class that it meets."""
     import cattrs
 
     converter = cattrs.Converter()
@@ -43,4 +53,4 @@ def revive(kind: type[Value], document: Any) -> Value:
         lambda hint: cast(object, get_origin(hint)) is np.ndarray,
         lambda numbers, _: np.array(numbers, dtype=np.float64),
     )
-    return converter.structure(document, kind)
+    return converter
