@@ -8,12 +8,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foldwise as fw
-from foldwise.models.family import families
-from foldwise.models.predictor import Part
 
 FOLDER = Path(__file__).parent / "format1"
 RUNS = sorted(path.parent.name for path in FOLDER.glob("*/result.json"))
 STUDIES = [name for name in RUNS if (FOLDER / name / "recorded.csv").exists()]
+FAMILIES = ["linear", "ridge", "lasso", "elastic_net", "polynomial", "spline", "forest", "boosting", "blend"]
+PARTS = ["linear", "columns", "monomials", "orthogonal", "splines", "trees", "binning", "blend", "user", "feed"]
 # What each run with a user's estimator was to be opened with, when it was saved.
 TRUST = {
     "user-linear-regressor": ["foldwise.linear.estimators.LinearRegressor"],
@@ -35,14 +35,12 @@ def holds(whole, part):
     return whole == part
 
 
-def test_there_is_a_run_of_every_verb_family_task_and_part():
+def test_there_is_a_run_of_every_verb_family_task_and_part_of_the_first_release():
     assert {saved(name)["kind"] for name in RUNS} == {"select", "evaluate", "drift"}
     made = {(saved(name)["task"], saved(name)["chosen"]["family"]) for name in STUDIES if name not in TRUST}
-    assert made == {(task, family) for task in ("binary", "multiclass", "regression") for family in families()}
-    fw.load(FOLDER / STUDIES[0]).model.predict(FOLDER / "new.csv")  # Every kind of part is then known.
+    assert made == {(task, family) for task in ("binary", "multiclass", "regression") for family in FAMILIES}
     models = "".join((FOLDER / name / "model.json").read_text("utf-8") for name in STUDIES)
-    # A constant is the trivial predictor, which is never saved.
-    assert {kind for kind in Part.kinds if f'"part":"{kind}"' not in models} <= {"constant"}
+    assert [kind for kind in PARTS if f'"part":"{kind}"' not in models] == []
 
 
 def test_every_key_of_a_study_is_filled_in_some_run():
