@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from foldwise.core.findings import Finding
-from foldwise.core.options.values import byte_size
+from foldwise.core.options.study import PredictOptions
+from foldwise.core.options.values import byte_size, names
 from foldwise.core.words import listing, say
 from foldwise.data.cells.spelling import matching_names
 from foldwise.data.reader import Reading, read_batches, read_table
@@ -18,12 +19,16 @@ if TYPE_CHECKING:
 
 
 class ScoredBatches:
-    """The scored rows, in batches that fit in `memory`. The counts and findings are whole once all have been taken."""
+    """The scored rows, in batches that fit in `memory`. The counts and findings are whole once all have been taken.
 
-    def __init__(self, model: "Model", data: Any, reading: Reading, memory: int | str | None) -> None:
+    A table that is unlike the training rows is judged as a whole, so with `memory` its refusal follows the last batch.
+    """
+
+    def __init__(self, model: "Model", options: PredictOptions, memory: int | str | None = None) -> None:
         self._model = model
-        self._data = data
-        self._reading = reading
+        self._data = options.data
+        self._reading = Reading(options.encoding, options.sheet, names(options.na))
+        self._anyway = options.anyway
         self._budget = None if memory is None else byte_size(memory)
         self.rows = 0
         self.columns: list[str] = []
@@ -35,9 +40,13 @@ class ScoredBatches:
         inspection = Inspection(self._model.pipeline)
         for table in self._tables():
             added = self._model.score_table(table, inspection)
+            if self._budget is None and not self._anyway:
+                inspection.refuse_if_unfit()
             self.rows += len(table)
             self.columns = free_names(list(added), table.frame.columns)
             yield table.frame.hstack([pl.Series(*pair) for pair in zip(self.columns, added.values(), strict=True)])
+        if self._budget is not None and not self._anyway:
+            inspection.refuse_if_unfit()
         self.findings = [*table.findings, *inspection.findings()]
         if self.columns != list(added):
             message = say("store.columns_renamed", columns=listing(self.columns))
@@ -56,4 +65,4 @@ def free_names(wanted: list[str], taken: list[str]) -> list[str]:
     ['prediction_2', 'probability_a_2']
     """
     choices = ([f"{name}_{number}" if number > 1 else name for name in wanted] for number in count(1))
-    return next(names for names in choices if not any(matching_names(name, taken) for name in names))
+    return next(choice for choice in choices if not any(matching_names(name, taken) for name in choice))

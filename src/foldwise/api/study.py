@@ -11,10 +11,9 @@ import polars as pl
 
 from foldwise.api.outcomes import Outcome
 from foldwise.api.predict import ScoredBatches
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, UnlikeTrainingWarning
 from foldwise.core.options.signatures import in_language, method_taking
 from foldwise.core.options.study import ErrorsOptions, PredictOptions, TagsOptions, WritePredictionsOptions
-from foldwise.core.options.values import names
 from foldwise.core.results.actions import PredictResult, SheetResult, TagsResult
 from foldwise.core.results.common import Comparison, Estimate
 from foldwise.core.results.diagnosis import Diagnosis
@@ -91,13 +90,13 @@ class Study(Outcome[SelectResult]):
     @method_taking(PredictOptions)
     def predict(self, options: PredictOptions) -> pl.DataFrame:
         """The table's own columns, then `prediction` and each class's `probability_<label>`. Findings are warnings."""
-        scoring = ScoredBatches(
-            self.model, options.data, Reading(options.encoding, options.sheet, names(options.na)), None
-        )
+        from foldwise.models.inspection import CODES
+
+        scoring = ScoredBatches(self.model, options)
         (frame,) = scoring
         for finding in scoring.findings:
             if finding.status == "flagged":
-                warnings.warn(finding.message, stacklevel=3)
+                warnings.warn(finding.message, UnlikeTrainingWarning if finding.code in CODES else None, stacklevel=3)
         return frame
 
     @method_taking(WritePredictionsOptions)
@@ -105,8 +104,7 @@ class Study(Outcome[SelectResult]):
         """What `predict` gives, as a CSV, TSV, Parquet or Excel file."""
         file = expanded(options.out)
         self._spare(file, [options.data])
-        reading = Reading(options.encoding, options.sheet, names(options.na))
-        scoring = ScoredBatches(self.model, options.data, reading, options.memory)
+        scoring = ScoredBatches(self.model, options, options.memory)
         write_table(file, scoring)
         return PredictResult(
             run=self.run, findings=scoring.findings, rows=scoring.rows, columns=scoring.columns, out=str(options.out)

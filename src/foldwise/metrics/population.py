@@ -2,10 +2,12 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError, UndefinedMetricWarning
@@ -13,10 +15,12 @@ from foldwise.core.options import kinds
 from foldwise.core.words import say
 from foldwise.data.cells.labels import unite
 from foldwise.data.reader import read_table
+from foldwise.data.table import Table
 
 DEFAULT_BINS = 10
 # Added to every count of both samples when a bin is empty in one.
 SMOOTHING_ROWS = 0.5
+GLANCE_ROWS = 10_000
 
 
 def checked_bins(bins: Any, edges: Any) -> tuple[int, tuple[float, ...] | None]:
@@ -64,12 +68,51 @@ def values_at(values: Floats, weight: Floats | None, ranks: Floats) -> Floats:
 
 
 def edges_between(neighbours: Floats, fractions: Floats) -> Floats:
-    """Edges by linear interpolation between the values at `Mass.ranks`, with duplicates merged."""
+    """Edges by linear interpolation between the values at `Mass.ranks`.
+
+    A value that is the edge of several quantiles gets a bin to itself, through a second edge at the float below it.
+    """
     low, high = neighbours.reshape(2, -1)
     half_step = fractions * (high / 2 - low / 2)  # In halves, since the whole step may overflow.
     edges = 2 * (low / 2 + half_step)
     # Rounding must not move the upper neighbour into the lower bin.
-    return np.unique(np.clip(edges, low, np.nextafter(high, low))) + 0.0
+    distinct, repeats = np.unique(np.clip(edges, low, np.nextafter(high, low)) + 0.0, return_counts=True)
+    return np.union1d(distinct, np.nextafter(distinct[repeats > 1], -np.inf))
+
+
+def coarsest_floats(columns: Iterable[tuple[Table, str, Floats]]) -> type[np.floating[Any]]:
+    """The narrowest type of float that any of these columns, given with their numbers, has been stored in.
+
+    As a float32, 3.1 is 3.0999999: across an edge from the 3.1 of a text file, unless both are rounded alike. A column
+    that was float32 once still shows it after it was widened, since every value fits a float32 exactly.
+    """
+    widths = [64]
+    for table, name, numbers in columns:
+        in_matrix = table.matrix is not None and name in table.matrix_names
+        stored = (table.take([]).frame if in_matrix else table.cells).get_column(name).dtype
+        first = numbers[:GLANCE_ROWS][~np.isnan(numbers[:GLANCE_ROWS])]
+        # Whole numbers, halves and quarters fit any float, and show nothing.
+        widened = (first % 2.0**-8).any() and np.array_equal(first, rounded_to(np.float32, first))
+        widths.append(16 if stored == pl.Float16 else 32 if stored == pl.Float32 or widened else 64)
+    return {16: np.float16, 32: np.float32, 64: np.float64}[min(widths)]
+
+
+def rounded_to(precision: type[np.floating[Any]], values: Floats) -> Floats:
+    """The values as that type of float holds them. Those too large for it stay as they are."""
+    if precision is np.float64:
+        return values
+    with np.errstate(over="ignore"):
+        rounded = values.astype(precision).astype(np.float64)
+    return np.where(np.isinf(rounded), values, rounded)
+
+
+def share_one_bin(reference: Floats, current: Floats, least: float, greatest: float) -> bool:
+    """Whether differing values all fall in one interval, so that no shift among them could show.
+
+    The samples are given as their weights in the bins of `bin_codes`.
+    """
+    used = np.flatnonzero(reference[1:] + current[1:]) + 1
+    return bool(least < greatest and len(used) == 1 and reference[used[0]] and current[used[0]])
 
 
 def present(values: Floats, weight: Floats | None) -> tuple[Floats, Floats | None]:
@@ -126,8 +169,9 @@ def psi(
 ) -> float:
     """The population stability index of two samples of numbers, dates or text.
 
-    Numbers are cut at `edges`, or at the reference's quantiles into `bins` (10) bins closed on the right. Text has a
-    bin for each level, and missing values have their own. If a bin is empty in one sample, half a row is added to all.
+    Numbers are cut at `edges`, or at the reference's quantiles into `bins` (10) bins closed on the right; a value
+    that is the edge of several has a bin to itself. Text has a bin for each level, and missing values have their own.
+    If a bin is empty in one sample, half a row is added to all. If differing values share a single bin, it is NaN.
 
     >>> round(psi([1, 2, 3, 4], [2, 5, 6, 9], bins=2), 4)
     0.2747
@@ -147,7 +191,12 @@ def psi(
         codes = [labels.codes + 1 for labels in unite(*(table.labels(name) for table, name in tables))]
     else:
         samples = [column.days() if kind == "date" else column.numbers() for column in columns]
-        cuts = quantile_edges(samples[0], weights[0], count) if given is None else np.array(given)
+        precision = coarsest_floats((*pair, values) for pair, values in zip(tables, samples, strict=True))
+        precision = precision if kind == "number" else np.float64
+        samples = [rounded_to(precision, values) for values in samples]
+        cuts = (
+            quantile_edges(samples[0], weights[0], count) if given is None else rounded_to(precision, np.array(given))
+        )
         codes = [bin_codes(values, cuts) for values in samples]
     n, m = (len(c) if w is None else int(np.count_nonzero(w)) for c, w in zip(codes, weights, strict=True))
     if not (n and m):
@@ -155,5 +204,10 @@ def psi(
         return math.nan
     size = 1 + max(int(side.max()) for side in codes)
     counts = np.array([np.bincount(c, w, size) for c, w in zip(codes, weights, strict=True)], dtype=np.float64)
+    if kind != "category":
+        values = np.concatenate([present(*side)[0] for side in zip(samples, weights, strict=True)])
+        if share_one_bin(counts[0], counts[1], values.min(initial=np.inf), values.max(initial=-np.inf)):
+            warnings.warn(say("drift.one_bin_reason"), UndefinedMetricWarning, stacklevel=2)
+            return math.nan
     counts = counts[:, counts.any(axis=0)]
     return math.fsum(index_terms(counts[0], counts[1], (n, m))[0])

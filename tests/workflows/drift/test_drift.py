@@ -61,7 +61,7 @@ def test_each_period_is_held_against_the_whole_reference_and_the_gate():
 def test_arrays_stand_for_columns():
     result = drift(np.array([1, 2]), np.array([1, 2, 2]), edges="1", weight=([1, 3], [2, 1, 0]), by=["a", "a", "b"])
     assert result.columns["x0"].psi == pytest.approx((2 / 3 - 1 / 4) * math.log(6))
-    assert [level.level for level in result.by] == ["a"]
+    assert [level.level for level in result.by] == ["a", "b"]
     assert result.run.options["weight"] == "<array>"
 
 
@@ -79,18 +79,6 @@ def test_a_column_that_went_missing_has_shifted():
         assert (result.columns["x"].band, flagged(result)) == ("unstable", [("empty_bin", "x")])
 
 
-def test_a_shift_that_the_bins_cannot_see_is_reported():
-    result = drift({"flag": [0] + [1] * 99}, {"flag": [0] * 100})
-    assert (result.columns["flag"].psi, flagged(result)) == (0, [("one_bin", "flag")])
-
-
-def test_an_identifier_is_undefined_and_fails_the_gate(monkeypatch):
-    monkeypatch.setattr("foldwise.workflows.drift.counting.MAX_LEVELS", 3)
-    result = drift({"id": list("ab")}, {"id": list("cd")}, require="psi<9")
-    assert math.isnan(result.columns["id"].psi)
-    assert (flagged(result), result.requirements[0].holds) == ([("id_column", "id")], False)
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -101,6 +89,9 @@ def test_an_identifier_is_undefined_and_fails_the_gate(monkeypatch):
         ({"require": "psi.low>0"}, "psi and p_value"),
         ({"weight": [1, 2]}, "lengths differ"),
         ({"by": "x"}, "limit of 1,000"),
+        ({"drop": "wrod"}, 'Did you mean "word"'),
+        ({"drop": "x,word"}, "no column to compare"),
+        ({"by": ["a"] * 2000, "against": "level"}, "--against whole"),
     ],
 )
 def test_refusals(options, cause):

@@ -34,7 +34,9 @@ def test_the_half_row_counts_rows_whatever_the_weights():
 @given(st.lists(st.tuples(st.integers(-5, 5), st.integers(0, 4)), max_size=30), st.sampled_from([2, 4, 8, 64]))
 def test_whole_weights_are_repeats_and_edges_are_numpys(rows, bins):
     values, weight = np.array([*rows, (0, 1)], dtype=float).T
-    expected = np.unique(np.quantile(np.repeat(values, weight.astype(int)), np.arange(1, bins) / bins))
+    quantiles = np.quantile(np.repeat(values, weight.astype(int)), np.arange(1, bins) / bins).tolist()
+    below_repeated = [np.nextafter(edge, -np.inf) for edge in quantiles if quantiles.count(edge) > 1]
+    expected = np.unique([*quantiles, *below_repeated])
     assert quantile_edges(values, weight, bins).tolist() == expected.tolist()
     assert quantile_edges(np.repeat(values, weight.astype(int)), None, bins).tolist() == expected.tolist()
     assert quantile_edges(values, weight / 1000, bins) == pytest.approx(expected)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from foldwise.core.errors import InputError
 from foldwise.metrics.population import quantile_edges
-from foldwise.workflows.drift import DriftOptions, run_drift, sides
+from foldwise.workflows.drift import DriftOptions, run_drift, samples
 from foldwise.workflows.drift.quantiles import EdgeSearch
 
 SHAPES = {
@@ -56,7 +56,7 @@ def test_tiny_parts_give_the_result_in_memory(tmp_path, monkeypatch, kind, memor
     for seed, path in enumerate(paths):
         getattr(sample(seed), f"write_{kind}")(path)
     whole = run_drift(DriftOptions(*paths, weight="w", by="month"))
-    monkeypatch.delattr(sides, "read_table")
+    monkeypatch.delattr(samples, "read_table")
     assert run_drift(DriftOptions(*paths, weight="w", by="month", memory=memory)).to_dict() == whole.to_dict()
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from foldwise.core.errors import InputError
 from foldwise.core.options import kinds, shared
 from foldwise.core.options.declaration import Option
-from foldwise.core.options.kinds import MOST_BINS, whole
+from foldwise.core.options.kinds import MOST_BINS, one_of, whole
 from foldwise.core.options.values import conditions
 from foldwise.core.words import say
 
@@ -29,9 +29,11 @@ class DriftOptions(shared.RunOptions):
     current: Annotated[Any, Option(kinds.TABLE.shown_as("CURRENT"), "columns", argument=True)]
     _: KW_ONLY
     columns: shared.Columns = None
+    drop: shared.Columns = None
     categorical: shared.Columns = None
     weight: shared.Column = None
     by: shared.Column = None
+    against: Annotated[str | None, Option(one_of(("whole", "level")), "columns")] = None
 
     bins: Annotated[int | None, Option(whole(2, MOST_BINS), "judging")] = None
     edges: Annotated[str | Sequence[float] | None, Option(kinds.EDGES, "judging")] = None
@@ -40,6 +42,8 @@ class DriftOptions(shared.RunOptions):
     def check_together(self) -> None:
         if self.bins is not None and self.edges is not None:
             raise InputError(say("drift.bins_and_edges"))
+        if self.against is not None and self.by is None:
+            raise InputError(say("options.needs", first="--against", second="--by"))
         if self.columns is not None and not self.columns:
             raise InputError(say("drift.no_columns_named"))
         if all(isinstance(s, str | os.PathLike) and os.fspath(s) == "-" for s in (self.reference, self.current)):

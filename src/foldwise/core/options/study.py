@@ -15,6 +15,7 @@ class PredictOptions(Options):
 
     data: Annotated[Any, Option(kinds.TABLE, "reading", argument=True)]
     _: KW_ONLY
+    anyway: Annotated[bool, Option(kinds.SWITCH, "reading")] = False
     encoding: shared.Encoding = None
     sheet: shared.Sheet = None
     na: shared.Na = None

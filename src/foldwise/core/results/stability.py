@@ -8,7 +8,10 @@ from foldwise.core.results.common import Requirement, Result
 
 @dataclass(frozen=True)
 class StabilityBin:
-    """One bin: an interval closed on the right, a level, or the missing values. An open end is NaN."""
+    """One bin: an interval closed on the right, a level, or the missing values. An open end is NaN.
+
+    An interval whose ends are equal holds that one value, which the interval below it then leaves out.
+    """
 
     kind: Literal["interval", "level", "missing"]
     label: str
@@ -34,7 +37,7 @@ class Stability:
 
 @dataclass(frozen=True)
 class LevelStability:
-    """The current rows at one level of `--by`, against the whole reference."""
+    """The current rows at one level of `--by`."""
 
     level: str
     rows: int
@@ -51,3 +54,6 @@ class DriftResult(Result):
     columns: dict[str, Stability]
     by: list[LevelStability]
     requirements: list[Requirement]
+    # What each level of `--by` was compared with: the whole reference or the same level of it, and why.
+    against: Literal["whole", "level"] | None = None
+    against_reason: str | None = None

@@ -1,119 +1,216 @@
 """The passes over the rows: those that find the reference's edges, then one over each sample that fills the bins."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
-from foldwise.data.cells.dates import parse_dates
-from foldwise.data.cells.labels import Labels
-from foldwise.data.cells.spelling import quoted
 from foldwise.data.digest import Digest
 from foldwise.data.frames import as_series
-from foldwise.metrics.population import bin_codes, present, quantile_edges
+from foldwise.metrics.population import bin_codes, quantile_edges
+from foldwise.workflows.drift.levels import Levels
 from foldwise.workflows.drift.quantiles import EdgeSearch
-from foldwise.workflows.drift.sides import MEMORY_SHARE, Batch, DriftSample, Paired
-from foldwise.workflows.drift.stability import MISSING
-from foldwise.workflows.drift.tallies import BinWeights, Spellings
+from foldwise.workflows.drift.samples import MEMORY_SHARE, Batch, DriftSample, Paired, Spellings, padded
 
 MAX_LEVELS = 10_000
-MAX_PERIODS = 1000
 # All columns' bins at all levels of --by.
 MAX_CELLS = 1_000_000
 # A value held for the quantiles: itself and its weight, and their copies while they are ordered.
 BYTES_A_VALUE = 56
+# So many of a column's first values are kept, to tell an identifier by.
+FIRST_VALUES = 2000
 
 
-def find_edges(reference: DriftSample, columns: Sequence[Paired], bins: int, memory: int) -> dict[str, Floats]:
-    """The reference's quantiles of each column."""
+@dataclass(frozen=True)
+class Edges:
+    """A column's edges in the whole reference and, where levels are compared with themselves, in each level of it."""
+
+    whole: Floats
+    by_level: Sequence[Floats] = ()
+
+
+def find_edges(
+    reference: DriftSample, columns: Sequence[Paired], bins: int, memory: int, levels: Levels | None
+) -> dict[str, Edges]:
+    """The reference's quantiles of each column, and those of each of the `levels`."""
     if not columns:
         return {}
-    if not reference.streamed:
+    if reference.streamed:
+        found = _edges_in_passes(reference, columns, bins, memory, levels)
+    else:
         (batch,) = reference.batches([])
-        return {c.name: quantile_edges(c.values(reference, batch), batch.weight, bins) for c in columns}
+        parts = _whole_and_levels(batch, levels)
+        found = [[quantile_edges(*part, bins) for part in _split(c, reference, batch, parts)] for c in columns]
+    return {column.name: Edges(edges[0], edges[1:]) for column, edges in zip(columns, found, strict=True)}
+
+
+def _edges_in_passes(
+    reference: DriftSample, columns: Sequence[Paired], bins: int, memory: int, levels: Levels | None
+) -> list[list[Floats]]:
     capacity = int(memory * MEMORY_SHARE / (BYTES_A_VALUE * len(columns)))
-    searches = {column.name: EdgeSearch(bins, capacity) for column in columns}
-    while unfinished := [column for column in columns if searches[column.name].edges is None]:
+    capacities = (
+        [capacity] if levels is None else [capacity // 2, *(capacity // (2 * len(levels.names)) for _ in levels.names)]
+    )
+    searches = {column.name: [EdgeSearch(bins, most) for most in capacities] for column in columns}
+    while unfinished := [c for c in columns if any(search.edges is None for search in searches[c.name])]:
         for batch in reference.batches([column.spelt[reference] for column in unfinished]):
+            parts = _whole_and_levels(batch, levels)
             for column in unfinished:
-                searches[column.name].add(column.values(reference, batch), batch.weight)
-        for column in unfinished:
-            searches[column.name].end_pass()
-    return {name: search.edges for name, search in searches.items() if search.edges is not None}
+                for search, part in zip(searches[column.name], _split(column, reference, batch, parts), strict=True):
+                    if search.edges is None:
+                        search.add(*part)
+        for search in (search for column in unfinished for search in searches[column.name] if search.edges is None):
+            search.end_pass()
+    return [[search.edges for search in own if search.edges is not None] for own in searches.values()]
 
 
+def _whole_and_levels(batch: Batch, levels: Levels | None) -> list[Ints | slice]:
+    if levels is None or batch.by is None:
+        return [slice(None)]
+    return [slice(None), *_rows_of_each(levels.codes(batch.by), len(levels.names))]
+
+
+def _rows_of_each(level: Ints, count: int) -> list[Ints]:
+    return np.split(np.argsort(level, kind="stable"), np.bincount(level, minlength=count).cumsum())[:count]
+
+
+def _split(
+    column: Paired, side: DriftSample, batch: Batch, parts: Sequence[Ints | slice]
+) -> Iterator[tuple[Floats, Floats | None]]:
+    values = column.values(side, batch)
+    return ((values[rows], None if batch.weight is None else batch.weight[rows]) for rows in parts)
+
+
+class BinWeights:
+    """Weights summed by level and bin, in a table that grows as bins appear."""
+
+    def __init__(self, levels: int) -> None:
+        self.sums = np.zeros((levels, 1))
+
+    def add(self, levels: Ints | None, bins: Ints, weight: Floats | None) -> None:
+        """Add each row's weight to its level and bin."""
+        height, width = len(self.sums), max(self.sums.shape[1], int(bins.max()) + 1)
+        cells = bins if levels is None else levels * width + bins
+        self.sums = padded(self.sums, height, width) + np.bincount(cells, weight, height * width).reshape(height, width)
+
+    def merged(self, bins: Ints) -> Floats:
+        """The sums, with column j moved to `bins[j]`."""
+        result = np.zeros((len(self.sums), bins.max() + 1))
+        np.add.at(result, (slice(None), bins[: self.sums.shape[1]]), self.sums)
+        return result
+
+    def leading(self, count: int) -> Floats:
+        """The sums in the first `count` bins."""
+        return padded(self.sums[:, :count], len(self.sums), count)
+
+
+class Tallies:
+    """What one sample holds in one column, by level of `--by`."""
+
+    def __init__(self, levels: int) -> None:
+        # In the bins of the whole reference, and in each level's own.
+        self.common, self.own = BinWeights(levels), BinWeights(levels)
+        # Of numbers and dates.
+        self.least, self.greatest = np.full(levels, np.inf), np.full(levels, -np.inf)
+        self.first_values, self.filled = np.empty(0), 0
+        # Of text: the rows of each spelling, and whether there were too many spellings to count.
+        self.uses, self.overflowed = np.zeros(1, np.int64), False
+
+    def watch(self, values: Floats, level: Ints | None, weight: Floats | None) -> None:
+        """Note the range of the values that count, and the first of them."""
+        counted = ~np.isnan(values) if weight is None else ~np.isnan(values) & (weight > 0)
+        values = values if counted.all() else values[counted]
+        if level is None:
+            self.least[0], self.greatest[0] = values.min(initial=self.least[0]), values.max(initial=self.greatest[0])
+        else:
+            np.minimum.at(self.least, level[counted], values)
+            np.maximum.at(self.greatest, level[counted], values)
+        self.first_values = np.append(self.first_values, values[: FIRST_VALUES - len(self.first_values)])
+        self.filled += len(values)
+
+    def extent(self, levels: slice = slice(None)) -> tuple[float, float]:
+        """The least and the greatest value at these levels."""
+        return float(self.least[levels].min()), float(self.greatest[levels].max())
+
+
+@dataclass
 class ColumnCounter:
     """One column's tallies in both samples. It has `edges`, or else a bin for each of its `spellings`."""
 
-    def __init__(self, column: Paired, edges: Floats | None) -> None:
-        self.column, self.edges = column, edges
-        self.tallies = {side: BinWeights() for side in column.spelt}
-        self.spellings = Spellings()
-        self.overflowed = False
-        self.least, self.greatest = math.inf, -math.inf
+    column: Paired
+    edges: Edges | None
+    levels: int
+    spellings: Spellings = field(default_factory=Spellings)
+
+    def __post_init__(self) -> None:
+        self.tallies = {side: Tallies(self.levels) for side in self.column.spelt}
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether the column has too many levels to count."""
+        return any(tallies.overflowed for tallies in self.tallies.values())
 
     @property
     def size(self) -> int:
         """The number of bins so far."""
-        return 0 if self.overflowed else len(self.spellings) + 1 if self.edges is None else len(self.edges) + 2
+        return 0 if self.overflowed else len(self.spellings) + 1 if self.edges is None else len(self.edges.whole) + 2
 
-    def codes(self, side: DriftSample, batch: Batch) -> Ints | None:
-        """Each row's bin; None for a column with too many levels."""
+    def add(self, side: DriftSample, batch: Batch, level: Ints | None, rows_of: Sequence[Ints]) -> None:
+        """Count a batch. `level` is each row's, and `rows_of` holds the rows of each level."""
+        tallies = self.tallies[side]
         if self.edges is not None:
             values = self.column.values(side, batch)
-            if self.least >= self.greatest and len(counted := present(values, batch.weight)[0]):
-                self.least, self.greatest = min(self.least, counted.min()), max(self.greatest, counted.max())
-            return bin_codes(values, self.edges)
-        if self.overflowed:
-            return None
-        codes = self.spellings.codes(batch.table.column(self.column.spelt[side]).cells, MAX_LEVELS)
-        self.overflowed = codes is None
-        return codes
+            tallies.watch(values, level, batch.weight)
+            tallies.common.add(level, bin_codes(values, self.edges.whole), batch.weight)
+            if self.edges.by_level:
+                own = np.zeros(len(values), np.int64)
+                for rows, edges in zip(rows_of, self.edges.by_level, strict=True):
+                    own[rows] = bin_codes(values[rows], edges)
+                tallies.own.add(level, own, batch.weight)
+        elif not self.overflowed:
+            codes = self.spellings.codes(batch.table.column(self.column.spelt[side]).cells, MAX_LEVELS)
+            if codes is None:
+                tallies.overflowed = True
+                return
+            size = len(self.spellings) + 1
+            tallies.uses = padded(tallies.uses, size) + np.bincount(codes, minlength=size)
+            # Past the limit, the column either proves to be an identifier, or is refused.
+            if self.levels * size <= MAX_CELLS:
+                tallies.common.add(level, codes, batch.weight)
+
+
+def refuse_too_many_cells(counters: Sequence[ColumnCounter]) -> None:
+    """Refuse more bins, over all levels of `--by`, than a result can hold."""
+    if sum(counter.levels * counter.size for counter in counters if counter.levels > 1) > MAX_CELLS:
+        raise InputError(say("drift.too_many_cells", limit=MAX_CELLS))
 
 
 class SampleCounter:
-    """One pass over a sample. By level of `--by`, it sums the rows that have weight, and their squared weights."""
+    """One pass over a sample. By level, it sums the rows that have weight, and their squared weights."""
 
-    def __init__(self, side: DriftSample, counters: Sequence[ColumnCounter]) -> None:
-        self.periods, self.rows, self.squares, self.digest = Spellings(), BinWeights(), BinWeights(), Digest()
-        for batch in side.batches([counter.column.spelt[side] for counter in counters]):
-            levels = self._add_rows(batch)
+    def __init__(self, side: DriftSample, counters: Sequence[ColumnCounter], levels: Levels | None) -> None:
+        height = counters[0].levels
+        self.rows, self.squares = np.zeros((2, height))
+        self.digest = Digest()
+        names = [counter.column.spelt[side] for counter in counters]
+        for batch in side.batches(names):
+            level = None if levels is None or batch.by is None else levels.codes(batch.by)
+            self._add_rows(np.zeros(len(batch.table), np.int8) if level is None else level, batch.weight)
+            own_bins = level is not None and any(counter.edges and counter.edges.by_level for counter in counters)
+            rows_of = _rows_of_each(level, height - 1) if level is not None and own_bins else []
             for counter in counters:
-                if (codes := counter.codes(side, batch)) is None:
-                    continue
-                if levels is not None and (len(self.periods) + 1) * sum(each.size for each in counters) > MAX_CELLS:
-                    raise InputError(say("drift.too_many_cells", limit=MAX_CELLS))
-                counter.tallies[side].add(levels, codes, batch.weight)
-            self._fingerprint(batch, [counter.column.spelt[side] for counter in counters])
+                counter.add(side, batch, level, rows_of)
+            self._fingerprint(batch, names)
 
-    def _add_rows(self, batch: Batch) -> Ints | None:
-        levels = None
-        if batch.by is not None and (levels := self.periods.codes(batch.by.cells, MAX_PERIODS)) is None:
-            raise InputError(say("drift.too_many_periods", column=quoted(batch.by.name), limit=MAX_PERIODS))
-        one_bin = np.zeros(len(batch.table), np.int8)
-        self.rows.add(levels, one_bin, None if batch.weight is None else np.sign(batch.weight))
-        self.squares.add(levels, one_bin, None if batch.weight is None else np.square(batch.weight))
-        return levels
+    def _add_rows(self, level: Ints, weight: Floats | None) -> None:
+        given = np.bincount(level, minlength=len(self.rows))
+        self.rows += given if weight is None else np.bincount(level, weight > 0, len(self.rows))
+        self.squares += given if weight is None else np.bincount(level, np.square(weight), len(self.rows))
 
     def _fingerprint(self, batch: Batch, names: Sequence[str]) -> None:
         cells = [batch.table.column(name).cells.alias(f"column {name}") for name in names]
         weight = [] if batch.weight is None else [as_series("weight", batch.weight)]
         self.digest.add([*cells, *weight, *([] if batch.by is None else [batch.by.cells.alias("by")])])
-
-    def levels(self) -> tuple[list[str], Ints]:
-        """The levels of `--by` in order, that of the missing values last, and the level of each spelling."""
-        labels = self.periods.labels()
-        order = _chronological(labels)
-        return [*(labels.names[i] for i in order), MISSING.label], np.append(np.argsort(order), len(order))[
-            labels.codes
-        ]
-
-
-def _chronological(labels: Labels) -> Ints:
-    days = parse_dates(pl.Series(labels.names, dtype=pl.String))
-    are_dates = days.doubt is None and not np.isnan(days.values).any()
-    return np.argsort(days.values, kind="stable") if are_dates else np.arange(len(labels.names))

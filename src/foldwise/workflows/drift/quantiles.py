@@ -1,8 +1,9 @@
 """Exact quantiles of more values than fit in memory, by going through them a few times.
 
-One pass keeps an evenly thinned sample of the values still in question. If it kept them all, they give the answer.
-Otherwise the next pass weighs the values at and between some of the sample's, which shows the gaps in which the
-quantiles lie, and only those stay in question. A tie is weighed as one value, so heavy ties end the search sooner.
+Passes alternate. A sampling pass keeps the values that could still be a quantile, thinned evenly if there are too
+many; if none had to be thinned out, sorting them gives the answer. Otherwise some of the sampled values become cuts,
+and a weighing pass sums the weight at each cut and in each gap between cuts. That shows the cut or gap in which each
+quantile lies, and the next sampling pass looks only in those gaps.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.metrics.population import Mass, bin_codes, edges_between, present, values_at
 
 LEAST_CAPACITY = 16
-# With this many cuts for each rank sought, a round leaves at most about that share of the values in question.
+# With 32 cuts for each quantile sought, two passes leave about one value in 32 to look at again.
 CUTS_A_RANK = 32
 
 
@@ -22,9 +23,9 @@ class EdgeSearch:
         self.edges: Floats | None = None
         self._bins, self._capacity = bins, max(capacity, LEAST_CAPACITY)
         self._mass = Mass()
-        # Ranks count only the weight still in question; `_found` is NaN for those still sought.
+        # A rank is the weight below a sought value, counting only the gaps still searched. `_found` is NaN until then.
         self._ranks = self._fractions = self._found = np.empty(0)
-        # The gaps in question, as the ends of intervals closed on the right; None in the first round.
+        # The gaps still searched, as pairs of ends of intervals closed on the right. None means everywhere.
         self._gaps: Floats | None = None
         self._cuts: Floats | None = None
         self._sums = np.empty(0)
@@ -56,7 +57,7 @@ class EdgeSearch:
             self._held = len(self._kept[0][0])
 
     def end_pass(self) -> None:
-        """Draw what follows from the pass just made."""
+        """Narrow the search by what this pass has shown, and set `edges` if all quantiles are found."""
         if self._cuts is not None:
             self._narrow(self._cuts)
         elif self._seen:
@@ -79,7 +80,10 @@ class EdgeSearch:
         self._kept, self._held, self._seen, self._stride = [], 0, 0, 1
 
     def _narrow(self, cuts: Floats) -> None:
-        """Cell 2i is the gap below cut i, and cell 2i + 1 is that cut itself."""
+        """After a weighing pass: settle the ranks that fall on a cut, and keep the gaps that hold the others.
+
+        In `_sums`, entry 2i is the gap below cut i, and entry 2i + 1 is that cut itself.
+        """
         sought = np.flatnonzero(np.isnan(self._found))
         through = np.cumsum(self._sums)
         cells = np.minimum(np.searchsorted(through, self._ranks[sought], side="right"), np.flatnonzero(self._sums)[-1])

@@ -12,8 +12,7 @@ from foldwise.core.findings import Finding
 from foldwise.core.results.stability import Stability, StabilityBin
 from foldwise.core.words import listing, say
 from foldwise.data.cells.spelling import quoted
-from foldwise.metrics.population import DEFAULT_BINS, bin_codes, index_terms, quantile_edges
-from foldwise.workflows.drift.tallies import Counts
+from foldwise.metrics.population import DEFAULT_BINS, bin_codes, index_terms, present, quantile_edges, share_one_bin
 
 SHIFTED_FROM = 0.1
 UNSTABLE_ABOVE = 0.2
@@ -37,27 +36,63 @@ class Bin:
 MISSING = Bin("missing", "(missing)")
 
 
-def interval_bins(edges: Floats, dates: bool = False) -> list[Bin]:
-    """The bins of `bin_codes`, with ends written just precisely enough to differ.
+@dataclass(frozen=True)
+class Counts:
+    """A sample's weight in each bin, its number of rows, the sum of its squared weights, and its numbers' range."""
 
-    >>> [piece.label for piece in interval_bins(np.array([1.5, 20.0]))]
-    ['(missing)', '(-inf, 1.5]', '(1.5, 20]', '(20, inf)']
+    bins: Floats
+    rows: float
+    squares: float
+    least: float = math.inf
+    greatest: float = -math.inf
+
+    @classmethod
+    def of(cls, values: Floats, weight: Floats | None, edges: Floats) -> "Counts":
+        """The counts of some numbers between `edges`."""
+        bins = np.bincount(bin_codes(values, edges), weight, len(edges) + 2).astype(np.float64)
+        counted = present(values, weight)[0]
+        extent = float(counted.min(initial=np.inf)), float(counted.max(initial=-np.inf))
+        if weight is None:
+            return cls(bins, len(values), len(values), *extent)
+        return cls(bins, int(np.count_nonzero(weight)), float(np.square(weight).sum()), *extent)
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's number of equally weighted rows that would be as informative."""
+        return float(self.bins.sum() ** 2 / self.squares)
+
+
+def interval_bins(edges: Floats, dates: bool = False) -> list[Bin]:
+    """The bins of `bin_codes`. Two edges with no float between them hold a single value.
+
+    >>> [piece.label for piece in interval_bins(np.array([1.5, np.nextafter(20, 0), 20]))]
+    ['(missing)', '(-inf, 1.5]', '(1.5, 20)', '20', '(20, inf)']
     """
+    # Such a pair is shown as one end, which the bin below it leaves out.
+    is_open = np.zeros(len(edges), bool)
+    is_open[:-1] = np.nextafter(edges[:-1], np.inf) == edges[1:]
+    is_open[1:] &= ~is_open[:-1]
+    ends = np.where(is_open, np.nextafter(edges, np.inf), edges) + 0.0
+    bins, low, written_low = [MISSING], math.nan, "-inf"
+    for high, written, leaves_out in zip(ends.tolist(), _written_apart(ends, dates), is_open, strict=True):
+        label = written if low == high else f"({written_low}, {written}{')' if leaves_out else ']'}"
+        bins.append(Bin("interval", label, low, high))
+        low, written_low = high, written
+    return [*bins, Bin("interval", f"({written_low}, inf)", low)]
+
+
+def _written_apart(ends: Floats, dates: bool) -> list[str]:
+    """The ends, written just precisely enough to differ."""
     if dates:
-        moments = np.round(edges * SECONDS_A_DAY).astype("datetime64[s]")
+        moments = np.round(ends * SECONDS_A_DAY).astype("datetime64[s]")
         spellings = ([str(m).replace("T", " ") for m in moments.astype(f"datetime64[{unit}]")] for unit in "Dms")
     else:
-        spellings = ([_written(edge, digits) for edge in edges.tolist()] for digits in range(LEAST_DIGITS, 18))
+        spellings = ([_written(end, digits) for end in ends.tolist()] for digits in range(LEAST_DIGITS, 18))
     written: list[str] = []
     for written in spellings:
-        if len(set(written)) == len(edges):
+        if len(set(written)) == len(set(ends.tolist())):
             break
-    lows, highs = ["-inf", *written], [*(f"{end}]" for end in written), "inf)"]
-    ends = [math.nan, *edges.tolist(), math.nan]
-    return [
-        MISSING,
-        *(Bin("interval", f"({a}, {b}", *ends[i : i + 2]) for i, (a, b) in enumerate(zip(lows, highs, strict=True))),
-    ]
+    return written
 
 
 def _written(edge: float, digits: int) -> str:
@@ -84,6 +119,9 @@ def judge(bins: Sequence[Bin], reference: Counts, current: Counts) -> Stability:
 
     if not (reference.rows and current.rows):
         return undefined(say("drift.no_rows"))
+    extent = min(reference.least, current.least), max(reference.greatest, current.greatest)
+    if share_one_bin(reference.bins, current.bins, *extent):
+        return undefined(say("drift.one_bin_reason"))
     used = np.flatnonzero(reference.bins + current.bins)
     used = np.roll(used, -1) if used[0] == 0 else used
     before, after = reference.bins[used], current.bins[used]
@@ -106,17 +144,23 @@ def _is_noise(stability: Stability) -> bool:
     return stability.band in ("shifted", "unstable") and stability.p_value >= NOISE_LEVEL
 
 
+def _is_blind(stability: Stability) -> bool:
+    return stability.reason == say("drift.one_bin_reason")
+
+
 def stability_findings(subject: str, whole: Stability, levels: Mapping[str, Stability]) -> list[Finding]:
-    """`empty_bin` and `small_sample`: once for all current rows, and once for the levels of `--by` concerned."""
+    """What to know of a column's bins: once for all current rows, and once for the levels of `--by` concerned."""
     findings, column = [], quoted(subject)
     if empty := _empty_bins(whole):
         message = say("drift.empty_bin", column=column, bins=listing(map(quoted, empty), most=4))
         findings.append(Finding("empty_bin", "flagged", subject, message, {"bins": empty[:20], "count": len(empty)}))
+    if _is_blind(whole):
+        findings.append(Finding("one_bin", "flagged", subject, say("drift.one_bin", column=column)))
     if _is_noise(whole):
         message = say("drift.small_sample", column=column, psi=whole.psi, p_value=whole.p_value)
         evidence = {"psi": whole.psi, "p_value": whole.p_value, "band": whole.band}
         findings.append(Finding("small_sample", "flagged", subject, message, evidence))
-    for code, applies in (("empty_bin", _empty_bins), ("small_sample", _is_noise)):
+    for code, applies in (("empty_bin", _empty_bins), ("small_sample", _is_noise), ("one_bin", _is_blind)):
         if concerned := [level for level, stability in levels.items() if applies(stability)]:
             message = say(f"drift.{code}_by", column=column, levels=listing(map(quoted, concerned), most=4))
             findings.append(Finding(code, "flagged", subject, message, {"levels": concerned}))
@@ -136,7 +180,6 @@ def score_stability(
     'stable'
     """
     edges = quantile_edges(reference, reference_weight, DEFAULT_BINS)
-    bins = interval_bins(edges)
-    before = Counts.of(bin_codes(reference, edges), reference_weight, len(bins))
-    stability = judge(bins, before, Counts.of(bin_codes(current, edges), current_weight, len(bins)))
+    before, after = Counts.of(reference, reference_weight, edges), Counts.of(current, current_weight, edges)
+    stability = judge(interval_bins(edges), before, after)
     return stability, stability_findings(subject, stability, {})

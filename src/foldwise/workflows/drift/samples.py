@@ -1,20 +1,25 @@
-"""One of the two samples, as batches that can be gone through again: one batch if it fits in memory."""
+"""The two samples, as batches that can be read again, and their columns, read alike in both."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.cells.columns import Census, Column, Kind, Style, UnclearError
+from foldwise.data.cells.labels import Labels, read_labels, spellings_of
+from foldwise.data.digest import Digest
 from foldwise.data.files.paths import is_path
 from foldwise.data.frames import as_series
 from foldwise.data.reader import Reading, estimated_bytes, read_batches, read_table
 from foldwise.data.table import Table
+from foldwise.metrics.population import coarsest_floats, rounded_to
 
 # A sample is held whole if it takes at most this share of the memory; each batch of a larger one may take as much.
 MEMORY_SHARE = 0.25
@@ -34,10 +39,21 @@ class Batch:
 
 
 class DriftSample:
-    """`weight` and `by` are each a name, an array or None. Only `columns` are read, if any are named."""
+    """One table. It is a single batch if it fits in memory, and only `columns` are read, if any are named.
+
+    `weight` and `by` are each a name, an array or None. A reference need not have the column `by`.
+    """
 
     def __init__(
-        self, source: Any, reading: Reading, columns: Sequence[str] | None, weight: Any, by: Any, memory: int
+        self,
+        source: Any,
+        reading: Reading,
+        columns: Sequence[str] | None,
+        weight: Any,
+        by: Any,
+        memory: int,
+        *,
+        is_reference: bool = False,
     ) -> None:
         roles = {role: given for role, given in (("weight", weight), ("by", by)) if given is not None}
         self._arrays = {
@@ -51,6 +67,9 @@ class DriftSample:
         self.streamed = is_path(source) and estimated_bytes(source, self._hint) > memory * MEMORY_SHARE
         self.first: Table = next(self._read(self._hint)) if self.streamed else read_table(source, reading, self._hint)
         self.first = replace(self.first, styles=self._styles)
+        if is_reference and "by" in self._roles and not self.first.has(self._roles["by"]):
+            del self._roles["by"]
+        self.has_levels = "by" in self._roles
         self.reserved = {self.first.resolve(name) for name in self._roles.values() if name not in self._arrays}
 
     def _read(self, columns: Sequence[str] | None) -> Iterator[Table]:
@@ -73,6 +92,16 @@ class DriftSample:
         for array in self._arrays.values():
             if len(array) != rows:
                 raise InputError(say("data.lengths_differ", name=array.name, length=len(array), rows=rows))
+
+    def is_same_table(self, other: "DriftSample") -> bool:
+        """Whether both hold the same cells in the same order, in the columns that are not compared too."""
+        return self._source is other._source or self._fingerprint() == other._fingerprint()
+
+    def _fingerprint(self) -> str:
+        digest = Digest()
+        for table in self._tables(None) if self._hint is None else self._read(None):
+            digest.add(table.cells.iter_columns(), table.matrix)
+        return digest.text()
 
     def kinds(self, names: Sequence[str]) -> dict[str, Kind]:
         """What all their rows show these columns to be. One that is all missing is left out."""
@@ -109,9 +138,20 @@ class Paired:
     kind: Kind
     spelt: dict[DriftSample, str]
 
+    @cached_property
+    def precision(self) -> type[np.floating[Any]]:
+        """The type of float that the two samples are compared in."""
+        if self.kind != "number":
+            return np.float64
+        return coarsest_floats((side.first, name, self._exact(side, side.first)) for side, name in self.spelt.items())
+
     def values(self, side: DriftSample, batch: Batch) -> Floats:
-        """A batch's numbers or dates. What reads in two ways is settled by later rows, or else by the other sample."""
-        column = batch.table.column(self.spelt[side])
+        """A batch's numbers or dates."""
+        return rounded_to(self.precision, self._exact(side, batch.table))
+
+    def _exact(self, side: DriftSample, table: Table) -> Floats:
+        """A cell that reads in two ways, such as 01/02/2024, is settled by later rows or else by the other sample."""
+        column = table.column(self.spelt[side])
         try:
             return _read(column, self.kind)
         except UnclearError:
@@ -123,3 +163,37 @@ class Paired:
 
 def _read(column: Column, kind: Kind) -> Floats:
     return column.days() if kind == "date" else column.numbers()
+
+
+class Spellings:
+    """A number for each distinct cell of a column, across batches and samples. 0 is null."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._rows = np.zeros(1, np.int64)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def codes(self, cells: pl.Series, limit: int) -> Ints | None:
+        """Each cell's number, or None once there are more than `limit` spellings."""
+        _, text, codes = spellings_of(cells)
+        if len(text) > limit:
+            return None
+        numbers = [self._numbers.setdefault(spelling, len(self._numbers) + 1) for spelling in text.to_list()]
+        found = np.array([*numbers, 0])[codes]
+        self._rows = padded(self._rows, len(self) + 1) + np.bincount(found, minlength=len(self) + 1)
+        return found if len(self) <= limit else None
+
+    def text(self) -> pl.Series:
+        """The spellings, from number 1 on."""
+        return pl.Series(list(self._numbers), dtype=pl.String)
+
+    def labels(self, as_typed: bool = False) -> Labels:
+        """The label of each number."""
+        return read_labels(pl.Series([None, *self._numbers], dtype=pl.String), as_typed=as_typed, counts=self._rows)
+
+
+def padded(sums: np.ndarray, *shape: int) -> np.ndarray:
+    """`sums`, grown to `shape` with zeros."""
+    return sums if sums.shape == shape else np.pad(sums, [(0, n - m) for n, m in zip(shape, sums.shape, strict=True)])
