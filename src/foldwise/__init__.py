@@ -7,7 +7,7 @@ columns have moved. Each name is imported when it is first used, so that importi
 import importlib
 from typing import TYPE_CHECKING
 
-from foldwise.core.errors import InputError, NotConvergedWarning, UndefinedMetricWarning
+from foldwise.core.errors import InputError, NotConvergedWarning, UndefinedMetricWarning, UnlikeTrainingWarning
 from foldwise.core.version import VERSION
 
 __version__ = VERSION
@@ -21,6 +21,7 @@ __all__ = [
     "Search",
     "Study",
     "UndefinedMetricWarning",
+    "UnlikeTrainingWarning",
     "__version__",
     "diagnosis",
     "drift",

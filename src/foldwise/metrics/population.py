@@ -94,7 +94,7 @@ def coarsest_floats(columns: Iterable[tuple[Table, str, Floats]]) -> type[np.flo
         # Whole numbers, halves and quarters fit any float, and show nothing.
         widened = (first % 2.0**-8).any() and np.array_equal(first, rounded_to(np.float32, first))
         widths.append(16 if stored == pl.Float16 else 32 if stored == pl.Float32 or widened else 64)
-    return {16: np.float16, 32: np.float32, 64: np.float64}[min(widths)]
+    return np.float16 if 16 in widths else np.float32 if 32 in widths else np.float64
 
 
 def rounded_to(precision: type[np.floating[Any]], values: Floats) -> Floats:

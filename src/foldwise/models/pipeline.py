@@ -1,6 +1,5 @@
 """Encoding, predictor and cut-off: all that a saved model is."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,6 @@ from numpy.typing import NDArray
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
-from foldwise.core.findings import Finding
-from foldwise.core.words import listing, say
 from foldwise.data.schema import Schema
 from foldwise.models.predictor import Part, Predictor
 from foldwise.models.profile import Profile
@@ -65,17 +62,3 @@ class Pipeline(Part, kind="pipeline"):
         shares = self.probabilities(prediction)
         named = {f"probability_{name}": shares[:, place] for place, name in enumerate(self.classes)}
         return {"prediction": np.array(self.classes)[self.decisions(prediction)], **named}
-
-
-def unseen_levels(unseen: Mapping[str, list[str]]) -> list[Finding]:
-    """A finding for each column with levels that training never saw."""
-    return [
-        Finding(
-            "unseen_level",
-            "flagged",
-            column,
-            say("families.unseen_level", column=column, levels=listing(levels)),
-            {"levels": levels[:20], "count": len(levels)},
-        )
-        for column, levels in unseen.items()
-    ]

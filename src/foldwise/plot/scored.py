@@ -104,11 +104,16 @@ def positive_of(result: Result) -> str:
     return short(getattr(result, "positive", None), 60)
 
 
+def runs_downward(result: Result, scores: Scores) -> bool:
+    """Whether low scores are positive. A run of format 1 says so in its options alone."""
+    return scores.lower_is_positive or bool(result.run.options.get("lower_is_positive"))
+
+
 def cutoff_text(result: Result, scores: Scores, threshold: float) -> str:
     """A cut-off that can be copied into `--threshold`: rounding never moves it past the rows that score exactly it."""
     if not math.isfinite(threshold):
         return number(threshold)
-    digits, up = CUTOFF_DIGITS, bool(result.run.options.get("lower_is_positive"))
+    digits, up = CUTOFF_DIGITS, runs_downward(result, scores)
     if bins := scores.curves.get("distribution"):
         low, high = bins["low"][0], bins["high"][-1]
         up ^= bool(threshold < low if up else threshold > high)  # It takes no row, and must not begin to.

@@ -155,7 +155,8 @@ def periods(result: DriftResult) -> str | None:
         each.level for each in result.by if any(one.band in ("shifted", "unstable") for one in each.columns.values())
     ]
     key = "report.drift.periods_moved" if moved else "report.drift.periods_stable"
-    return say(key, count=count(len(moved)), total=count(len(result.by)), names=listing(map(short, moved), 4))
+    found = say(key, count=count(len(moved)), total=count(len(result.by)), names=listing(map(short, moved), 4))
+    return sentences(found, result.against_reason)
 
 
 def requirements(conditions: Sequence[Requirement]) -> str | None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from foldwise.core.results.scores import EvaluateResult, Scores
 from foldwise.core.results.selection import SelectResult
-from foldwise.core.words import say
-from foldwise.plot.scored import charted_models, cutoff_text, positive_of, thinned
-from foldwise.plot.wording import short
+from foldwise.core.words import listing, say
+from foldwise.plot.scored import charted_models, cutoff_text, positive_of, runs_downward, thinned
+from foldwise.plot.wording import sentences, short
 from foldwise.report.blocks import Slider
 from foldwise.report.score_tables import outcomes
 from foldwise.report.standings import front_runner_first
@@ -47,6 +47,9 @@ def slider_of(result: SelectResult | EvaluateResult) -> Slider | None:
     tracks = [_track(result, name, models[name]) for name in front_runner_first(result, models)]
     if not (tracks := [track for track in tracks if track["thresholds"]]):
         return None
-    side = "below" if result.run.options.get("lower_is_positive") else "above"
-    rule = say(f"report.slider.rule_{side}", label=positive_of(result))
+    downward = [short(name) for name, scores in models.items() if runs_downward(result, scores)]
+    side = "below" if len(downward) == len(models) else "above"
+    rule: str = say(f"report.slider.rule_{side}", label=positive_of(result))
+    if downward and side == "above":
+        rule = sentences(rule, say("traps.slider_reversed", names=listing(downward)))
     return Slider(positive_of(result), tracks, result.cost or {"fn": 1.0, "fp": 1.0}, rule)

@@ -51,6 +51,7 @@ class EvaluateOptions(shared.RunOptions):
     task: shared.TaskName = None
     positive: shared.Positive = None
     lower_is_positive: Annotated[bool, Option(SWITCH, "columns")] = False
+    reversed: shared.Columns = None
     weight: shared.Column = None
     group: shared.Column = None
     by: shared.Column = None
@@ -77,6 +78,10 @@ class EvaluateOptions(shared.RunOptions):
             raise InputError(say("evaluate.role_for_task", role=self.role, task=task.label))
         if self.lower_is_positive and self.role != "score":
             raise InputError(say("options.needs", first="--lower-is-positive", second="--score"))
+        if self.reversed and self.role != "score":
+            raise InputError(say("options.needs", first="--reversed", second="--score"))
+        if self.reversed and self.lower_is_positive:
+            raise InputError(say("traps.reversed_twice"))
         if self.group_weight is not None and self.group is None:
             raise InputError(say("options.needs", first="--group-weight", second="--group"))
 

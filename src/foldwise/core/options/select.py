@@ -72,6 +72,12 @@ def _table_or_pair(name: str, value: Any) -> Any:
     return tuple(value) if is_pair else value
 
 
+def _one_name(name: str, value: Any) -> str:
+    if not isinstance(value, str) and (not isinstance(value, list | tuple) or len(value) != 1):
+        raise refusal(name, value, say("traps.one_column"))
+    return value if isinstance(value, str) else str(value[0])
+
+
 FOLDS = Kind(_folds, "K|loo|holdout")
 MODELS = Kind(lambda name, value: value, "A,B", "joined")
 ESTIMATORS = Kind(lambda name, value: names(value), "MODULE:NAME", "each")
@@ -121,6 +127,7 @@ class SelectOptions(shared.RunOptions):
     rule: Annotated[str, Option(one_of(("best", "one-se")), "judging")] = "best"
     baseline: Annotated[float | None, Option(number(shape="VALUE"), "judging")] = None
     champion: Annotated[Any, Option(COLUMN, "judging")] = None
+    reversed: Annotated[shared.Names, Option(Kind(_one_name, "COL", "once"), "judging")] = None
     threshold: Annotated[float | None, Option(number(0, 1, "T"), "judging")] = None
     cost: shared.Cost = None
     beta: Annotated[float, Option(kinds.BETA, "judging")] = 1.0
@@ -142,6 +149,12 @@ class SelectOptions(shared.RunOptions):
         return not isinstance(self.cv, int | str | None)
 
     def check_together(self) -> None:
+        if self.champion is None:
+            object.__setattr__(self, "champion", self.reversed)
+        elif self.reversed and isinstance(self.champion, str):
+            spellings = {"".join(str(name).casefold().split()) for name in (self.champion, self.reversed)}
+            if len(spellings) > 1:
+                raise InputError(say("traps.reversed_not_champion", column=self.reversed, champion=self.champion))
         timed, repeated = self.time is not None, self.repeats > 1
         by_rows = isinstance(self.group_weight, str) and self.group_weight == "rows"
         clashes = [

@@ -88,6 +88,8 @@ class Scores:
     gains: list[GainsBand] = field(default_factory=list)
     cutoffs: dict[str, Cutoff] = field(default_factory=dict)
     groups: GroupSpread | None = None
+    # Whether a row is positive when its score is at or below a cut-off.
+    lower_is_positive: bool = False
     curves: dict[str, dict[str, Floats]] = field(default_factory=dict)
 
 

@@ -99,7 +99,7 @@ class BinWeights:
     def merged(self, bins: Ints) -> Floats:
         """The sums, with column j moved to `bins[j]`."""
         result = np.zeros((len(self.sums), bins.max() + 1))
-        np.add.at(result, (slice(None), bins[: self.sums.shape[1]]), self.sums)
+        np.add.at(result.T, bins[: self.sums.shape[1]], self.sums.T)
         return result
 
     def leading(self, count: int) -> Floats:

@@ -102,6 +102,9 @@ class Intake:
     def _read(self, batch: Batch, whole: bool) -> Arrays:
         arrays: Arrays = {a: Table.numbers(*batch[f]) for a, f in self.judged.items() if a not in self.vocabularies}
         complete = ~self._incomplete(batch, arrays, whole)
+        # From every row, so that a level whose rows are all left out is still known.
+        if by := self.fields.shared.get("by"):
+            arrays["by"] = _numbered(self.levels, batch, by, "evaluate.too_many_levels")
         self.dropped += int(np.count_nonzero(~complete))
         batch, arrays = _only(complete, batch, arrays)
         for array, role in (("weight", "weight"), ("share", "group_weight")):
@@ -143,8 +146,6 @@ class Intake:
         for array, vocabulary in self.vocabularies.items():
             key = "evaluate.too_many_classes" if array == "y" else "evaluate.too_many_predicted"
             arrays[array] = _numbered(vocabulary, batch, self.judged[array], key)
-        if by := self.fields.shared.get("by"):
-            arrays["by"] = _numbered(self.levels, batch, by, "evaluate.too_many_levels")
         if group := self.fields.shared.get("group"):
             arrays["group"], alone = group_keys(*batch[group])
             if len(alone):

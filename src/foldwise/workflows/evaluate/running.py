@@ -26,7 +26,7 @@ from foldwise.metrics.registry import Metric, find_metric
 from foldwise.metrics.sample import Sample
 from foldwise.workflows.evaluate.calibration import calibration_of
 from foldwise.workflows.evaluate.checks import Judged, findings_of
-from foldwise.workflows.evaluate.fields import Fields
+from foldwise.workflows.evaluate.fields import Field, Fields
 from foldwise.workflows.evaluate.intake import Intake, is_regression
 from foldwise.workflows.evaluate.scoring import reported_metrics, scores_of
 from foldwise.workflows.evaluate.settling import settle
@@ -94,13 +94,22 @@ def _required_metric(condition: Condition, asked: list[Metric], settings: Sample
     return metric
 
 
-def _requirements(wanted: list[Condition], whole: LevelScores, levels: list[LevelScores]) -> Iterator[Requirement]:
+def _requirements(
+    wanted: list[Condition], whole: LevelScores, levels: list[LevelScores], empty: list[str]
+) -> Iterator[Requirement]:
     for condition in wanted:
         for part in (whole, *levels):
             for name, scores in part.models.items():
                 value = getattr(scores.metrics[condition.metric], condition.part)
                 level = None if part is whole else part.level
                 yield Requirement(condition.text, name, level, value, condition.holds(value))
+        yield from (Requirement(condition.text, name, at, math.nan, False) for at in empty for name in whole.models)
+
+
+def _empty_levels(by: Field | None, empty: list[str]) -> Iterator[Finding]:
+    if by is not None and empty:
+        message = say("traps.empty_level", column=quoted(by.name), levels=listing(map(quoted, empty)))
+        yield Finding("empty_level", "flagged", by.name, message, {"levels": empty})
 
 
 def _level_findings(whole: LevelScores, levels: list[LevelScores]) -> Iterator[Finding]:
@@ -136,6 +145,8 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
         wanted = [replace(condition, metric=metric.name) for condition, metric in zip(wanted, required, strict=True)]
         judging = (problem.models, problem.classes, cutoff_options, [*required, *asked], options.seed, space.mapper)
         parts = problem.rows.split("by", len(problem.levels)) if problem.levels else []
+        # The last level is that of the rows with none.
+        empty = [level for level, rows in zip(problem.levels[:-1], parts, strict=False) if not len(rows)]
         judged = []
         for level, rows in [("", problem.rows), *zip(problem.levels, parts, strict=True)]:
             if len(rows):
@@ -149,14 +160,19 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
         run.options["metrics"] = [metric.name for metric in asked]
     return EvaluateResult(
         run=run,
-        findings=[*problem.findings, *whole.findings, *_level_findings(whole, levels)],
+        findings=[
+            *problem.findings,
+            *whole.findings,
+            *_level_findings(whole, levels),
+            *_empty_levels(fields.shared.get("by"), empty),
+        ],
         task=problem.task,
         rows=whole.rows,
         positive=problem.classes.positive,
         models=whole.models,
         comparisons=whole.comparisons,
         by=levels,
-        requirements=list(_requirements(wanted, whole, levels)),
+        requirements=list(_requirements(wanted, whole, levels, empty)),
         cost=cost,
         metrics={metric.name: metric.better for metric in asked},
     )

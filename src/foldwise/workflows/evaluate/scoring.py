@@ -78,6 +78,7 @@ def scores_of(
     """Every metric with its interval, and the tables and curves that the model's predictions allow."""
     settings = measured.model.settings
     scores = Scores({metric.name: estimate_of(metric, measured) for metric in metrics})
+    scores = replace(scores, lower_is_positive=settings.lower_is_positive)
     if tally_of in measured.summaries:
         scores = _with_labels(scores, measured, sketch, classes)
     if settings.task.has_positive and measured.rankings:

@@ -14,7 +14,8 @@ from foldwise.core.findings import Finding
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.labels import Labels, read_labels, unite
-from foldwise.data.cells.spelling import quoted
+from foldwise.data.cells.spelling import matching_names, quoted
+from foldwise.data.keys import names_a_key
 from foldwise.data.table import merged_finding
 from foldwise.metrics.classes import Classes, binary_classes, check_predicted_labels, probability_classes
 from foldwise.metrics.inference.rows import ModelColumns, Rows
@@ -87,6 +88,15 @@ def _classes(intake: Intake, labels: dict[str, Labels]) -> tuple[Classes, dict[s
     return classes, models
 
 
+def _reversed(intake: Intake) -> set[str]:
+    """The arrays of the scores that `reversed` names."""
+    arrays = {field.name: array for array, field in intake.predictions.items()}
+    found = {name: matching_names(name, list(arrays)) for name in intake.options.reversed or ()}
+    if unknown := [name for name, matches in found.items() if not matches]:
+        raise InputError(say("traps.reversed_unknown", names=listing(map(quoted, unknown)), scores=listing(arrays)))
+    return {arrays[name if name in arrays else matches[0]] for name, matches in found.items()}
+
+
 def _settings(intake: Intake, task: Task, classes: Classes, array: str) -> Sample:
     options, none = intake.options, np.empty(0)
     form: Form = "scores" if array in intake.improbable else "probabilities"
@@ -102,17 +112,20 @@ def _settings(intake: Intake, task: Task, classes: Classes, array: str) -> Sampl
         threshold=default if options.threshold is None else options.threshold,
         beta=options.beta or 1.0,
         n_features=options.n_features,
-        lower_is_positive=bool(options.lower_is_positive),
+        lower_is_positive=options.lower_is_positive or array in _reversed(intake),
         form=form,
         n_classes=len(classes.names) or None,
     )
 
 
-def _levels(intake: Intake) -> tuple[list[str], Ints]:
+def _levels(intake: Intake, findings: list[Finding]) -> tuple[list[str], Ints]:
     """The levels of `by`, and the level of each provisional number. The last entry serves -1, a missing cell."""
-    levels = intake.levels.labels(as_typed=True)
+    by, group = intake.fields.shared["by"], intake.fields.shared.get("group")
+    is_key = names_a_key(by.name) or (group is not None and bool(matching_names(by.name, [group.name])))
+    levels = intake.levels.labels(as_typed=is_key)
+    findings += [merged_finding(by.name, levels)] if levels.merged else []
     if len(levels.names) > intake.levels.most_labels:
-        raise too_many("evaluate.too_many_levels", intake.fields.shared["by"], intake.levels, list(levels.names))
+        raise too_many("evaluate.too_many_levels", by, intake.levels, list(levels.names))
     codes = np.append(levels.codes, -1)
     return [*levels.names, MISSING_LEVEL], np.where(codes < 0, len(levels.names), codes).astype(np.int16)
 
@@ -177,7 +190,7 @@ def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows
     }
     levels: list[str] = []
     if "by" in intake.fields.shared:
-        levels, tables["by"] = _levels(intake)
+        levels, tables["by"] = _levels(intake, findings)
     if (cells := len(classes.names) ** 2 * max(len(levels), 1) * len(columns)) > MOST_CONFUSION_CELLS:
         raise InputError(say("evaluate.too_many_cells", cells=cells, limit=MOST_CONFUSION_CELLS))
     rows = collect(_recoded(intake, raw, tables, task.has_positive)) if tables else raw

@@ -30,8 +30,8 @@ from foldwise.search.headline import corrected, nested
 from foldwise.workflows.evaluate import score_sample
 from foldwise.workflows.select import describing
 from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
-from foldwise.workflows.select.checks.leaks import find_leaks
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
+from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
 from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline
 from foldwise.workflows.select.partition import Partition, partition_rows
 from foldwise.workflows.select.procedure import procedure_for, requested_models
@@ -109,7 +109,7 @@ def _study(
 
     # All is decided. Only now are the test rows read.
     test = partition.test
-    tested = None if test is None else score_test_rows(partition, test, choice, pipeline, seed)
+    tested = None if test is None else score_test_rows(partition, test, choice, pipeline, options)
     validation = None
     if tested is None:
         sample = replace(choice.out_of_fold, threshold=evidence.threshold)
@@ -119,6 +119,7 @@ def _study(
             name, sample, classes, target.positive_name, cost=procedure.cost, seed=seed, chosen_by=metric
         )
     findings += tested.findings if tested else []
+    findings += remaining_traps(partition, findings)
     findings += _split_checks(data, test.data if test else None, choice, findings)
     saved = refitted_pipeline(partition, choice, pipeline) if options.refit else pipeline
 
@@ -166,11 +167,11 @@ def _training_checks(partition: Partition, choice: Choice) -> list[Finding]:
     data = partition.train.data
     checks: dict[str, Callable[[], Iterable[Finding]]] = {
         "input_encoded": partial(feeding_findings, [each.trial for each in choice.contenders if each.trial]),
-        "leak": partial(find_leaks, data),
         "rare_class": partial(find_rare_classes, data, choice.validation.folds, partition.target),
         **{code: partial(check, choice) for code, check in CHOICE_CHECKS.items()},
     }
-    return [finding for code, check in checks.items() for finding in guarded(code, check)]
+    found = [finding for code, check in checks.items() for finding in guarded(code, check)]
+    return [*training_traps(partition, choice.validation.folds), *found]
 
 
 def _split_checks(train: Dataset, test: Dataset | None, choice: Choice, so_far: list[Finding]) -> list[Finding]:

@@ -6,23 +6,23 @@ from functools import partial
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.select import SelectOptions
 from foldwise.core.results.common import Comparison, Estimate
 from foldwise.core.results.scores import Scores
 from foldwise.core.results.stability import Stability
-from foldwise.core.words import listing, say
+from foldwise.core.words import say
 from foldwise.data.cells.labels import positions
 from foldwise.data.intake.side import Side
 from foldwise.data.intake.target import Target
-from foldwise.data.table import Table
-from foldwise.metrics.inference import adjusted, compare, estimate
-from foldwise.metrics.registry import METRICS, Metric
+from foldwise.metrics.inference import estimate
 from foldwise.metrics.sample import Sample
-from foldwise.models.pipeline import Pipeline, unseen_levels
+from foldwise.models.inspection import Inspection
+from foldwise.models.pipeline import Pipeline
 from foldwise.search.choosing import Choice
 from foldwise.workflows.drift import score_stability
 from foldwise.workflows.evaluate import score_sample
+from foldwise.workflows.select.champion import Champion
 from foldwise.workflows.select.partition import Partition
 
 SHIFT_LEVEL = 0.05
@@ -40,14 +40,17 @@ class Tested:
     findings: list[Finding]
 
 
-def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: Pipeline, seed: int) -> Tested:
+def score_test_rows(
+    partition: Partition, test: Side, choice: Choice, pipeline: Pipeline, options: SelectOptions
+) -> Tested:
     """`pipeline` is the choice, fitted to the training rows."""
     target, scorer, name = partition.target, choice.validation.scorer, choice.contenders[choice.chosen].candidate.name
+    seed = options.seed
     prediction = pipeline.predictor.predict(test.data.X)
     sample = scorer.sample(test.data, slice(None), prediction)
     if pipeline.threshold is not None:
         sample = replace(sample, threshold=pipeline.threshold)
-    classes, findings = list(target.classes), unseen_levels(pipeline.schema.unseen(test.table))
+    classes, findings = list(target.classes), _unlike_training(pipeline, test)
     metric = scorer.metric
     if target.classes and (sample.y < 0).any():
         sample, classes, noticed = _with_new_classes(sample, test, target)
@@ -59,58 +62,22 @@ def score_test_rows(partition: Partition, test: Side, choice: Choice, pipeline: 
     scores, noticed = scored(name, sample, classes, target.positive_name)
     headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
     stability, shifts = _stability(choice, pipeline, sample)
-    champion, comparisons = None, []
+    champion, comparisons = None, list[Comparison]()
     if (column := partition.roles.champion) is not None:
-        rival, known = champion_sample(sample, test, column, classes, target)
-        champion, remarks = scored(column, rival, classes, target.positive_name)
-        # Its calibration is no fault of our model's, but a score that runs backwards voids the comparison.
-        findings += [remark for remark in remarks if remark.code == "reversed_score" and remark.status == "flagged"]
-        if left := len(sample) - len(rival):
-            message = say("select.dropped.no_champion", rows=left, column=column)
-            findings.append(Finding("rows_dropped", "flagged", column, message, {"rows": left, "cause": "no_champion"}))
-        metrics = _champion_metrics(metric, rival)
-        pairs = [compare(each, name, sample.take(known), column, rival, seed) for each in metrics]
-        comparisons = adjusted(pairs, metrics)
+        rival = Champion(test.table, column, target, options.reversed is not None)
+        score_rival = partial(scored, classes=classes, positive=target.positive_name)
+        champion, comparisons, remarks = rival.meet(name, sample, classes, metric, score_rival, seed)
+        findings += remarks
     headline = replace(headline, method="test")
     return Tested(prediction, scores, headline, stability, champion, comparisons, [*findings, *noticed, *shifts])
 
 
-def champion_sample(
-    ours: Sample, test: Side, column: str, classes: list[str], target: Target
-) -> tuple[Sample, np.ndarray]:
-    """Today's model on the test rows that it predicts: values, the positive class's scores, or labels."""
-    table = test.table
-    as_labels = bool(classes) and _holds_labels(table, column, target)
-    if not as_labels:
-        values = table.numbers(column)
-    else:
-        labels = table.labels(column)
-        values = replace(target, classes=tuple(classes)).coded(labels)
-        if len(unknown := np.flatnonzero(values < 0)):
-            facts = {"label": labels.names[labels.codes[unknown[0]]], "place": table.place(unknown[0])}
-            raise InputError(say("select.champion_label", column=column, classes=listing(classes), **facts))
-    known = np.flatnonzero(~np.isnan(values))
-    if not len(known):
-        raise InputError(say("select.champion_empty", column=column))
-    rival = replace(ours, prediction=values, form="labels" if as_labels else None, n_classes=len(classes) or None)
-    rival = rival.take(known)
-    # Our cut-off was tuned for our probabilities. Today's model is cut at one half, if it gives probabilities at all.
-    return replace(rival, threshold=0.5 if rival.prediction_form() != "scores" else np.nan), known
-
-
-def _holds_labels(table: Table, column: str, target: Target) -> bool:
-    """Numbers are scores, unless they are the two classes' own labels, whose order says nothing of the positive one."""
-    if target.positive is None or not table.is_numeric(column):
-        return True
-    codes = target.coded(table.labels(column))
-    return not (codes < 0).any() and not np.array_equal(codes, table.numbers(column), equal_nan=True)
-
-
-def _champion_metrics(chosen_by: Metric, rival: Sample) -> list[Metric]:
-    """The selection metric, and for classes one that suits whatever today's model gives."""
-    usual = {"values": [], "labels": ["accuracy"]}.get(rival.prediction_form(), ["auc"])
-    metrics = [chosen_by, *(METRICS[name] for name in usual if name != chosen_by.name)]
-    return [metric for metric in metrics if not metric.obstacle(rival)]
+def _unlike_training(pipeline: Pipeline, test: Side) -> list[Finding]:
+    """Unseen levels, and the columns that most test rows cannot use, as when a `--test` file is in other units."""
+    inspection = Inspection(pipeline)
+    inspection.add(test.table, test.data.X)
+    broken = inspection.broken()
+    return [each for each in inspection.findings() if each.code == "unseen_level" or each.subject in broken]
 
 
 def _with_new_classes(sample: Sample, test: Side, target: Target) -> tuple[Sample, list[str], list[Finding]]:

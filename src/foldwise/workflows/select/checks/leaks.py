@@ -1,4 +1,4 @@
-"""Single columns that give the answer away. Only training rows are read."""
+"""Columns that give the answer away. Only training rows are read."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from foldwise.core.findings import Finding
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
+from foldwise.workflows.select.checks.sums import find_sums
 
 # Honest columns stay under these: the best of the Wisconsin breast-cancer table separates 0.85, and of iris 0.93.
 # For a regression the strength is the share of variance explained.
@@ -20,7 +21,7 @@ BINS = 32
 
 
 def find_leaks(data: Dataset) -> list[Finding]:
-    """A finding for each column that, alone or by its missingness, nearly determines the target."""
+    """A finding for each column that, alone or by its missingness, nearly determines the target; or a sum."""
     rows = _sample(data)
     y = data.y[rows]
     if len(y) < 2 * LEAST_ROWS:
@@ -36,7 +37,7 @@ def find_leaks(data: Dataset) -> list[Finding]:
                 continue
         message = say(f"checks.leak_{through}", column=feature.name, strength=strength)
         findings.append(Finding("leak", "flagged", feature.name, message, {"through": through, "strength": strength}))
-    return findings or [Finding("leak", "passed", None, say("checks.no_leak"))]
+    return findings or find_sums(data) or [Finding("leak", "passed", None, say("checks.no_leak"))]
 
 
 def _sample(data: Dataset) -> Ints:

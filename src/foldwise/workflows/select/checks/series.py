@@ -92,7 +92,7 @@ def _unexplained(data: Dataset, rows: Ints, times: Collection[str], categories: 
     y = data.y[rows]
     y = (y == np.bincount(y.astype(np.int64)).argmax()).astype(np.float64) if data.n_classes else y
     numeric = [j for j, f in enumerate(data.schema.features) if f.kind == "number" and f.name not in times]
-    X = data.X[np.ix_(rows, numeric[: min(MOST_COLUMNS, len(rows) // ROWS_A_TERM)])]
+    X = data.X[np.ix_(rows, np.array(numeric[: min(MOST_COLUMNS, len(rows) // ROWS_A_TERM)], np.int64))]
     known = ~np.isnan(X)
     X = np.where(known, X - np.nansum(X, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
     X /= np.maximum(np.abs(X).max(axis=0), np.finfo(float).tiny)

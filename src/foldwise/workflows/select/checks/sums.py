@@ -16,6 +16,8 @@ LEAST_ROWS, LEAST_DISTINCT = 20, 5
 HOLDING_SHARE = 0.9
 # The share of the target's variance that may be left: by a plain sum of rounded parts, and by any other formula.
 PLAIN_SUM_LEFT, FORMULA_LEFT = 1e-3, 1e-5
+# A part counts from this share of the target's standard deviation on.
+LEAST_PART = 1e-3
 WEIGHT_TOLERANCE = 0.02
 
 
@@ -61,7 +63,7 @@ def _formula(X: Floats, y: Floats, plain_left: float) -> tuple[Ints, Floats, flo
         return None
     sizes = np.abs(weights) * X[np.ix_(kept, parts)].std(axis=0) / y[kept].std()
     order = np.argsort(-sizes)
-    parts = parts[order[sizes[order] > max(np.sqrt(left), 1e-7)]]
+    parts = parts[order[sizes[order] > max(np.sqrt(left), LEAST_PART)]]
     if not 2 <= len(parts) <= MOST_PARTS:
         return None
     weights, residual = _fit(X[:, parts], y, kept)

@@ -52,7 +52,7 @@ class Spread:
         return Spread(-self.values[::-1], self.counts[::-1])
 
     def at(self, *shares: float) -> Floats:
-        return self.values[np.searchsorted(self.counts.cumsum(), np.array(shares) * (self.rows - 1), "right")]
+        return self.values.take(np.searchsorted(self.counts.cumsum(), np.array(shares) * (self.rows - 1), "right"))
 
 
 def find_odd_values(parts: Sequence[Dataset], target: str, reported: Collection[str | None] = ()) -> list[Finding]:
@@ -86,7 +86,7 @@ def _placeholder_days(spread: Spread) -> Floats:
     if not real.rows:
         return np.empty(0)
     gap = np.maximum(real.values[0] - listed.values, listed.values - real.values[-1])
-    return listed.values[(gap > PLACEHOLDER_GAP_DAYS) | (listed.counts >= 5 * real.counts.max() + 5)]
+    return listed.only((gap > PLACEHOLDER_GAP_DAYS) | (listed.counts >= 5 * real.counts.max() + 5)).values
 
 
 def _codes(spread: Spread) -> list[float]:
@@ -135,6 +135,7 @@ def _codes_below(spread: Spread) -> list[float]:
         return codes.values.tolist() if are_whole and (stands_apart or stands_out) else []
     first, lower, upper = rest.at(0.01, 0.25, 0.75)
     is_far = first >= ZERO_GAP * (upper - lower) > 0 and rest.values[0] >= upper - lower
+    is_far = is_far and len(rest.values) >= 2 * MANY_DISTINCT and rest.values[0] >= np.ptp(rest.values) / 5
     return [0.0] if codes.values[0] == 0 and is_far and codes.rows < ZERO_SHARE * spread.rows else []
 
 
