@@ -48,10 +48,10 @@ def evidence(scores, *, metric="mse", trivial=100.0, baseline=None, signal=True)
     )
 
 
-# The reference is 20 and the trivial predictor 100, so the tolerance is 4.
+# The reference is 20 and the trivial predictor 100, so the tolerance is the smaller of 4 and 2.
 TABLE = {
     ("a", 3, 18.0, 20.0): "just_right",
-    ("a", 4, 5.0, 24.0): "just_right",
+    ("a", 4, 5.0, 21.9): "just_right",
     ("a", 1, 5.0, 25.0): "underfit",
     ("a", 9, 49.0, 50.0): "overfit",
     ("forest", 1, 2.0, 30.0): "unclear",
@@ -65,7 +65,7 @@ TABLE = {
 def test_the_first_rule_that_holds_decides():
     judged = judge(evidence(TABLE))
     assert [c.verdict for c in judged.candidates] == list(TABLE.values())
-    assert judged.tolerance == 4
+    assert judged.tolerance == 2
     assert (judged.candidates[7].bias_gap, judged.candidates[7].variance_gap) == (6, 4)
 
 
@@ -97,7 +97,7 @@ def test_no_signal_is_every_scored_candidates_verdict():
 
 
 def test_tolerance_copes_with_undefined_parts():
-    assert (tolerance(math.nan, 3.0), tolerance(100.0, math.nan), tolerance(-1.0, 3.0)) == (6, 5, 0)
+    assert (tolerance(math.nan, 9, 3.0), tolerance(100.0, math.nan, math.nan), tolerance(-1.0, 9, 3.0)) == (6, 5, 0)
 
 
 def p_value(gain, units=None):

@@ -47,7 +47,7 @@ def diagnose(
     notes: list[str] = []
     if verdicts.reference.source == "best" and chosen.verdict != "no_signal":
         notes.append(say("diagnosis.note.shared_bias"))
-    diagnosis = Diagnosis(chosen.verdict, verdicts.reference, verdicts.tolerance, notes=notes)
+    diagnosis = Diagnosis(chosen.verdict, verdicts.reference, verdicts.tolerance, notes=notes, drift=verdicts.drift)
     errors, worst = None, empty_frame()
     with _attempt("worst_rows", broken):
         errors = Errors.of(evidence)

@@ -150,3 +150,10 @@ def signal_finding(signal: Signal, best: str, metric: str) -> Finding:
     key = "signal" if signal.found else "no_signal" if signal.p_value > SIGNAL_LEVEL else "no_gain_in_metric"
     message = worded(key, facts | {"best": best, "loss": loss_label(signal.loss), "metric": metric})
     return Finding("no_signal", "passed" if signal.found else "flagged", best, message, facts)
+
+
+def probe_signal_finding(signal: Signal, probe: str, best: str) -> Finding:
+    """The `no_signal` finding, passed although no candidate found the signal."""
+    facts = {"p_value": signal.p_value, "loss": signal.loss, "units": signal.units, "probe": probe}
+    message = worded("probe_signal", facts | {"best": best, "loss": loss_label(signal.loss)})
+    return Finding("no_signal", "passed", probe, message, facts)

@@ -1,35 +1,59 @@
 """A verdict for every candidate. All comparisons are of losses, so the target's units cancel."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
+from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding, guarded
 from foldwise.core.results.diagnosis import Reference, Verdict
-from foldwise.core.results.selection import Candidate
+from foldwise.core.results.selection import Candidate, Standing
 from foldwise.diagnosis.evidence import Entry, Evidence
-from foldwise.diagnosis.signal import Contest, signal_finding
+from foldwise.diagnosis.harder_rows import drift_of
+from foldwise.diagnosis.signal import Contest, probe_signal_finding, signal_finding
+from foldwise.diagnosis.ties import paired_rows, rounding, tie_with_best
 from foldwise.diagnosis.wording import worded
 from foldwise.metrics.registry import Metric
 from foldwise.models.family import family_of
 from foldwise.models.user.family import UserGrid
+from foldwise.search.leads import PairedRows, error_in
 
-# The tolerance, as shares of the gain from the trivial predictor to the reference, and in standard errors.
-LEAST_TOLERANCE = 0.05
-MOST_TOLERANCE = 0.5
+# The tolerance, as shares of the gain from the trivial predictor to the reference, as a share of the reference's own
+# error, and in standard errors of the difference from the best.
+USUAL_TOLERANCE, MOST_TOLERANCE = 0.05, 0.5
+TOLERATED_SHARE = 0.1
 TOLERATED_ERRORS = 2.0
 # Their training error is low by construction, so it tells nothing of bias.
 USERS_FORESTS = ("RandomForest", "ExtraTrees")
+# A probe is the best of its own settings, and counts as so many candidates.
+PROBE_SETTINGS = 10
+TIED: dict[Standing, bool | None] = {"tied": True, "behind": False, "too_noisy": None}
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A model that is never chosen, fitted to see what the candidates all miss."""
+
+    name: str
+    cv: float
+    out_of_fold: Floats
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """The candidates with their verdicts and gaps, and the level and tolerance that they were held to."""
+    """The candidates with their verdicts and gaps, and the level and tolerance that the chosen one was held to.
+
+    With a time column, `drift` is the part of its variance gap that is there because later rows are harder.
+    """
 
     candidates: list[Candidate]
     reference: Reference
     tolerance: float
     findings: list[Finding]
+    drift: float = math.nan
 
 
 def is_scored(candidate: Candidate) -> bool:
@@ -37,43 +61,56 @@ def is_scored(candidate: Candidate) -> bool:
     return candidate.status == "ok" and not math.isnan(candidate.cv)
 
 
-def judge(evidence: Evidence) -> Verdicts:
-    """Give each scored candidate its verdict and both gaps."""
-    metric, best = evidence.scorer.metric, evidence.entries[evidence.best].candidate
-    reference, findings = _reference(metric, evidence.baseline, best, evidence.trivial)
-    allowed = tolerance(metric.as_loss(evidence.trivial.cv) - metric.as_loss(reference.value), best.se)
-    signal = guarded("no_signal", lambda: [_test_signal(evidence)])
-    scored = [entry for entry in evidence.entries if is_scored(entry.candidate)]
+def judge(evidence: Evidence, probes: Sequence[Probe] = ()) -> Verdicts:
+    """Give each scored candidate its verdict, both gaps, and its standing beside the best."""
+    metric, best_rows = evidence.scorer.metric, paired_rows(evidence, evidence.best)
+    reference, findings = _reference(evidence, best_rows, probes)
+    signal = guarded("no_signal", lambda: [_test_signal(evidence, probes)])
+    drift, level = drift_of(evidence), float(metric.as_loss(reference.value))
+    scored = {at: entry for at, entry in enumerate(evidence.entries) if is_scored(entry.candidate)}
     leaders: dict[str, Entry] = {}
-    for entry in sorted(scored, key=lambda e: (metric.as_loss(e.candidate.cv), e.complexity)):
+    for entry in sorted(scored.values(), key=lambda e: (metric.as_loss(e.candidate.cv), e.complexity)):
         leaders.setdefault(entry.candidate.family, entry)
-
-    def judged(entry: Entry) -> Candidate:
-        candidate = entry.candidate
-        if not is_scored(candidate):
-            return candidate
-        train, cv, level = (float(metric.as_loss(v)) for v in (candidate.train, candidate.cv, reference.value))
+    candidates, allowed = [entry.candidate for entry in evidence.entries], {}
+    for at, entry in scored.items():
+        tie, candidate = tie_with_best(evidence, best_rows, at), entry.candidate
+        allowed[at] = _tolerance_at(evidence, reference.value, tie.se)
         verdict: Verdict = "no_signal"
         if signal[0].status != "flagged":
-            verdict = _verdict(metric, entry, leaders[candidate.family], level, allowed)
-        return replace(candidate, verdict=verdict, bias_gap=train - level, variance_gap=cv - train)
+            verdict = _verdict(metric, entry, leaders[candidate.family], level, allowed[at], drift)
+        # Where the signal is weak, a gap too small for a lead can still cost much of it. That is no tie.
+        faulted = verdict not in ("just_right", "no_signal") and reference.source == "best"
+        standing: Standing = "behind" if faulted and tie.standing == "tied" else tie.standing
+        train, cv = (float(metric.as_loss(value)) for value in (candidate.train, candidate.cv))
+        candidates[at] = replace(
+            candidate,
+            verdict=verdict,
+            bias_gap=train - level,
+            variance_gap=cv - train,
+            standing=standing,
+            tied_with_best=TIED[standing],
+        )
+    own_drift = float(np.minimum(drift, max(candidates[evidence.chosen].variance_gap, 0.0)))
+    return Verdicts(candidates, reference, allowed[evidence.chosen], signal + findings, own_drift)
 
-    return Verdicts([judged(entry) for entry in evidence.entries], reference, allowed, signal + findings)
 
+def tolerance(gain: float, error: float, se: float) -> float:
+    """How far from the reference is near enough, given its `gain` on the trivial predictor and its own `error`.
 
-def tolerance(gain: float, se: float) -> float:
-    """How far from the reference is near enough, given its `gain` on the trivial predictor. Either may be NaN.
-
-    >>> tolerance(100.0, 1.0), tolerance(100.0, 4.0), tolerance(100.0, 40.0)
-    (5.0, 8.0, 50.0)
+    >>> tolerance(100.0, 80.0, 1.0), tolerance(100.0, 30.0, 1.0), tolerance(100.0, 30.0, 4.0), tolerance(100.0, 9, 40)
+    (5.0, 3.0, 8.0, 50.0)
     """
-    noise = TOLERATED_ERRORS * se if math.isfinite(se) else 0.0
-    if not math.isfinite(gain):
-        return float(noise)
-    return float(max(0.0, min(max(LEAST_TOLERANCE * gain, noise), MOST_TOLERANCE * gain)))
+    usual = np.fmin(USUAL_TOLERANCE * gain, TOLERATED_SHARE * error)
+    return float(np.fmax(np.fmin(np.fmax(usual, TOLERATED_ERRORS * se), MOST_TOLERANCE * gain), 0.0))
 
 
-def _verdict(metric: Metric, entry: Entry, leader: Entry, level: float, allowed: float) -> Verdict:
+def _tolerance_at(evidence: Evidence, level: float, se: float) -> float:
+    metric = evidence.scorer.metric
+    gain = float(metric.as_loss(evidence.trivial.cv - level))
+    return max(tolerance(gain, error_in(metric, level), se), rounding(evidence))
+
+
+def _verdict(metric: Metric, entry: Entry, leader: Entry, level: float, allowed: float, drift: float) -> Verdict:
     train, cv = metric.as_loss(entry.candidate.train), metric.as_loss(entry.candidate.cv)
     if cv - level <= allowed:
         return "just_right"
@@ -81,7 +118,11 @@ def _verdict(metric: Metric, entry: Entry, leader: Entry, level: float, allowed:
         return "overfit" if _is_richer(metric, entry, leader) else "underfit"
     if _interpolates(entry) or math.isnan(train):
         return "unclear"
-    return "underfit" if train - level > cv - train else "overfit"
+    drift = 0.0 if math.isnan(drift) else min(drift, max(cv - train, 0.0))
+    variance = cv - train - drift
+    if train - level > variance and not (drift > 0 and train - level <= allowed):
+        return "underfit"
+    return "unclear" if drift > variance else "overfit"
 
 
 def _is_richer(metric: Metric, entry: Entry, leader: Entry) -> bool:
@@ -109,25 +150,39 @@ def _interpolates(entry: Entry) -> bool:
     return type(last).__name__.startswith(USERS_FORESTS)
 
 
-def _reference(
-    metric: Metric, baseline: float | None, best: Candidate, trivial: Candidate
-) -> tuple[Reference, list[Finding]]:
+def _reference(evidence: Evidence, best_rows: PairedRows, probes: Sequence[Probe]) -> tuple[Reference, list[Finding]]:
+    metric, baseline, trivial = evidence.scorer.metric, evidence.baseline, evidence.trivial
     if baseline is None:
-        return Reference(best.cv, "best"), []
+        return _best_found(evidence, best_rows, probes), []
     facts = {"baseline": baseline, "trivial": trivial.cv, "metric": metric.name}
     if metric.as_loss(baseline) >= metric.as_loss(trivial.cv):
         finding = Finding("baseline_unusable", "flagged", None, worded("baseline_unusable", facts), facts)
-        return Reference(best.cv, "best"), [finding]
+        return _best_found(evidence, best_rows, probes), [finding]
     finding = Finding("baseline_unusable", "passed", None, worded("baseline_used", facts), facts)
     return Reference(baseline, "user"), [finding]
 
 
-def _test_signal(evidence: Evidence) -> Finding:
+def _best_found(evidence: Evidence, best_rows: PairedRows, probes: Sequence[Probe]) -> Reference:
+    """The first probe that is clearly better than the best candidate, unless only a later one is far ahead."""
+    metric, best = evidence.scorer.metric, evidence.entries[evidence.best].candidate.cv
+    ahead = [probe for probe in probes if metric.as_loss(best - probe.cv) > rounding(evidence)]
+    clear = [probe for probe in ahead if best_rows.lead(probe.out_of_fold, len(probes), (best, probe.cv)).is_gain]
+    far = [probe for probe in clear if metric.as_loss(best - probe.cv) > _tolerance_at(evidence, probe.cv, 0.0)]
+    return next((Reference(probe.cv, "probe", probe.name) for probe in (*far, *clear)), Reference(best, "best"))
+
+
+def _test_signal(evidence: Evidence, probes: Sequence[Probe]) -> Finding:
+    """The best candidate is tested and, if it fails, the best probe."""
     metric, best = evidence.scorer.metric, evidence.entries[evidence.best].candidate
     contest = Contest(evidence.scorer, evidence.data, evidence.folds.validation_rows, evidence.trivial_out_of_fold)
     others = [partial(evidence.out_of_fold, i) for i, e in enumerate(evidence.entries) if is_scored(e.candidate)]
-    tried = len(others) + sum(entry.candidate.status == "dropped" for entry in evidence.entries)
-    signal = contest.signal(evidence.out_of_fold(evidence.best), others, max(tried, 1), evidence.seed)
+    tried = max(len(others) + sum(entry.candidate.status == "dropped" for entry in evidence.entries), 1)
+    signal = contest.signal(evidence.out_of_fold(evidence.best), others, tried, evidence.seed)
     if metric.as_loss(best.cv) >= metric.as_loss(evidence.trivial.cv):
         signal = replace(signal, found=False)
+    probe = min(probes, key=lambda probe: metric.as_loss(probe.cv), default=None)
+    if not signal.found and probe and metric.as_loss(probe.cv) < metric.as_loss(evidence.trivial.cv):
+        by_probe = contest.signal(probe.out_of_fold, [], PROBE_SETTINGS * len(probes), evidence.seed)
+        if by_probe.found:
+            return probe_signal_finding(by_probe, probe.name, best.name)
     return signal_finding(signal, best.name, metric.name)

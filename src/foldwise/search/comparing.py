@@ -1,35 +1,12 @@
 """Whether one candidate's lead over another is more than the folds' noise."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
 from foldwise.core.results.common import Comparison
-from foldwise.core.results.selection import Candidate
 from foldwise.metrics.inference import adjusted, compare
 from foldwise.search.choosing import Choice, family_leaders
 from foldwise.search.fold_tests import corrected_t
 from foldwise.search.trials import Contender, CrossValidation
-
-TIE_LEVEL = 0.05
-
-
-def with_ties(choice: Choice, seed: int) -> list[Candidate]:
-    """The candidates, each marked with whether it can be told from the best."""
-    best = choice.contenders[choice.best]
-
-    def tied(contender: Contender) -> bool | None:
-        if not contender.ok or contender is best:
-            return contender is best or None
-        a, b = contender.candidate, best.candidate
-        # A paired standard error is at most the sum of the two, so the costly test over rows can often be spared.
-        if _over_rows(contender, choice.validation) and abs(a.cv - b.cv) > 2 * (a.se + b.se):
-            return False
-        p_value = _compared(contender, best, choice.validation, seed).p_value
-        return None if math.isnan(p_value) else p_value >= TIE_LEVEL
-
-    return [replace(contender.candidate, tied_with_best=tied(contender)) for contender in choice.contenders]
 
 
 def comparisons(choice: Choice, seed: int) -> list[Comparison]:

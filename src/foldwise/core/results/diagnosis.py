@@ -18,6 +18,8 @@ class Reference:
 
     value: float
     source: Literal["user", "best", "probe"]
+    # The probe's name.
+    model: str | None = None
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,9 @@ class Departures:
         return np.asarray(self.band_variance @ (in_band * (1 - in_band / self.band_rows[:, None])))
 
     def variance_of_sum(self, inside: Bools) -> float:
-        return float(self.variance_of_sums(np.bincount(self.band, inside, len(self.band_rows))[:, None])[0])
+        return float(
+            self.variance_of_sums(np.bincount(self.band, inside, len(self.band_rows)).astype(np.float64)[:, None])[0]
+        )
 
     def toward(self, inside: Bools) -> Self:
         """Residuals turned so that those of the segment are the high ones."""

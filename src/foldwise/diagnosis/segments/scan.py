@@ -100,7 +100,9 @@ class Scan:
         """One condition of the strongest coarse pair."""
         sizes = self.cells @ like.worth[self.coarse_rows].astype(np.float32)
         sums = values[:, self.coarse_rows] @ self.cells.T
-        return np.asarray(self.cell_anchor[strength(sums, sizes, like, self.least_rows).argmax(axis=1)])
+        return np.asarray(
+            self.cell_anchor[strength(sums, sizes.astype(np.float64), like, self.least_rows).argmax(axis=1)]
+        )
 
     def _inside(self, conditions: Ints) -> Bools:
         codes = self.codes[self.owner[conditions]]

@@ -24,7 +24,7 @@ from foldwise.metrics.own import declared_name
 from foldwise.metrics.registry import find_metric
 from foldwise.models.estimator import Model, model_from
 from foldwise.search.choosing import Choice, Procedure, choose
-from foldwise.search.comparing import comparisons, with_ties
+from foldwise.search.comparing import comparisons
 from foldwise.search.execution.jobs import Hooks, Runner
 from foldwise.search.headline import corrected, nested
 from foldwise.workflows.evaluate import score_sample
@@ -183,8 +183,8 @@ def _split_checks(train: Dataset, test: Dataset | None, choice: Choice, so_far: 
 def _evidence(partition: Partition, choice: Choice, options: SelectOptions) -> Evidence:
     validation, contenders = choice.validation, choice.contenders
     entries = [
-        Entry(candidate, contender.complexity, contender.trial.grid if contender.trial else None, contender.setting)
-        for candidate, contender in zip(with_ties(choice, options.seed), contenders, strict=True)
+        Entry(each.candidate, each.complexity, each.trial.grid if each.trial else None, each.setting)
+        for each in contenders
     ]
     return Evidence(
         data=validation.data,
