@@ -61,6 +61,7 @@ IDENTIFIERS = {
     "remark": lambda n: ["fine" if i % 4 else f"the secret parcel {i} came late" for i in n],
     "reference": lambda n: ["N/A" if i % 3 else f"secret{i}" for i in n],
     "invoice_no": lambda n: n * 37,
+    "phone": lambda n: 13_800_000_000 + n * 7919,
     "user_id": lambda n: n // 5,
     "invoice": lambda n: n,
 }
@@ -133,8 +134,8 @@ class TestLevels:
     def test_a_level_without_usable_rows_passes_no_gate(self):
         weightless = fw.drift(staff(0, w=1), staff(1, w=np.arange(ROWS) < 1000), by="job", weight="w", require="psi<99")
         new = fw.drift(staff(0), staff(1, ("clerk", "cook")), by="job", require="psi<99")
-        for result, level in ((weightless, "pilot"), (new, "cook")):
-            assert [each.level for each in result.requirements if not each.holds] == [level]
+        for result, levels in ((weightless, ["pilot"]), (new, ["cook", "pilot"])):
+            assert [each.level for each in result.requirements if not each.holds] == levels
             assert ("empty_level", "job") in flagged(result)
         assert ("level_vanished", "job") in flagged(new)
 

@@ -66,7 +66,7 @@ def _numbers_rows(name: str, before: Tallies, after: Tallies) -> bool:
     if len(first) < LEAST_ROWS or (first != np.round(first)).any():
         return False
     distinct = len(np.unique(first))
-    if distinct >= DISTINCT_SHARE * len(first) and may_name_a_key(name):
+    if distinct >= DISTINCT_SHARE * len(first) and (may_name_a_key(name) or _PERSONAL_NAME.search(name)):
         return True
     if distinct > MOST_NAMED_LEVELS and names_a_key(name):
         return True

@@ -52,6 +52,8 @@ class Levels:
     against: Against = "whole"
     reason: str = ""
     findings: list[Finding] = field(default_factory=list)
+    # Some levels that only the reference has, where levels are compared with themselves.
+    vanished: list[str] = field(default_factory=list)
 
     def codes(self, cells: Column) -> Ints:
         """Each row's position in `names`, or `len(names)` for a level that only the reference has."""
@@ -99,6 +101,7 @@ def find_levels(reference: DriftSample, current: DriftSample, asked: str | None)
             levels.compare_with("whole", "lacking")
         else:
             levels.compare_with("level", "level")
+            levels.vanished = vanished
             if vanished:
                 message = say(
                     "drift.level_vanished", column=quoted(levels.column), levels=listing(map(quoted, vanished))

@@ -74,7 +74,7 @@ def run_drift(options: DriftOptions) -> DriftResult:
         by=by,
         against=levels.against if levels else None,
         against_reason=levels.reason if levels else None,
-        requirements=_requirements(options, whole, by),
+        requirements=_requirements(options, whole, by, levels.vanished if levels else []),
     )
 
 
@@ -225,10 +225,14 @@ def _counts(sums: Floats, tallies: Tallies, sample: SampleCounter, levels: slice
     return Counts(sums[levels].sum(axis=0), rows, squares, *tallies.extent(levels))
 
 
-def _requirements(options: DriftOptions, whole: dict[str, Stability], by: list[LevelStability]) -> list[Requirement]:
+def _requirements(
+    options: DriftOptions, whole: dict[str, Stability], by: list[LevelStability], vanished: list[str]
+) -> list[Requirement]:
+    parts = [(None, whole), *((each.level, each.columns) for each in by)]
+    parts += [(level, dict.fromkeys(whole, undefined(say("drift.no_rows")))) for level in vanished]
     return [
         Requirement(condition.text, name, level, value := getattr(stability, condition.metric), condition.holds(value))
         for condition in conditions(options.require)
-        for level, columns in [(None, whole), *((each.level, each.columns) for each in by)]
+        for level, columns in parts
         for name, stability in columns.items()
     ]
