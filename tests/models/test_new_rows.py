@@ -140,3 +140,10 @@ def test_the_profile_holds_no_cell_of_an_identifier():
     stored = np.concatenate([np.ravel(each) for each in (profile.typical, *vars(profile.ranges).values())])
     assert not np.isin(table.loan_id, stored).any()
     assert np.isin(table.income, stored).any()
+
+
+def test_a_column_that_was_empty_in_training_may_later_hold_anything():
+    model = fw.select(loans(0).assign(promo=None), "y", alpha=0.01, **QUICK).model
+    expected = model.predict(loans(1).assign(promo=None))
+    for cell in ("spring", 12.5, pd.Timestamp("2024-01-01")):
+        assert model.predict(loans(1).assign(promo=cell)) == pytest.approx(expected)

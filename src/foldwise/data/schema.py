@@ -32,9 +32,13 @@ class Feature:
     # How training wrote it, for new rows that could be read in two ways.
     decimal: str | None = None
     date_order: str | None = None
+    # Training had no value in it, so it has no known kind, and whatever new rows hold there counts as missing.
+    was_empty: bool = False
 
     def encode(self, column: Column) -> Floats:
         """One column as numbers."""
+        if self.was_empty:
+            return np.full(len(column.cells), np.nan)
         if self.kind == "category":
             return self.match(column)[0]
         column = column.like(self.decimal, self.date_order)
@@ -134,6 +138,8 @@ def _learn(table: Table, name: str, coded: bool) -> Feature:
     if name in table.matrix_names and not coded:
         return Feature(name, "number")
     column = table.column(name)
+    if not coded and column.is_empty():
+        return Feature(name, "number", was_empty=True)
     kind = "category" if coded else column.kind()
     if kind != "category":
         if column.cells.dtype == pl.String:
