@@ -78,7 +78,12 @@ def test_measurements_with_units_are_not_levels():
 
 def test_a_scale_with_an_open_end_is_levels():
     assert column(*["<1", "1", "2", "3", "4+", "NA"] * 5).kind("c") == "category"
-    for cells in (["1", "2+", "3"] * 5, ["1", "2", "3+"], ["10", "20", "<5"] * 5, [*map(str, range(40)), "40+"] * 5):
+    for cells in (
+        ["1", "2", "3+"],
+        ["1", "2"] * 9 + ["tow"],
+        ["1.5", "2,5", "3.5"] * 5,
+        [*map(str, range(40)), "40+"] * 5,
+    ):
         with pytest.raises(InputError, match="mostly numbers"):
             column(*cells).kind("c")
 
@@ -135,7 +140,7 @@ def test_dates_as_people_write_them(moment, form, clock):
         "14. 1. 1970 18:00",
         "19700114T180000",
         "1/14/1970 6:00 p.m.",
-        "1970-01-14 18:00:00 CST",
+        "1970-01-14 12:00:00 CST",
     ],
 )
 def test_moments_as_programs_write_them(cell):

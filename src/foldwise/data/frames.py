@@ -1,8 +1,12 @@
 """pandas, Arrow and NumPy objects as Polars columns, sharing their memory where the types allow."""
 
 import datetime
+import importlib
+import json
+import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -14,6 +18,26 @@ from foldwise.core.words import say
 from foldwise.data.cells.spelling import matching_names, quoted
 
 MAX_COLUMNS = 100_000
+
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+
+
+@contextmanager
+def any_zone() -> Iterator[None]:
+    """Let Polars take a zone that is an offset, such as +05:30. It otherwise fails on the whole table."""
+    before, os.environ[_ANY_ZONE] = os.environ.get(_ANY_ZONE, "0"), "1"
+    try:
+        yield
+    finally:
+        os.environ[_ANY_ZONE] = before
+
+
+def needed(module: str, subject: str) -> Any:
+    """A library that only some types of column call for."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(say("data.needs_library", subject=subject, library=module.partition(".")[0])) from None
 
 
 def library_of(value: object) -> str:
@@ -36,8 +60,7 @@ def wanted_names(names: Sequence[str], columns: Iterable[object] | None) -> list
     """Those of `names` that any of `columns` could mean; all, if none are named."""
     if columns is None:
         return list(names)
-    known = set(names)
-    asked = [column for column in columns if isinstance(column, str)]
+    known, asked = set(names), [column for column in columns if isinstance(column, str)]
     wanted = {name for column in asked for name in ([column] if column in known else matching_names(column, names))}
     return [name for name in names if name in wanted]
 
@@ -59,9 +82,12 @@ def as_series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.DataFrame) and values.width == 1:
         values = values.to_series()
     if isinstance(values, pl.Series):
-        return values.alias(name)
+        return _from_polars(name, values).alias(name)
     if library == "pyarrow":
-        return pl.Series(values).alias(name)
+        # Polars has no such wide decimals. Through text, 0.1 is the float that a CSV file would give.
+        is_wide = str(values.type).startswith("decimal256")
+        with any_zone():
+            return as_series(name, pl.Series(values.cast("string").cast("float64") if is_wide else values))
     if library == "pandas" and values.ndim == 1:
         return _from_pandas(name, values)
     if isinstance(values, np.ma.MaskedArray):
@@ -75,18 +101,33 @@ def as_series(name: str, values: Any) -> pl.Series:
     return _from_numpy(name, array)
 
 
+def _from_polars(name: str, cells: pl.Series) -> pl.Series:
+    kind = cells.dtype
+    if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
+        return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    if not isinstance(kind, pl.Extension):
+        return cells
+    if kind.ext_name() != "pandas.period":
+        return cells.ext.storage()
+    ordinals = cells.ext.storage().fill_null(np.iinfo(np.int64).min).to_numpy()
+    return _from_pandas(
+        name, needed("pandas", name).PeriodIndex.from_ordinals(ordinals, **json.loads(kind.ext_metadata() or ""))
+    )
+
+
 def _from_pandas(name: str, values: Any) -> pl.Series:
     kind = values.dtype
     if isinstance(kind, np.dtype):
         return _from_numpy(name, np.asarray(values))
     values = getattr(values, "array", values)
-    if kind.name == "category":
-        codes = pl.Series(values.codes).cast(pl.Int64).replace(-1, None)
-        return _from_pandas(name, values.categories).gather(codes)
+    if kind.name == "category" or kind.name.startswith("period"):
+        codes, distinct = (values.codes, values.categories) if kind.name == "category" else values.factorize()
+        distinct = distinct if kind.name == "category" else distinct.astype(str)
+        return as_series(name, distinct).gather(pl.Series(codes).cast(pl.Int64).replace(-1, None))
     if getattr(kind, "tz", None) is not None:
         return pl.Series(values.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC").alias(name)
     if getattr(kind, "storage", None) == "pyarrow":
-        return pl.Series(values.__arrow_array__()).alias(name)
+        return as_series(name, values.__arrow_array__())
     if kind.kind in "iufb" and hasattr(kind, "numpy_dtype"):
         filled = values.to_numpy(dtype=kind.numpy_dtype, na_value=kind.numpy_dtype.type(0))
         return pl.Series(name, filled).scatter(np.flatnonzero(values.isna()), None)
@@ -110,7 +151,7 @@ def _from_objects(name: str, cells: list[Any]) -> pl.Series:
     kinds = set(map(type, cells))
     if kinds - {str, int, bool, type(None)}:
         try:
-            cells = [None if _is_absent(cell) else _python_value(cell) for cell in cells]
+            cells = list(map(_python_value, cells))
         except UnicodeError:
             raise InputError(say("data.bytes_not_text", column=quoted(name))) from None
         kinds = set(map(type, cells))
@@ -125,10 +166,8 @@ def _from_objects(name: str, cells: list[Any]) -> pl.Series:
 
 
 def _python_value(cell: Any) -> Any:
-    if isinstance(cell, bytes):
-        return cell.decode()
-    return cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
-
-
-def _is_absent(cell: Any) -> bool:
-    return (isinstance(cell, float | np.floating) and cell != cell) or type(cell).__name__ in ("NAType", "NaTType")
+    if (isinstance(cell, float | np.floating) and cell != cell) or type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(cell, np.number | np.bool_ | np.str_):
+        return cell.item()
+    return cell.decode() if isinstance(cell, bytes) else cell

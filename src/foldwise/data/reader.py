@@ -1,35 +1,36 @@
 """One reader for every command: files, folders, standard input, frames and arrays."""
 
 import codecs
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import filterfalse
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.values import names as listed
 from foldwise.core.words import listing, say
-from foldwise.data import options
+from foldwise.data.cells.columns import usable_cells
+from foldwise.data.cells.labels import spellings_of
 from foldwise.data.cells.spelling import is_unnamed, matching_names, quoted
 from foldwise.data.files.delimited import BLOCK_CHARACTERS, read_delimited
-from foldwise.data.files.parquet import SAMPLE_ROWS, parquet_shape, read_parquet, row_bytes
-from foldwise.data.files.paths import File, find_files, is_path
+from foldwise.data.files.footers import refusing_footers
+from foldwise.data.files.parquet import Columnar
+from foldwise.data.files.paths import File, explaining, find_files
 from foldwise.data.files.workbook import read_sheet
 from foldwise.data.frames import frame_of, wanted_names
 from foldwise.data.in_memory import table_in_memory
-from foldwise.data.table import Source, Table
+from foldwise.data.table import Table
 
 # Reading a batch and making arrays of it takes a few times what its cells do.
 WORKING_COPIES = 4
 # Memory for a character of text: its copies while it is parsed, and a view for each short cell.
 BYTES_A_CHARACTER = 24
 # Rough ratios of size in memory to size on disk.
-EXPANSION = {"text": 4, "gzip": 16, "workbook": 12}
+EXPANSION = {"text": 4, "workbook": 12}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Reading:
     na: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "na", tuple(options.names(self.na)))
+        object.__setattr__(self, "na", tuple(listed(self.na)))
         if self.encoding is not None:
             try:
                 "a".encode(codecs.lookup(self.encoding).name)
@@ -50,20 +51,12 @@ class Reading:
 
     def among(self, *sources: Any) -> list["Reading"]:
         """A reading for each source, so that `sheet` and `encoding` need only apply to one of them."""
-        kinds = [_kinds(source) for source in sources]
-        sheets, texts = ["workbook" in found for found in kinds], [bool(found & {"text", "gzip"}) for found in kinds]
+        kinds = [{file.kind for file in find_files(source)} for source in sources]
+        unused = [set().union(*kinds) - own for own in kinds]
         return [
-            Reading(
-                self.encoding if is_text or not any(texts) else None,
-                self.sheet if is_book or not any(sheets) else None,
-                self.na,
-            )
-            for is_text, is_book in zip(texts, sheets, strict=True)
+            Reading(None if "text" in u else self.encoding, None if "workbook" in u else self.sheet, self.na)
+            for u in unused
         ]
-
-
-def _kinds(source: Any) -> set[str]:
-    return {file.kind for file in find_files(source)} if is_path(source) else set()
 
 
 def read_table(source: Any, reading: Reading = Reading(), columns: Iterable[object] | None = None) -> Table:
@@ -79,12 +72,29 @@ def read_table(source: Any, reading: Reading = Reading(), columns: Iterable[obje
         return tables[0]
     sources = {source: j for j, source in enumerate(dict.fromkeys(table.sources[0] for table in tables))}
     parts = np.repeat([sources[t.sources[0]] for t in tables], list(map(len, tables))) if len(sources) > 1 else None
-    try:
-        cells = pl.concat([table.cells for table in tables], how="vertical_relaxed", rechunk=False)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(say("data.types_differ", source=str(source), error=str(error).partition("\n")[0])) from None
+    if all(table.cells.schema == tables[0].cells.schema for table in tables):
+        cells = pl.concat([table.cells for table in tables], rechunk=False)
+    else:
+        cells = frame_of(_joined(column) for column in zip(*(table.cells for table in tables), strict=True))
     lines = np.concatenate([table.lines for table in tables])
     return replace(tables[0], cells=cells, lines=lines, sources=tuple(sources), parts=parts)
+
+
+def _joined(parts: Sequence[pl.Series]) -> pl.Series:
+    """One column from parts of different types, in a type that loses nothing. Text holds what no other can."""
+    if len({part.dtype for part in parts}) == 1:
+        return pl.concat(parts)
+    usable = [usable_cells(part, ()) for part in parts]
+    usable = [part.fill_nan(None) if part.dtype.is_float() else part for part in usable]
+    kinds = [part.dtype for part in usable if part.count()]
+    if all(kind.is_temporal() for kind in kinds) and kinds:
+        return pl.concat([part.cast(pl.Datetime("us")) for part in usable]).alias(parts[0].name)
+    are_numbers = all(kind.is_numeric() or kind == pl.Boolean for kind in kinds) and pl.Float32 not in kinds
+    if are_numbers and not any((part.cast(pl.Float64).abs() >= 2**53).any() for part in usable):
+        common = kinds[0] if len(set(kinds)) == 1 else pl.Float64
+        return pl.concat([part.cast(common) for part in usable]).alias(parts[0].name)
+    spelt = (text.gather(pl.Series(codes).replace(-1, None)) for _, text, codes in map(spellings_of, usable))
+    return pl.concat(spelt).alias(parts[0].name)
 
 
 def read_batches(source: Any, reading: Reading, columns: Iterable[object] | None, budget_bytes: int) -> Iterator[Table]:
@@ -97,24 +107,22 @@ def read_batches(source: Any, reading: Reading, columns: Iterable[object] | None
 
 def estimated_bytes(source: Any, columns: Iterable[object] | None = None) -> int:
     """About what `read_table` would take in memory, without reading it all."""
-    if not is_path(source):
+    if not (files := find_files(source)):
         table = table_in_memory(source, columns)
         return int(table.cells.estimated_size()) + (0 if table.matrix is None else table.matrix.nbytes)
-    files = find_files(source)
-    size = float(sum(EXPANSION[file.kind] * file.path.stat().st_size for file in files if file.kind != "parquet"))
-    if parquet := [file for file in files if file.kind == "parquet"]:
-        rows = [parquet_shape(file)[1] for file in parquet]
-        size += sum(rows) * row_bytes(read_parquet(parquet[int(np.argmax(rows))], columns, 0, SAMPLE_ROWS))
-    return int(size)
+    with explaining(str(source)):
+        columnar = [Columnar(file, columns) for file in files if file.kind not in EXPANSION]
+        row_bytes = max(columnar, key=lambda part: part.rows).row_bytes() if columnar else 0
+    return int(sum(EXPANSION.get(f.kind, 0) * f.size for f in files) + row_bytes * sum(part.rows for part in columnar))
 
 
 def _tables(source: Any, reading: Reading, columns: Iterable[object] | None, budget: int | None) -> Iterator[Table]:
     hint = None if columns is None else [name for name in columns if isinstance(name, str)]
-    files = find_files(source) if is_path(source) else []
+    files = find_files(source)
     kinds = {file.kind for file in files}
     if reading.sheet is not None and "workbook" not in kinds:
         raise InputError(say("data.sheet_unused"))
-    if reading.encoding is not None and not kinds & {"text", "gzip"}:
+    if reading.encoding is not None and "text" not in kinds:
         raise InputError(say("data.encoding_unused"))
     if files:
         yield from _file_tables(files, str(source), reading, hint, budget)
@@ -122,7 +130,7 @@ def _tables(source: Any, reading: Reading, columns: Iterable[object] | None, bud
     table = table_in_memory(source, hint).with_na(reading.na)
     if not len(table) and not (source is None or (isinstance(source, Mapping) and not source)):
         raise InputError(say("data.no_rows", source=table.title))
-    step = len(table) if budget is None else _batch_rows(budget, row_bytes(table.cells) + 8 * len(table.matrix_names))
+    step = len(table) if budget is None else _batch_rows(budget, table.row_bytes)
     if step >= len(table):
         yield table
     else:
@@ -136,56 +144,34 @@ def _batch_rows(budget: int, bytes_a_row: float) -> int:
 def _file_tables(
     files: list[File], name: str, reading: Reading, hint: list[str] | None, budget: int | None
 ) -> Iterator[Table]:
-    shared = Table(pl.DataFrame(), np.empty(0, np.int64), "file", na=tuple(reading.na))
-    first: list[str] | None = None
-    rows = 0
+    shared, first = Table(pl.DataFrame(), np.empty(0, np.int64), "file", na=tuple(reading.na)), list[str]()
     for file in files:
-        with closing(_pieces(file, reading, hint, budget, shared.findings)) as pieces:
-            for cells, lines, source, names in pieces:
-                given = {key: value for key, value in file.partition.items() if key not in names}
-                names = [*names, *given]
-                if first is None:
-                    first = names
-                    shared.findings.extend(_unnamed_columns(names, source))
-                own = _align(names, first, file.name, files[0].name)
-                wanted = wanted_names(first, hint)
-                columns = [
-                    pl.repeat(given[own[key]], len(lines), dtype=pl.String, eager=True).alias(key)
-                    if own[key] in given
-                    else cells.get_column(own[key]).alias(key)
-                    for key in wanted
-                ]
-                unread = tuple(filterfalse(set(wanted).__contains__, first))
-                rows += len(lines)
-                if len(lines):
-                    yield replace(shared, cells=frame_of(columns), lines=lines, sources=(source,), unread=unread)
-    if not rows:
+        for piece in _pieces(file, reading, hint, budget):
+            columns = {key: pl.repeat(cell, len(piece), dtype=pl.String, eager=True) for key, cell in file.partition}
+            names = list(dict.fromkeys([*piece.cells.columns, *piece.unread, *columns]))
+            columns |= piece.cells.to_dict()
+            shared.findings.extend([*piece.findings, *([] if first else _unnamed_columns(piece))])
+            first = first or names
+            own = _align(names, first, file.name, files[0].name)
+            cells = {key: columns[own[key]].alias(key) for key in wanted_names(first, hint)}
+            unread = tuple(key for key in first if key not in cells)
+            yield replace(shared, cells=pl.DataFrame(cells), lines=piece.lines, sources=piece.sources, unread=unread)
+    if not first:
         raise InputError(say("data.no_rows", source=files[0].name if len(files) == 1 else name))
 
 
-def _pieces(
-    file: File, reading: Reading, hint: list[str] | None, budget: int | None, findings: list[Finding]
-) -> Generator[tuple[pl.DataFrame, Ints, Source, list[str]], None, None]:
-    """One file's cells, lines, source and names of all columns, piece by piece."""
-    try:
-        if file.kind == "parquet":
-            names, rows = parquet_shape(file)
-            sample = None if budget is None else read_parquet(file, hint, 0, SAMPLE_ROWS)
-            step = max(1, rows) if budget is None or sample is None else _batch_rows(budget, row_bytes(sample))
-            for start in range(0, rows, step):
-                lines = np.arange(start + 1, min(start + step, rows) + 1)
-                yield read_parquet(file, hint, start, step), lines, Source(file.name), names
-        elif file.kind == "workbook":
-            cells, lines, source, noticed = read_sheet(file.path, file.name, reading.sheet)
-            findings.extend(noticed)
-            yield cells, lines, source, cells.columns
-        else:
+def _pieces(file: File, reading: Reading, hint: list[str] | None, budget: int | None) -> Iterator[Table]:
+    with explaining(file.name):
+        if file.kind == "text":
             size = BLOCK_CHARACTERS if budget is None else min(BLOCK_CHARACTERS, budget // BYTES_A_CHARACTER + 1)
-            zipped = file.kind == "gzip"
-            for cells, lines, source in read_delimited(file.path, file.name, reading.encoding, zipped, size):
-                yield cells, lines, source, cells.columns
-    except OSError as error:
-        raise InputError(say("data.unreadable", source=file.name, error=error.strerror or str(error))) from None
+            yield from refusing_footers(lambda: read_delimited(file, reading.encoding, size))
+        elif file.kind == "workbook":
+            yield from refusing_footers(lambda: filter(len, [read_sheet(file, reading.sheet)]))
+        else:
+            columnar = Columnar(file, hint)
+            yield from columnar.slices(
+                columnar.rows + 1 if budget is None else _batch_rows(budget, columnar.row_bytes())
+            )
 
 
 def _align(names: list[str], first: list[str], file: str, first_file: str) -> dict[str, str]:
@@ -198,11 +184,10 @@ def _align(names: list[str], first: list[str], file: str, first_file: str) -> di
     return own
 
 
-def _unnamed_columns(names: list[str], source: Source) -> list[Finding]:
+def _unnamed_columns(table: Table) -> list[Finding]:
     """An unnamed column after a named one is no index, so the user may have expected it to be used."""
-    start = next((j for j, name in enumerate(names) if not is_unnamed(name)), len(names))
     return [
-        Finding("unnamed_column", "flagged", name, say("data.unnamed_column", source=source.name, name=name))
-        for name in names[start:]
+        Finding("unnamed_column", "flagged", name, say("data.unnamed_column", source=table.title, name=name))
+        for name in dropwhile(is_unnamed, table.cells.columns)
         if name.startswith("Unnamed") and is_unnamed(name)
     ]

@@ -20,6 +20,10 @@ from foldwise.data.digest import Digest
 from foldwise.data.frames import as_series, frame_of, is_categorical
 
 Origin = Literal["file", "pandas", "polars", "arrow", "numpy"]
+# What stands in a sheet's cell for a formula that was saved without its value.
+UNSAVED = "#FORMULA WITHOUT VALUE"
+# Polars keeps a view of this many bytes for each string, beside its text.
+STRING_VIEW_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Source:
     # Whether every cell was read as text, whatever it holds.
     untyped: bool = False
     decimal_hint: str | None = "."
+
+    def place(self, line: int) -> Text:
+        """A line of a file or a row of a frame, in words."""
+        return say(f"data.{self.unit}_of" if self.name else "data.row", line=line, source=self.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +85,13 @@ class Table:
     @cached_property
     def frame(self) -> pl.DataFrame:
         """The user's own cells: all strings for a text file or a sheet."""
-        if self.matrix is None:
-            return self.cells
-        return frame_of(map(self._cells_of, self._all_names))
+        return self.cells if self.matrix is None else frame_of(map(self._cells_of, self._all_names))
+
+    @property
+    def row_bytes(self) -> float:
+        """About what one row takes in memory, with its line number."""
+        views = STRING_VIEW_BYTES * self.cells.dtypes.count(pl.String())
+        return 8 + views + 8 * len(self.matrix_names) + self.cells.estimated_size() / max(1, len(self))
 
     @property
     def title(self) -> str:
@@ -96,9 +108,8 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column's name."""
-        if name in self._all_names:
-            return name
-        return resolve_name(str(name), [*self._all_names, *self.unread], self.title)
+        names = self._all_names
+        return name if name in names else resolve_name(str(name), [*names, *self.unread], self.title)
 
     def take(self, rows: Ints | Bools | Sequence[int]) -> "Table":
         """Only these rows, given by position or as a mask."""
@@ -149,6 +160,8 @@ class Table:
             coded=name in self.coded,
         )
         if column.cells.dtype == pl.String:
+            if self.origin == "file" and len(rows := (column.cells == UNSAVED).arg_true()):
+                raise column.refusal("data.unsaved_formula", rows[0])
             self._columns[name] = column
         return column
 
@@ -193,9 +206,7 @@ class Table:
 
     def times(self, name: str) -> Floats:
         """Numbers as they are, or dates as days since 1970; NaN where missing."""
-        column = self.column(name)
-        column = replace(column, coded=False) if column.coded else column
-        return column.numbers() if column.is_numeric() else column.days()
+        return self.column(name).times()
 
     def digest(self) -> str:
         """A fingerprint of the names and cells."""
@@ -213,9 +224,4 @@ def merged_finding(name: str, labels: Labels) -> Finding:
 
 
 def _place(sources: tuple[Source, ...], parts: Ints | None, lines: Ints, row: int) -> Text:
-    return place_in(sources[0 if parts is None else parts[row]], int(lines[row]))
-
-
-def place_in(source: Source, line: int) -> Text:
-    """A line of a file or a row of a frame, in words."""
-    return say(f"data.{source.unit}_of", line=line, source=source.name) if source.name else say("data.row", line=line)
+    return sources[0 if parts is None else parts[row]].place(int(lines[row]))

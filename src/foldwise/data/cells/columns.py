@@ -1,6 +1,8 @@
 """One column of a table, read as numbers, dates or labels. What cannot be read is refused with its place."""
 
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -8,20 +10,36 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import Text, say
-from foldwise.data.cells.dates import may_be_year_first, parse_dates, typed_days
+from foldwise.data.cells.dates import CLOCK_SIGN, may_be_year_first, parse_clocks, parse_dates, typed_days
 from foldwise.data.cells.distinct import Parsed, anonymous
-from foldwise.data.cells.numerals import has_unit, is_open_scale, parse_numbers
-from foldwise.data.cells.spelling import is_missing_word, label_keys, only_missing, quoted
+from foldwise.data.cells.numerals import has_unit, is_lettered_code, parse_numbers
+from foldwise.data.cells.spelling import is_missing_word, label_keys, only_missing, quoted, trimmed
 
 Kind = Literal["number", "date", "category"]
 
-# Up to this many different values such as "36 months" are levels; more are measurements.
-MOST_LEVELS_WITH_UNITS = 20
-# The first rows are enough to show that most columns have more.
+# Up to this many different values such as "36 months" or "3+" can be levels; more are measurements.
+MOST_LEVELS = 20
+# What stands in fewer rows may be a typo.
+LEAST_REPEATS, LEAST_CODES = 3, 5
+# The first rows are enough to rule out most readings.
 GLANCE_ROWS = 1000
+
+_STEP = r"^([<>]=?|[≤≥])? ?\d+ ?(\+|or more|or less|or fewer|及?以[上下]|[-–:] ?\d+)?$"
+_MONTH_DOT_YEAR = r"^(0[1-9]|1[0-2])\.(19|20)\d\d$"
+# Spellings that could be something else, in a column that is not known to be a time.
+_TIME_SPELLINGS = {
+    r"^(\d\d?)\.?((?:19|20)\d\d)$": "$1/$2",
+    r"^(\d\d?)(\d\d)((?:19|20)\d\d)$": "$1/$2/$3",
+    r"^((?:19|20)\d\d)\.(\d\d?)$": "$1/$2",
+    r"(?i)^(?:w|wk|week|day|m|month|q|period|year|fy)[ _]?(\d+)$|^第?(\d+)[天周月期年]$": "$1$2",
+}
+_CYCLES = (
+    "jan|一月 feb|二月 mar|三月 apr|四月 may|五月 jun|六月 jul|七月 aug|八月 sep|九月 oct|十月 nov|十一月 dec|十二月",
+    "mon|..?一 tue|..?二 wed|..?三 thu|..?四 fri|..?五 sat|..?六 sun|..?[日天]",
+)
 
 
 class UnclearError(InputError):
@@ -52,15 +70,16 @@ class Column:
 
     def like(self, decimal: str | None, date_order: str | None) -> "Column":
         """This column, read as another was wherever its own file leaves the way open."""
-        if self.cells.dtype != pl.String or (decimal or date_order) is None:
-            return self
         hints = (self.decimal_hint or decimal, self.order_hint or date_order)
-        same = hints == (self.decimal_hint, self.order_hint)
+        same = self.cells.dtype != pl.String or hints == (self.decimal_hint, self.order_hint)
         return self if same else replace(self, decimal_hint=hints[0], order_hint=hints[1])
 
     @cached_property
     def as_numbers(self) -> Parsed:
-        return parse_numbers(self.cells, self.decimal_hint, self.style.decimal)
+        numbers = parse_numbers(self.cells, self.decimal_hint, self.style.decimal)
+        if not self.cells.gather(numbers.stray[:GLANCE_ROWS]).str.contains(CLOCK_SIGN).any():
+            return numbers
+        return max(numbers, parse_clocks(self.cells, self.style.date_order or self.order_hint), key=lambda p: p.lead)
 
     @cached_property
     def as_dates(self) -> Parsed:
@@ -76,19 +95,17 @@ class Column:
         """Whether the column holds numbers. One that mostly does, but for stray text, is refused."""
         if self.coded or self.cells.dtype != pl.String:
             return self.cells.dtype.is_numeric() and not self.coded
-        if self.as_numbers.is_most and len(self.as_numbers.stray):
+        if self.as_numbers.lead > 0 and len(self.as_numbers.stray):
             raise self.stray("data.stray_text", self.as_numbers)
-        return self.as_numbers.is_most
+        return not len(self.as_numbers.stray) and self.kind() == "number"
 
     def kind(self) -> Kind:
         """What most cells are. Stray text among numbers or dates is refused."""
-        if self.coded:
+        if self.coded or self.cells.dtype == pl.Boolean:
             return "category"
         if self.cells.dtype != pl.String:
-            return "number" if self.is_numeric() else "date" if self.cells.dtype.is_temporal() else "category"
-        census = Census()
-        census.add(self)
-        return census.kind()
+            return "date" if self.cells.dtype.is_temporal() else "number"
+        return Census().add(self).kind()
 
     def numbers(self) -> Floats:
         """The column as finite numbers, NaN where missing. True and false are 1 and 0."""
@@ -103,37 +120,41 @@ class Column:
         return values
 
     def _text_numbers(self) -> Floats:
-        parsed = self.as_numbers
-        if len(parsed.stray):
-            keys = label_keys(self.cells)
-            if (keys.is_in(["true", "false"]) | is_missing_word(self.cells)).all():
-                return keys.replace_strict({"true": 1.0, "false": 0.0}, default=None).to_numpy()
-            raise self.stray("data.not_number", parsed)
-        if parsed.doubt is not None:
-            raise UnclearError(*self.refusal("data.decimal_unclear", parsed.doubt).args)
-        self.style.decimal = self.style.decimal or parsed.style
-        return parsed.values
+        if len(self.as_numbers.stray) and (flags := label_keys(self.cells)).is_in(["true", "false"]).any():
+            return replace(self, cells=flags.replace({"true": "1", "false": "0"})).numbers()
+        return self._accept(self.as_numbers, "data.not_number", "data.decimal_unclear")
 
     def days(self) -> Floats:
         """The column as days since 1970, NaN where missing."""
         if self.cells.dtype.is_temporal():
             return typed_days(self.cells)
         if self.cells.dtype != pl.String:
-            return replace(self, cells=self.cells.cast(pl.String)).days()
-        parsed = self.as_dates
-        if len(parsed.stray):
-            raise self.stray("data.not_date", parsed)
-        if parsed.doubt is not None:
-            raise UnclearError(*self.refusal("data.date_unclear", parsed.doubt).args)
-        if parsed.style and not self.style.date_order and (row := may_be_year_first(self.cells)) is not None:
+            return replace(self, cells=_as_time(self.cells).cast(pl.String).str.strip_suffix(".0")).days()
+        is_new_order = self.as_dates.order and not self.style.date_order
+        if is_new_order and (row := may_be_year_first(self.cells)) is not None:
             raise self.refusal("data.year_unclear", row)
-        self.style.date_order = self.style.date_order or parsed.style
+        return self._accept(self.as_dates, "data.not_date", "data.date_unclear")
+
+    def times(self) -> Floats:
+        """A column that is known to be a time: numbers as they are, and dates as days since 1970."""
+        column = replace(self, cells=_as_time(self.cells))
+        if column.cells.dtype == pl.String:
+            return column.numbers() if column.as_numbers.lead > 0 else column.days()
+        return column.days() if column.cells.dtype.is_temporal() else column.numbers()
+
+    def _accept(self, parsed: Parsed, stray: str, unclear: str) -> Floats:
+        """The values, unless a cell is stray or in doubt. Their style then holds for later batches."""
+        if len(parsed.stray):
+            raise self.stray(stray, parsed)
+        if parsed.doubt is not None:
+            raise UnclearError(*self.refusal(unclear, parsed.doubt).args)
+        self.style.decimal = self.style.decimal or parsed.decimal
+        self.style.date_order = self.style.date_order or parsed.order
         return parsed.values
 
     def refusal(self, key: str, row: int, **facts: object) -> InputError:
         """An error that quotes a cell and gives its place."""
-        cell = self.cells[row]
-        shown = "" if cell is None else quoted(cell)
+        shown = "" if self.cells[row] is None else quoted(self.cells[row])
         return InputError(say(key, column=quoted(self.name), cell=shown, place=self.place(row), **facts))
 
     def stray(self, key: str, parsed: Parsed) -> InputError:
@@ -146,47 +167,109 @@ class Census:
     """What a text column's cells are, counted over any number of batches, so that all its rows decide its kind."""
 
     def __init__(self) -> None:
-        self._rows = 0
         # By how many cells each reading leads, and the first cell that speaks against it.
-        self._leads = {"number": 0, "date": 0, "units": 0}
+        self._leads: Counter[str] = Counter()
         self._refusals: dict[str, InputError] = {}
-        self._spellings: set[str] = set()
+        # The rows of each spelling, counted until there are too many spellings for levels.
+        self._spellings: Counter[str] = Counter()
 
-    def add(self, column: Column) -> None:
+    def add(self, column: Column) -> "Census":
         """Count one batch."""
-        numbers, filled = column.as_numbers, column.cells.count()
-        self._rows += len(column.cells)
-        self._leads["number"] += numbers.lead
-        if len(self._spellings) <= MOST_LEVELS_WITH_UNITS:
-            few = column.cells.head(GLANCE_ROWS).drop_nulls().unique()
-            few = few if len(few) > MOST_LEVELS_WITH_UNITS else column.cells.drop_nulls().unique()
-            self._spellings.update(few.head(MOST_LEVELS_WITH_UNITS + 1))
+        cells, numbers, filled = column.cells, column.as_numbers, column.cells.count()
+        self._leads.update(number=numbers.lead, padded=_padded(cells, numbers), units=-filled, rows=filled)
+        if len(self._spellings) <= MOST_LEVELS:
+            counted = cells if cells.head(GLANCE_ROWS).n_unique() <= MOST_LEVELS + 1 else cells.head(GLANCE_ROWS)
+            self._spellings.update(dict(counted.drop_nulls().value_counts().head(MOST_LEVELS + 1).rows()))
         if not len(numbers.stray):
-            self._leads["date"] -= numbers.lead
-            self._leads["units"] -= filled
-            return
-        dates, with_unit = column.as_dates, has_unit(column.cells)
-        self._leads["date"] += dates.lead
-        self._leads["units"] += 2 * int(with_unit.sum()) - filled
+            are_months = _all_match(cells.head(GLANCE_ROWS), _MONTH_DOT_YEAR) and _all_match(cells, _MONTH_DOT_YEAR)
+            self._leads["date"] += numbers.lead if are_months else -numbers.lead
+            return self
+        dates, with_unit = column.as_dates, has_unit(cells)
+        self._leads.update(date=dates.lead, units=2 * int(with_unit.sum()))
+        if numbers.lead > -len(numbers.stray):
+            self._leads["lettered"] += int(is_lettered_code(cells.gather(numbers.stray)).sum())
         self._refusals.setdefault("number", column.stray("data.stray_text", numbers))
         if len(dates.stray):
             self._refusals.setdefault("date", column.stray("data.stray_date", dates))
         if with_unit.any():
             self._refusals.setdefault("units", column.refusal("data.units", int(with_unit.arg_true()[0])))
+        return self
 
     def kind(self) -> Kind:
         """What most cells are. Stray text among numbers or dates is refused, and so are measurements with units."""
+        if self._leads["padded"] >= min(LEAST_REPEATS, self._leads["rows"] // 4 + 1):
+            return "category"
         if "number" not in self._refusals:
-            return "number"
-        found = next((reading for reading, lead in self._leads.items() if lead > 0), None)
+            return "date" if self._leads["date"] > 0 else "number"
+        found = next((reading for reading in ("number", "date", "units") if self._leads[reading] > 0), None)
         if found == "date" and found not in self._refusals:
             return "date"
-        are_levels = len(self._spellings) <= MOST_LEVELS_WITH_UNITS and (
-            found == "units" or is_open_scale(self._spellings, self._rows)
-        )
-        if found is None or are_levels:
+        is_short = len(self._spellings) <= MOST_LEVELS
+        are_codes = found == "number" and (self._leads["lettered"] >= LEAST_CODES or (is_short and self._is_scale()))
+        if found is None or are_codes or (found == "units" and is_short):
             return "category"
         raise self._refusals[found]
+
+    def _is_scale(self) -> bool:
+        """Whether the steps repeat, and each that is no whole number is a range, or a word that repeats too."""
+        steps = pl.Series(list(self._spellings))
+        words = steps.str.contains(r"\pL") & (pl.Series(list(self._spellings.values())) >= LEAST_REPEATS)
+        fits = words | trimmed(steps).str.contains(_STEP) | is_missing_word(steps)
+        return fits.all() and self._leads["rows"] > LEAST_REPEATS * len(steps)
+
+
+def _padded(cells: pl.Series, numbers: Parsed) -> int:
+    """How many more whole numbers have leading zeros than are too short to have been padded."""
+    if numbers.decimal and not len(numbers.stray):
+        return 0
+    widths = cells.filter(cells.str.starts_with("0")).str.extract(r"^(0+[1-9][0-9]*) *$").str.len_bytes().drop_nulls()
+    return len(widths) and len(widths) - int(cells.str.contains(rf"^[0-9]{{1,{widths[0] - 1}}}$").sum())
+
+
+def _all_match(cells: pl.Series, pattern: str) -> bool:
+    return only_missing(cells.filter(~cells.str.contains(pattern)))
+
+
+def _as_time(cells: pl.Series) -> pl.Series:
+    """Times that would sort wrongly as numbers or pass for text, respelt: 01.2021, 31012021, Week 3, 2019/20."""
+    if cells.dtype.is_float():
+        # pandas reads 01.2021 as a number.
+        whole = cells * 1e4 if (cells.fill_nan(None) < 13).all() else cells
+        digits = whole.round().cast(pl.Int64, strict=False)
+        is_whole = ((whole - digits).abs() < 0.01).all()
+        return spelt if is_whole and (spelt := _as_time(digits)).dtype == pl.String else cells
+    if cells.dtype.is_temporal():
+        return cells
+    first = trimmed(cells.head(GLANCE_ROWS).cast(pl.String))
+    for pattern, usual in _TIME_SPELLINGS.items():
+        if _all_match(first, pattern) and _all_match(text := trimmed(cells.cast(pl.String)), pattern):
+            text = text.str.replace(pattern, usual)
+            if "/" not in usual or not len(parse_dates(text).stray):
+                return text
+    if cells.dtype == pl.String and _all_match(first, r"^\d{4}[-/–](\d\d){1,2}$"):
+        start, end = (part.cast(pl.Int64, strict=False) for part in (cells.str.head(4), cells.str.tail(2)))
+        return cells.str.head(4) if ((start + 1) % 100 == end).all() else cells
+    return cells
+
+
+def time_order(names: Sequence[str]) -> Ints:
+    """The order of levels in time: dates, periods, clock times, months or weekdays. Other levels stay as they are.
+
+    >>> time_order(["Q1 2024", "Q4 2023"]).tolist(), time_order(["Apr", "Feb", "Mar"]).tolist()
+    ([1, 0], [1, 2, 0])
+    """
+    for spelt in _CYCLES:
+        cycle = [re.compile(rf"(?i)\s*({step})[a-z]*\.?\s*") for step in spelt.split()]
+        places = [next((j for j, step in enumerate(cycle) if step.fullmatch(name)), -1) for name in names[:50]]
+        if len(places) == len(names) and -1 not in places:
+            return np.argsort(places, kind="stable")
+    try:
+        times = Column(
+            "", usable_cells(pl.Series(names, dtype=pl.String), ()), lambda row: say("data.the_table")
+        ).times()
+    except InputError:
+        return np.arange(len(names))
+    return np.argsort(times, kind="stable")
 
 
 def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:

@@ -1,59 +1,79 @@
-"""Dates and times as people write them, read as days since 1970 (in UTC, where a zone is given)."""
+"""Dates and periods as days since 1970 (in UTC, where a zone is given), and clock times and durations as seconds."""
+
+from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.data.cells.distinct import Parsed, distinct_cells
-from foldwise.data.cells.spelling import is_missing_word, trimmed
+from foldwise.data.cells.spelling import trimmed
 
 MICROSECONDS_A_DAY = 86_400_000_000
-# As in POSIX, a two-digit year from 69 is of the 1900s.
-CENTURY_PIVOT = 69
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:cut]: n for n, name in enumerate(_MONTHS.split(), 1) for cut in (3, 4, None)}
-_WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_CLOCK = (
-    r"(?:(?:t|,? |:)(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?)? ?(?<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
-)
-_YEAR = r"(?<year>\d{4}|\d\d)"
-_DAY = r"(?<day>\d\d?)(?:st|nd|rd|th)?"
-_NAMED_MONTH = r"(?<month>[a-z]{3,9})\.?"
-_UNAMBIGUOUS = (
-    r"(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)",
-    r"(?<year>(?:19|20)\d\d)[-/](?<month>0\d|1[0-2])(?<day>)",
-    r"(?<year>\d{4}) ?年 ?(?<month>\d\d?) ?月 ?(?:(?<day>\d\d?) ?[日号])?",
-    rf"{_DAY}\.?[-/ ]?{_NAMED_MONTH},?[-/ ]?{_YEAR}",
-    rf"{_NAMED_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
-    rf"{_NAMED_MONTH}[-/ ](?<year>\d{{4}})(?<day>)",
-    rf"(?<year>\d{{4}})[-/ ]{_NAMED_MONTH}[-/ ]{_DAY}",
-    rf"(?<year>\d{{4}})[-/ ]{_NAMED_MONTH}(?<day>)",
-    rf"{_NAMED_MONTH}-(?<year>\d\d)(?<day>)",
-    r"(?<month>0\d|1[0-2])[-/](?<year>(?:19|20)\d\d)(?<day>)",
-)
-# Other spellings, each rewritten to one that the patterns above read.
-_RESPELLINGS = {
+_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z")
+_FORMATS = ("%Y-%m-%d", "%Y-%B-%d", "%d-%B-%Y", "%B-%d-%Y", "%G-w-%V-%u")
+_ORDERS = {"day_first": "%d-%m-%Y", "month_first": "%m-%d-%Y"}
+# Hours east of Greenwich. Of the zones that share a name, CST is America's, as in e-mail, and IST is India's.
+_ZONES = {"HST": -10, "AKST": -9, "AKDT PST": -8, "PDT MST": -7, "MDT CST": -6, "CDT EST": -5, "EDT": -4, "BRT": -3}
+_ZONES |= {"Z UTC GMT WET": 0, "BST CET MEZ WEST": 1, "CEST MESZ EET SAST": 2, "EEST MSK": 3, "HKT SGT AWST": 8}
+_ZONES |= {"JST KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_OFFSETS = {"IST": 5.5} | {name: float(hours) for names, hours in _ZONES.items() for name in names.split()}
+
+# The tables below rewrite a spelling step by step, until it is one that a format reads.
+_MOMENT_STEPS = {
     r"\s+": " ",
-    r" ?(?:星期|周)[一二三四五六日天]": "",
-    r" ?(\d+)[时点](\d\d)分(\d\d)秒": " ${1}:${2}:${3}",
-    r" ?(\d+)[时点](\d\d)分": " ${1}:${2}",
-    r" ?上午 ?([0-9:]+)$": " ${1} am",
-    r" ?下午 ?([0-9:]+)$": " ${1} pm",
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? | ?(星期|周)[一二三四五六日天]|\[[a-z_/]+\]$| \([a-z ]+\)$": "",
+    r" ?(\d+)[时点](\d\d)分(?:(\d\d)秒)?": " $1:$2:$3",
+    r" ?上午 ?([0-9:]+)$": " $1 am",
+    r" ?下午 ?([0-9:]+)$": " $1 pm",
     r"([ap])\. ?m\.$": "${1}m",
-    r"^(\d+)\. (\d+)\. (\d+)\.?": "${1}.${2}.${3}",
-    r" (\d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [ap]m)?)$": " ${1}:${2}:${3}",  # Oracle
-    r"^([a-z]+ [a-z]+ \d+) (\d+:[0-9:]+(?: [a-z]+)?) (\d{4})$": "${1} ${3} ${2}",  # C's ctime
-    r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)": "${1}-${2}-${3}t${4}:${5}:${6}",
-    # A name such as CST stands for several zones, so the clock is taken as written.
-    r" (?:[ecmp][sd]t|ces?t|[bijk]st|ae[sd]t)$": "",
+    r" (\d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [ap]m)?)$": " $1:$2:$3",  # Oracle
+    r"^([a-z]+ \d+) (\d+:[0-9:]+(?: \S+)?) (\d{4})$": "$1 $3 $2",  # C's ctime
+    r"^(\d{8})t?(\d\d)(\d\d)(\d\d)": "$1 $2:$3:$4",
+    r"^(\d{4}[-/]\d\d?[-/]\d\d?)[t ](\d\d?)$": "$1 $2:00",
 }
-_ORDERS = {
-    "day_first": rf"(?<day>\d\d?)[-/.](?<month>\d\d?)[-/.]{_YEAR}",
-    "month_first": rf"(?<month>\d\d?)[-/.](?<day>\d\d?)[-/.]{_YEAR}",
+_MOMENT = (
+    r"^(?<date>.+?)(?:(?:[tT]|,? |:)(?<clock>(?:[01]?\d|2[0-4])(?::[0-9:.,]+(?: ?[apAP][mM])?| ?[apAP][mM]))"
+    r" ?(?:UTC|GMT)?(?:(?<hours>[+-]\d\d?):?(?<minutes>\d\d)?)? ?(?<zone>[A-Za-z][A-Za-z_/-]*)?)?$"
+)
+_DATE_STEPS = {
+    r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$": "$1",  # A week, as pandas writes it.
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)?$": "$1-$2-$3",
+    r"^([a-z]{3,} ?\d\d|\d{4}\.\d+|\d+( \d+)+|.*\d[-/.]{2}.*)$": "",  # Jan 24, 2024.5, 1 2 24, 3/-9/24: no sure dates.
+    r"(\d)(?:st|nd|rd|th)\b|^fy ?": "$1",
+    r"第?([1-4一二三四])季度?$|^([1-4])q": "q$1$2 ",
+    r"第? ?(\d+) ?周$|(?:week|wk|cw|kw) ?(\d+)": "w$1$2",
+    r"^(\d\d)[- ]?([qh]\d)$": "$2-$1",
+    r"^(\d{4})-?m(\d+)$": "$1-$2",
+    r"(\d)([a-z])|([a-z])(\d)": "$1$3-$2$4",
+    r"([a-z])(\d)": "$1-$2",
+    r"[-/.,:' 年月日号份년월일]+": "-",
+    r"-$": "",
+    r"\bsept\b": "sep",
+    r"\b(q-1|q一|h-1)\b": "jan",
+    r"\b(q-2|q二)\b": "apr",
+    r"\b(q-3|q三|h-2)\b": "jul",
+    r"\b(q-4|q四)\b": "oct",
+    # As in POSIX, a two-digit year from 69 is of the 1900s.
+    r"^((?:[a-z]+|\d\d?-[a-z]+|(?:[a-z]+|\d\d?)-\d\d?)-)(69|[7-9]\d)$": "${1}19$2",
+    r"^((?:[a-z]{3,}|\d\d?-[a-z]+|(?:[a-z]+|\d\d?)-\d\d?)-)(\d\d)$": "${1}20$2",
+    r"^([a-z]+|\d\d?|w-\d+)-(\d{4})$": "$2-$1",
+    r"^((?:19|20)\d\d-(?:\d\d?|w-\d+)|\d{4}-[a-z]+)$": "$1-1",
 }
-_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_CLOCK_STEPS = {
+    r"^(-)?p(?:(\d+)d)?(?:t(?:(\d+)h)?(?:(\d+)m)?(?:([0-9.]+)s)?)?$": "${1}0$2 days ${1}0$3:0$4:0$5",  # ISO 8601
+    r"^(?:(\d+)d ?)?(?:(\d+)h ?)?(?:(\d+)m(?:in)? ?)?(?:([0-9.]+)s)?$": "0$1 days 0$2:0$3:0$4",
+    r"^(\d+:\d\d[.,]\d+)$": "0:$1",
+    r"^(\d+) ?([ap]m)$": "$1:00$2",
+}
+_CLOCK = (
+    r"^(?:(?<days>-?\d+) days?,? ?)?(?<sign>[+-])?(?<hours>\d+):(?<minutes>[0-5]\d|0\d*)"
+    r"(?::(?<seconds>(?:[0-5]\d|60|0\d*)(?:[.,]\d+)?)?)? ?(?<half>[ap]m)?$"
+)
+# What sets a clock time or a duration apart from a number with one unit, such as 5m.
+CLOCK_SIGN = r"(?i)[0-9](:[0-9]{2}|[dhm] ?[0-9]+[hms]| ?[ap]m$)|^-?p[0-9]*(d|t[0-9])"
 
 
 def typed_days(cells: pl.Series) -> Floats:
@@ -62,53 +82,89 @@ def typed_days(cells: pl.Series) -> Floats:
 
 
 def parse_dates(cells: pl.Series, hint: str | None = None, settled: str | None = None) -> Parsed:
-    """Read text as dates.
+    """Read text as dates. A period stands for its first day.
 
     The order of day and month is `settled` by earlier rows, else shown by the cells, else the `hint`.
 
-    >>> parse_dates(pl.Series(["02/01/1970", "13/01/1970 12:00", "3 Jan 1970"])).values.tolist()
-    [1.0, 12.5, 2.0]
+    >>> parse_dates(pl.Series(["02/01/1970", "13/01/1970 12:00", "1970Q2"])).values.tolist()
+    [1.0, 12.5, 90.0]
     """
-    if cells.str.contains(r"^[0-9]{4}-").all():
-        for form in _ISO_FORMATS:
-            if cells.drop_nulls().head(1).str.to_datetime(form, strict=False).null_count() == 0:
-                moments = cells.str.to_datetime(form, strict=False, time_unit="us")
-                if moments.null_count() == cells.null_count():
-                    return Parsed(typed_days(moments))
+    for form in _ISO_FORMATS if cells.str.contains(r"^[0-9]{4}-").all() else ():
+        if cells.drop_nulls().head(1).str.to_datetime(form, strict=False).null_count() == 0:
+            moments = cells.str.to_datetime(form, strict=False, time_unit="us")
+            if moments.null_count() == cells.null_count():
+                return Parsed(typed_days(moments))
     distinct, codes = distinct_cells(cells)
-    return _parse_distinct(distinct, hint, settled).spread(codes)
-
-
-def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> Parsed:
-    days = np.full(len(cells), np.nan)
-    style = doubt = None
-    if cells.str.contains(r"\d\d").any():
-        text = trimmed(cells).str.normalize("NFKC").str.to_lowercase()
-        for spelling, usual in _RESPELLINGS.items():
-            text = text.str.replace_all(_ascii_digits(spelling), usual)
-        for pattern in _UNAMBIGUOUS:
-            unread = np.flatnonzero(np.isnan(days))
-            days[unread] = _read(text.gather(unread), pattern)
-        unread = np.flatnonzero(np.isnan(days))
-        days[unread], style, doubt = _read_either_order(text.gather(unread), hint, settled)
-        doubt = None if doubt is None else int(unread[doubt])
-    return Parsed(days, np.flatnonzero(np.isnan(days) & ~is_missing_word(cells).to_numpy()), style, doubt)
-
-
-def _read_either_order(text: pl.Series, hint: str | None, settled: str | None) -> tuple[Floats, str | None, int | None]:
-    """The days, the order taken, and a cell in doubt."""
-    readings = {order: _read(text, pattern) for order, pattern in _ORDERS.items()}
-    by_day, by_month = readings.values()
-    if np.array_equal(by_day, by_month, equal_nan=True):
-        return by_day, None, None
-    order = settled or hint
-    if not settled and not np.array_equal(np.isnan(by_day), np.isnan(by_month)):
-        order = min(readings, key=lambda name: np.count_nonzero(np.isnan(readings[name])))
+    if not distinct.str.contains(r"\d\d").any():
+        return Parsed.of(distinct, np.full(len(distinct), np.nan), codes)
+    text = _rewritten(trimmed(distinct).str.normalize("NFKC"), _MOMENT_STEPS)
+    parts = text.str.extract_groups(_ascii(_MOMENT)).struct.unnest()
+    dates, positions = distinct_cells(parts["date"].str.to_lowercase())
+    dates = _rewritten(dates, _DATE_STEPS)
+    dates = dates.set(~dates.str.contains("[0-9]{4}"), None)
+    known = [dates.str.to_date(form, strict=False) for form in _FORMATS]
+    readings = {
+        order: np.append(
+            typed_days(pl.select(pl.coalesce(*known, dates.str.to_date(form, strict=False)))[:, 0]), np.nan
+        )
+        for order, form in _ORDERS.items()
+    }
+    by_day, by_month = (days[positions] for days in readings.values())
+    order, doubt = settled or hint, None
     differs = ~np.isnan(by_day) & (by_day != by_month)
-    # Nobody writes the month first with dots.
-    if order is None and text.filter(differs).str.contains(r"^\d+\.\d+\.\d{4}").all():
-        order = "day_first"
-    return (by_day, None, int(np.argmax(differs))) if order is None else (readings[order], order, None)
+    if np.array_equal(by_day, by_month, equal_nan=True):
+        order = None
+    elif not settled and not np.array_equal(np.isnan(by_day), np.isnan(by_month)):
+        order = "day_first" if np.isnan(by_day).sum() <= np.isnan(by_month).sum() else "month_first"
+    elif order is None and text.filter(differs).str.contains(r"^\d+\. ?\d+\. ?\d{4}").all():
+        order = "day_first"  # Nobody writes the month first with dots.
+    elif order is None:
+        doubt = int(np.argmax(differs))
+    days = _at_clock(by_month if order == "month_first" else by_day, parts)
+    return Parsed.of(distinct, days, codes, order=order, doubt=doubt)
+
+
+def _at_clock(days: Floats, parts: pl.DataFrame) -> Floats:
+    """Whole days moved to their time of day, and from their zone to UTC."""
+    if not parts["clock"].count():
+        return days
+    clocks, codes = distinct_cells(parts["clock"].str.to_lowercase().fill_null("0:00"))
+    local = pl.Series(days * MICROSECONDS_A_DAY + np.round(_seconds(clocks)[codes] * 1e6), nan_to_null=True)
+    minutes = pl.col("minutes").cast(pl.Float64).fill_null(0) * (1 - 2 * pl.col("hours").str.starts_with("-"))
+    named = pl.col("zone").str.to_uppercase().fill_null("Z").replace_strict(_OFFSETS, default=None)
+    offset = parts.select((pl.col("hours").cast(pl.Float64) + minutes / 60).fill_null(named))[:, 0].to_numpy()
+    days = (local.to_numpy() - np.round(offset * 3.6e9)) / MICROSECONDS_A_DAY
+    for zone in parts["zone"].filter(np.isnan(offset)).unique().drop_nulls():
+        rows = (parts["zone"] == zone).arg_true()
+        with suppress(pl.exceptions.ComputeError):  # No such zone, so the cells stay unread.
+            moments = local.gather(rows).cast(pl.Int64).cast(pl.Datetime("us"))
+            days[rows] = typed_days(moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null"))
+    return np.asarray(days)
+
+
+def parse_clocks(cells: pl.Series, order: str | None = None) -> Parsed:
+    """Read text as times of day or durations, in seconds. `order` is what other rows have shown.
+
+    >>> parse_clocks(pl.Series(["1:30 pm", "1 days 00:00:05", "PT2M"])).values.tolist()
+    [48600.0, 86405.0, 120.0]
+    """
+    distinct, codes = distinct_cells(cells)
+    text = trimmed(distinct).str.to_lowercase()
+    # 12:30 is hours and minutes, but among race times such as 1:02:03 it is minutes and seconds.
+    if text.str.contains(r"^\d:\d+:[0-9.]+$").any() and text.str.contains(r"^\d+:\d+$").any():
+        order = "minutes_first"
+    text = text.str.replace(r"^(\d+:\d+)$", "$1.0") if order == "minutes_first" else text
+    return Parsed.of(distinct, _seconds(text.set(~text.str.contains("[0-9]"), None)), codes, order=order)
+
+
+def _seconds(text: pl.Series) -> Floats:
+    parts = _rewritten(text, _CLOCK_STEPS).str.extract_groups(_ascii(_CLOCK)).struct.unnest()
+    days, hours, minutes, seconds = (
+        pl.col(name).str.replace(",", ".").cast(pl.Float64) for name in ("days", "hours", "minutes", "seconds")
+    )
+    hours = (hours % 12 + 12 * (pl.col("half") == "pm")).fill_null(hours)
+    clock = (3600 * hours + 60 * minutes + seconds.fill_null(0)) * (1 - 2 * pl.col("sign").eq_missing("-"))
+    return parts.select(86_400 * days.fill_null(0) + clock)[:, 0].to_numpy()
 
 
 def may_be_year_first(cells: pl.Series) -> int | None:
@@ -120,31 +176,13 @@ def may_be_year_first(cells: pl.Series) -> int | None:
     return None
 
 
-def _ascii_digits(pattern: str) -> str:
+def _rewritten(text: pl.Series, steps: Mapping[str, str]) -> pl.Series:
+    cells = pl.first()
+    for spelling, usual in steps.items():
+        cells = cells.str.replace_all("(?i)" + _ascii(spelling), usual)
+    return text.to_frame().select(cells).to_series()
+
+
+def _ascii(pattern: str) -> str:
     """Other scripts' digits cannot be cast, and make a pattern slow to compile."""
     return pattern.replace(r"\d", "[0-9]")
-
-
-def _read(text: pl.Series, date_pattern: str) -> Floats:
-    pattern = _ascii_digits(_WEEKDAY + date_pattern + _CLOCK)
-    days = np.full(len(text), np.nan)
-    if len(text) and (matches := text.str.contains(pattern)).any():
-        days[matches.to_numpy()] = _days(text.filter(matches).str.extract_groups(pattern).struct.unnest())
-    return days
-
-
-def _days(parts: pl.DataFrame) -> Floats:
-    def whole(name: str, default: int = 0) -> pl.Expr:
-        return pl.col(name).cast(pl.Int64, strict=False).fill_null(default)
-
-    century = pl.when(pl.col("year").str.len_chars() == 4).then(0).when(whole("year") < CENTURY_PIVOT).then(2000)
-    month = pl.col("month").replace_strict(_MONTH_NUMBERS, default=whole("month"), return_dtype=pl.Int64)
-    date = pl.format("{}-{}-{}", whole("year") + century.otherwise(1900), month, whole("day", 1))
-    afternoon = 12 * (pl.col("half") == "pm").cast(pl.Int64)
-    hour = pl.when(pl.col("half").is_null()).then(whole("hour")).otherwise(whole("hour") % 12 + afternoon)
-    zone = (60 * whole("zone_hour") + whole("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    clock = (60 * hour + whole("minute") - zone) * 60_000_000 + (second * 1e6).round().cast(pl.Int64)
-    moment = date.str.to_date("%Y-%m-%d", strict=False).dt.epoch("us") + clock
-    valid = (whole("hour") <= 24) & (whole("minute") < 60) & (second < 61)
-    return np.asarray(parts.select(pl.when(valid).then(moment)).to_series().to_numpy() / MICROSECONDS_A_DAY)

@@ -1,11 +1,13 @@
 """What the readers of numbers, dates and labels share: each works on a column's distinct cells."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.data.cells.spelling import is_missing_word
 
 # Whole numbers within this span are told apart by a table of slots, which is faster than hashing.
 SLOT_SPAN = 1 << 22
@@ -17,27 +19,23 @@ class Parsed:
 
     values: Floats
     stray: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    # The decimal mark, or the order of day and month, if it mattered to any cell.
-    style: str | None = None
+    # The decimal mark, and the order of a date's or a clock's parts, if they mattered to any cell.
+    decimal: str | None = None
+    order: str | None = None
     # A row that reads in two ways, when nothing says which is meant.
     doubt: int | None = None
 
-    @property
-    def is_most(self) -> bool:
-        """Whether more cells could be read than not."""
-        return not len(self.stray) or self.lead > 0
+    @classmethod
+    def of(cls, distinct: pl.Series, values: Floats, codes: Ints, doubt: int | None = None, **style: Any) -> "Parsed":
+        """All rows, from the values of their distinct cells."""
+        is_stray = np.append(np.isnan(values) & ~is_missing_word(distinct).to_numpy(), False)
+        doubt = None if doubt is None else int(np.argmax(codes == doubt))
+        return cls(np.append(values, np.nan)[codes], np.flatnonzero(is_stray[codes]), doubt=doubt, **style)
 
     @property
     def lead(self) -> int:
         """How many more cells could be read than not."""
         return int(np.count_nonzero(~np.isnan(self.values))) - len(self.stray)
-
-    def spread(self, codes: Ints) -> "Parsed":
-        """From the distinct cells to all rows."""
-        is_stray = np.zeros(len(self.values) + 1, dtype=bool)
-        is_stray[self.stray] = True
-        doubt = None if self.doubt is None else int(np.argmax(codes == self.doubt))
-        return Parsed(np.append(self.values, np.nan)[codes], np.flatnonzero(is_stray[codes]), self.style, doubt)
 
 
 def anonymous(cells: pl.Series) -> pl.Series:

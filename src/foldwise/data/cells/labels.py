@@ -10,6 +10,7 @@ import polars as pl
 from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import listing, say
+from foldwise.data.cells.dates import parse_dates
 from foldwise.data.cells.distinct import distinct_cells
 from foldwise.data.cells.spelling import SHEET_ERRORS, is_missing_word, label_keys, quoted, tidy_labels, trimmed
 
@@ -41,9 +42,35 @@ class Labels:
 
 
 def positions(spellings: Sequence[str] | pl.Series, names: Sequence[str]) -> Ints:
-    """Where each spelling stands among `names`, or -1."""
-    known = {key: position for position, key in enumerate(label_keys(pl.Series(names, dtype=pl.String)))}
-    return np.array([known.get(key, -1) for key in label_keys(pl.Series(spellings, dtype=pl.String))], dtype=np.int64)
+    """Where each spelling stands among `names`, or -1. The closest match wins.
+
+    >>> positions(["TRUE", "2134", "31 Jan 2024", "x"], ["1", "02134", "2024-01-31"]).tolist()
+    [0, 1, 2, -1]
+    """
+    asked, found = pl.Series(spellings, dtype=pl.String), np.full(len(spellings), -1)
+    for keys in (label_keys, _level_keys, _number_keys):
+        if (found < 0).any():
+            own = keys(pl.Series(names, dtype=pl.String))
+            known = {key: j for j, key in enumerate(own.set(own.is_duplicated(), None)) if key is not None}
+            found = np.where(found < 0, [known.get(key, -1) for key in keys(asked)], found)
+    return found
+
+
+def _level_keys(text: pl.Series) -> pl.Series:
+    """`label_keys`, and equal too for true and 1, and for the spellings of one date or period."""
+    keys = label_keys(text).replace({"true": "1", "false": "0"})
+    dated = keys.str.contains(r"(19|20)[0-9]{2}|^[a-z0-9]+[-/.][a-z0-9]+[-/.]") & keys.str.contains(r"^.{6,40}$")
+    rows = (dated & keys.cast(pl.Float64, strict=False).is_null()).arg_true()
+    if not len(rows) or (days := parse_dates(text.gather(rows))).doubt is not None:
+        return keys
+    # A quarter is not its first month.
+    period = keys.gather(rows).str.extract(r"([qhw])[0-9]").fill_null("day")
+    return keys.scatter(rows, (pl.Series(days.values, nan_to_null=True).cast(str) + period).fill_null(keys[rows]))
+
+
+def _number_keys(text: pl.Series) -> pl.Series:
+    """Equal for `02134` and the 2134 that a spreadsheet or pandas makes of it. Longer numbers would be rounded."""
+    return _level_keys(text).str.extract(r"^(-?[0-9.]{1,15})$").cast(pl.Float64, strict=False)
 
 
 def evident_positive(names: Sequence[str]) -> str | None:
@@ -63,10 +90,9 @@ def unite(*labels: Labels) -> list[Labels]:
     """The same columns over one sorted set of labels. A label keeps the spelling of the first column that has it."""
     names = [name for column in labels for name in column.names]
     values = [value for column in labels for value in column.values]
-    keys = label_keys(pl.Series(names, dtype=pl.String))
-    if {"true", "false"} & set(keys) and {"0", "1"} & set(keys) and set(keys) <= {"true", "false", "0", "1"}:
-        # As in Python, `score > 0.5` predicts a target of 0 and 1.
-        keys = keys.replace({"true": "1", "false": "0"})
+    keys = _level_keys(pl.Series(names, dtype=pl.String))
+    first = np.concatenate([positions(column.names, labels[0].names) for column in labels])
+    keys = keys.gather(np.where(first < 0, np.arange(len(names)), first))
     kept, recode = _merge(pl.Series(names, dtype=pl.String), keys, np.zeros(len(names)))
     starts = np.cumsum([0, *(len(column.names) for column in labels)])
     return [
@@ -95,7 +121,7 @@ def read_labels(cells: pl.Series, *, as_typed: bool = False, counts: Ints | None
     if cells.dtype != pl.String:
         return Labels(codes, text.to_list(), distinct.to_list())
     names = trimmed(text).str.normalize("NFC") if as_typed else tidy_labels(text)
-    keys = (names if as_typed else label_keys(text)).scatter(np.flatnonzero(missing_labels(text, text)), None)
+    keys = (names if as_typed else _level_keys(text)).scatter(np.flatnonzero(missing_labels(text, text)), None)
     frequency = np.bincount(codes + 1, counts, minlength=len(text) + 1)[1:]
     kept, recode = _merge(names, keys, frequency, by_name=True)
     shown = names.gather(kept).to_list()

@@ -1,6 +1,5 @@
 """Numbers as people write them: decimal commas, thousands marks, percentages, currencies and accountants' minus."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,25 +7,24 @@ import polars as pl
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.data.cells.distinct import Parsed, distinct_cells
-from foldwise.data.cells.spelling import MISSING_WORDS, is_missing_word, only_missing, trim, trimmed
+from foldwise.data.cells.spelling import only_missing, trimmed
 
+# One cell such as 1,5 is taken for a typo beside this many such as 1.234.
 LEAST_OUTVOTING = 3
-# A scale such as 0, 1, 2, 3+ has at most this many steps, and on average at least this many rows at each.
-MOST_STEPS, LEAST_ROWS_A_STEP = 15, 4
 
 _LOOK_ALIKES = dict(
     zip("０１２３４５６７８９．，％＋－−–（）￥’\u00a0\u202f\u2009", "0123456789.,%+---()¥'   ", strict=True)
 )
-_CURRENCY = r"((?:\b[A-Z]{1,2})?\$|\p{Sc}|\b(?:CHF|CNY|EUR|GBP|RMB|USD|zł|Kč|kr)\b|元)"
+_CURRENCY = r"((?:\b[A-Z]{1,2})?\$|\p{Sc}|\b(?:AUD|CAD|CHF|CNY|EUR|GBP|INR|JPY|RMB|USD|zł|Kč|kr)\b|元)"
 _EXPONENT = r"([eE][+-]?[0-9]+)?$"
 # For each decimal mark: what a number looks like, and its thousands marks. Pairs of digits are India's grouping.
 _NOTATIONS = {
     ".": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(([, '][0-9]{3})+|(,[0-9]{2})+,[0-9]{3}))(\.[0-9]*)?" + _EXPONENT, "[, ']"),
     ",": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?" + _EXPONENT, "[. ']"),
 }
-_TOP_STEP = re.compile(r"(?:>=?|≥) ?([0-9]{1,9})|([0-9]{1,9}) ?(?:\+|or more|及?以上)")
-_BOTTOM_STEP = re.compile(r"(?:<=?|≤) ?([0-9]{1,9})|([0-9]{1,9}) ?(?:or less|or fewer|及?以下)")
-_WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(\s+[\p{L}°][\p{L}/²³.]{0,9}|[kmc]?[gml]|ms|s|min|h|[kKMG]B?|°[CF]|\p{Han}{1,2})$"
+_WITH_UNIT = (
+    r"^[+-]?[0-9][0-9.,]*(\s+[\p{L}°][\p{L}/²³.]{0,9}|(?i:[kmc]?[gml])|ms|s|min|h|[kKMG]B?|°[CF]|\p{Han}{1,2})$"
+)
 
 
 def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None = None) -> Parsed:
@@ -41,17 +39,13 @@ def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None 
     values = plain.to_numpy(writable=True)
     if plain.null_count() == cells.null_count() or only_missing(cells.filter(plain.is_null())):
         if (settled or hint) == ".":
-            return Parsed(values, style="." if (np.floor(values) < values).any() else None)
+            return Parsed(values, decimal="." if (np.floor(values) < values).any() else None)
         if not (cells.str.contains(".", literal=True) & plain.is_not_null()).any():
             return Parsed(values)
     distinct, codes = distinct_cells(cells)
     if not distinct.str.contains(r"\d").any():
-        return Parsed(np.full(len(distinct), np.nan), np.flatnonzero(~is_missing_word(distinct))).spread(codes)
-    return _parse_distinct(distinct, hint, settled).spread(codes)
-
-
-def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> Parsed:
-    text, percent = _undecorated(cells)
+        return Parsed.of(distinct, np.full(len(distinct), np.nan), codes)
+    text, percent = _undecorated(distinct)
     readings = {mark: _read(text, percent, mark) for mark in _NOTATIONS}
     by_point, by_comma = readings.values()
     two_ways = np.isfinite(by_point) & np.isfinite(by_comma) & (by_point != by_comma)
@@ -68,8 +62,7 @@ def _parse_distinct(cells: pl.Series, hint: str | None, settled: str | None) -> 
         # Beside 5%, a bare 7 could be 7% or 700%.
         values[~percent.to_numpy() & (np.abs(values) > 1)] = np.nan
     mattered = not np.array_equal(by_point, by_comma, equal_nan=True)
-    stray = np.flatnonzero(np.isnan(values) & ~is_missing_word(cells).to_numpy())
-    return Parsed(values, stray, (mark or ".") if mattered else None, doubt)
+    return Parsed.of(distinct, values, codes, doubt, decimal=(mark or ".") if mattered else None)
 
 
 def _is_lone_comma(text: pl.Series, two_ways: Bools) -> bool:
@@ -108,10 +101,9 @@ def _read(text: pl.Series, percent: pl.Series, mark: str) -> Floats:
 
 def _evident_mark(by_point: Floats, by_comma: Floats) -> str | None:
     """The mark under which more cells can be read."""
-    lead = np.count_nonzero(np.isnan(by_comma)) - np.count_nonzero(np.isnan(by_point))
-    if lead == 0 and np.array_equal(np.isnan(by_point), np.isnan(by_comma)):
+    if np.array_equal(np.isnan(by_point), np.isnan(by_comma)):
         return None
-    return "." if lead >= 0 else ","
+    return "." if np.isnan(by_point).sum() <= np.isnan(by_comma).sum() else ","
 
 
 def decimal_hint(cells: Iterable[str], separator: str) -> str | None:
@@ -123,22 +115,12 @@ def decimal_hint(cells: Iterable[str], separator: str) -> str | None:
     return None if unsure else "."
 
 
-def is_open_scale(cells: Iterable[str], rows: int) -> bool:
-    """Whether a column's distinct cells are a few whole numbers with an open end, which is then no typo.
-
-    >>> is_open_scale(["0", "1", "2+"], 50), is_open_scale(["0", "1+", "2"], 50)
-    (True, False)
-    """
-    steps = {trim(cell) for cell in cells if trim(cell).lower() not in MISSING_WORDS}
-    inner = [int(step) for step in steps if re.fullmatch("[0-9]{1,9}", step)]
-    if not inner or len(steps) > min(MOST_STEPS, rows / LEAST_ROWS_A_STEP):
-        return False
-    tops = [int(end[1] or end[2]) for end in map(_TOP_STEP.fullmatch, steps) if end]
-    bottoms = [int(end[1] or end[2]) for end in map(_BOTTOM_STEP.fullmatch, steps) if end]
-    ends = sum(0 <= top - max(inner) <= 1 for top in tops) + sum(0 <= min(inner) - low <= 1 for low in bottoms)
-    return 0 < ends == len(steps) - len(inner)
-
-
 def has_unit(cells: pl.Series) -> pl.Series:
     """Which cells are a number with a unit, such as `12 kg`."""
     return trimmed(cells).str.contains(_WITH_UNIT)
+
+
+def is_lettered_code(cells: pl.Series) -> pl.Series:
+    """Which cells are codes such as `PC 17599`, `V57` or `207a`. The letter O may be a mistyped zero."""
+    shaped = trimmed(cells).str.contains(r"^([0-9A-Z./ -]*[A-NP-Z][0-9A-Z./ -]*|[a-c][0-9]+|[0-9]+[a-c])$")
+    return shaped & cells.str.contains("[0-9]") & ~has_unit(cells) & ~cells.str.contains(_CURRENCY)

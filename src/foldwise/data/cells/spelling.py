@@ -10,9 +10,11 @@ import polars as pl
 from foldwise.core.errors import InputError
 from foldwise.core.words import listing, say
 
+NEWER_SHEET_ERRORS = "spill! calc! field! blocked! connect! busy! unknown! python! timeout! external! getting_data"
 # Missing in any column, since nobody means them as labels.
 SHEET_ERRORS = (
-    *("", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
+    *("", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#error!", "#überlauf!"),
+    *(f"#{error}" for error in NEWER_SHEET_ERRORS.split()),
     # As Excel writes them in German, French, Spanish, Portuguese, Italian and Dutch.
     *("#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#¡div/0!", "#¡valor!", "#¡ref!"),
     *("#¡num!", "#¿nombre?", "#n/d", "#valor!", "#núm!", "#nome?", "#valore!", "#rif!", "#n/b", "#waarde!", "#deel/0!"),
@@ -70,9 +72,8 @@ def is_missing_word(cells: pl.Series) -> pl.Series:
 def only_missing(cells: pl.Series) -> bool:
     """Whether every cell is a spelling of a missing number."""
     # The first few are enough to rule out most columns.
-    return all(cell is None or trim(cell).lower() in MISSING_WORDS for cell in cells.head(8)) and bool(
-        is_missing_word(cells.unique()).all()
-    )
+    seem_so = all(cell is None or trim(cell).lower() in MISSING_WORDS for cell in cells.head(8))
+    return seem_so and bool(is_missing_word(cells.unique()).all())
 
 
 def is_unnamed(name: str) -> bool:
@@ -91,10 +92,8 @@ def name_key(name: str) -> str:
 
 def matching_names(name: str, names: Sequence[str]) -> list[str]:
     """The name itself if it is there, else those that differ from it only in case and spacing."""
-    if name in names:
-        return [name]
     key = name_key(name)
-    return [other for other in names if name_key(other) == key]
+    return [name] if name in names else [other for other in names if name_key(other) == key]
 
 
 def resolve_name(name: str, names: Sequence[str], source: str) -> str:

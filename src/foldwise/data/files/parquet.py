@@ -1,48 +1,50 @@
-"""A Parquet file, whole or in slices."""
+"""A Parquet or Arrow file, whole or in slices."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 
+import numpy as np
 import polars as pl
 
-from foldwise.core.errors import InputError
-from foldwise.core.words import say
 from foldwise.data.files.paths import File
-from foldwise.data.frames import check_names, wanted_names
+from foldwise.data.frames import any_zone, as_series, check_names, frame_of, needed, wanted_names
+from foldwise.data.table import Source, Table
 
 SAMPLE_ROWS = 1000
-# Polars keeps a view of this many bytes for each string, beside its text.
-STRING_VIEW_BYTES = 16
+# Polars holds decimals of up to this many digits.
+DECIMAL_DIGITS = 38
 
 
-@contextmanager
-def _scanning(file: File) -> Iterator[pl.LazyFrame]:
-    try:
-        yield pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(say("data.damaged", source=file.name, error=str(error).partition("\n")[0])) from None
+class Columnar:
+    """The columns of a file that `hint` asks for. `rows` is read from its footer."""
 
+    @any_zone()
+    def __init__(self, file: File, hint: Iterable[object] | None) -> None:
+        self._file = file
+        with file.open() as stream:
+            self._source = stream.read() if file.is_packed else file.path
+        scan = pl.scan_ipc if file.kind == "arrow" else pl.scan_parquet
+        self._scan = scan(self._source, glob=False, hive_partitioning=False)
+        self._types = self._scan.collect_schema()
+        check_names(self._types.names(), file.name)
+        self._wanted = dict.fromkeys(wanted_names(self._types.names(), hint))
+        self.rows: int = self._scan.select(pl.len()).collect().item()
 
-def parquet_shape(file: File) -> tuple[list[str], int]:
-    """The names and the number of rows, from the file's footer."""
-    with _scanning(file) as scan:
-        names, rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
-    check_names(names, file.name)
-    return names, rows
+    def slices(self, step: int) -> Iterator[Table]:
+        """All rows, `step` at a time."""
+        unread = tuple(name for name in self._types if name not in self._wanted)
+        # By position, since Polars takes some names for patterns.
+        wanted = {j: kind for j, (name, kind) in enumerate(self._types.items()) if name in self._wanted}
+        for start in range(0, self.rows, step):
+            rows = np.arange(start, min(start + step, self.rows))
+            if any(isinstance(kind, pl.Decimal) and kind.precision > DECIMAL_DIGITS for kind in wanted.values()):
+                dataset = needed("pyarrow.dataset", self._file.name).dataset(self._file.path, format=self._file.kind)
+                columns = dataset.take(rows, columns=list(self._wanted)).columns
+            else:
+                with any_zone():
+                    columns = self._scan.select(pl.nth(list(wanted))).slice(start, step).collect().get_columns()
+            cells = frame_of(map(as_series, self._wanted, columns))
+            yield Table(cells, rows + 1, "file", (Source(self._file.name),), unread=unread)
 
-
-def read_parquet(file: File, columns: Iterable[object] | None, start: int = 0, rows: int | None = None) -> pl.DataFrame:
-    """Some columns of some rows."""
-    with _scanning(file) as scan:
-        names = scan.collect_schema().names()
-        if columns is not None:
-            wanted = set(wanted_names(names, columns))
-            # By position, since Polars takes some names for patterns.
-            scan = scan.select(pl.nth([j for j, name in enumerate(names) if name in wanted]))
-        return scan.slice(start, rows).collect()
-
-
-def row_bytes(frame: pl.DataFrame) -> float:
-    """About what one row takes in memory, with its line number."""
-    strings = sum(kind == pl.String for kind in frame.dtypes)
-    return 8 + STRING_VIEW_BYTES * strings + frame.estimated_size() / max(1, len(frame))
+    def row_bytes(self) -> float:
+        """About what one row takes in memory."""
+        return next((sample.row_bytes for sample in self.slices(SAMPLE_ROWS)), 8)

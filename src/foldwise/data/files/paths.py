@@ -1,40 +1,55 @@
-"""The files that a path, a folder, a glob or `-` stands for, and what kind each is."""
+"""The files that a path, a folder, a glob, an archive or `-` stands for, and what kind each is."""
 
+import bz2
 import glob
+import gzip
+import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import lru_cache
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 from urllib.parse import unquote
+
+from polars.exceptions import PanicException, PolarsError
 
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
 
-FileKind = Literal["text", "gzip", "parquet", "workbook"]
+# A usual ratio of a table's size to its compressed size.
+COMPRESSION = 4
 
-_SIGNATURES: dict[bytes, FileKind] = {
-    b"PAR1\x15": "parquet",
-    b"\x1f\x8b": "gzip",
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "workbook",
-}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_KINDS = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook"}
+_FOREIGN = {b"\\(\xb5/\xfd": "zstd", b"7z\xbc\xaf": "7z", b"Rar!\x1a": "RAR", b"(?s).{257}ustar(\0|  \0)": "tar"}
 # A folder stands for its Parquet files or, if it has none, its text tables.
-_FOLDER_ENDINGS = ((".parquet", ".pq", ".parq"), (".csv", ".tsv", ".csv.gz", ".tsv.gz"))
+_TABLES = (r"\.(parquet|pq|parq)$", r"\.[ct]sv(\.(gz|bz2|xz|zip))?$")
+# What writers keep beside their tables, and parts that they have not finished.
+_NO_DATA = re.compile(r"(?i)(^|/)(\.|~\$|_[^/=]*(/|$))|\.(tmp|temp|part|partial|crdownload|inprogress|_copying_|crc)$")
+# Such a table's folder also holds the rows that have been deleted or replaced.
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 @dataclass(frozen=True)
 class File:
-    """`name` is what messages call it. `partition` holds the columns that folders such as `month=5` give its rows."""
+    """`name` is what messages call it. `open` gives its bytes, unpacked, and `size` is about how many they are."""
 
     path: Path
     name: str
-    kind: FileKind
-    partition: dict[str, str | None] = field(default_factory=dict)
+    size: int
+    open: Callable[[], IO[bytes]]
+    kind: str = "text"
+    is_packed: bool = False
+    # The columns that folders such as `month=5` give its rows.
+    partition: tuple[tuple[str, str | None], ...] = ()
 
 
 def is_path(source: object) -> bool:
@@ -42,63 +57,99 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def find_files(source: str | os.PathLike[str]) -> list[File]:
-    """The files of a source, in the order of their names."""
-    name = os.fspath(source)
+@contextmanager
+def explaining(name: str) -> Iterator[None]:
+    """Turn what the system and the libraries say of a file into our own error."""
     try:
-        return _find_files(name)
-    except OSError as error:
-        raise InputError(say("data.unreadable", source=name, error=error.strerror or str(error))) from None
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, PolarsError, PanicException) as error:
+        reason = getattr(error, "strerror", None)
+        key = "data.unreadable" if reason else "data.damaged"
+        raise InputError(say(key, source=name, error=reason or str(error).partition("\n")[0])) from None
 
 
-def _find_files(name: str) -> list[File]:
-    if name == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise InputError(say("data.no_input"))
-        return [_file(Path(_spooled(sys.stdin.buffer).name), "<stdin>")]
+def find_files(source: Any) -> list[File]:
+    """The files of a source, in the order of their names. A frame or an array has none."""
+    if not is_path(source):
+        return []
+    name = os.fspath(source)
     path = Path(os.path.expanduser(name))  # noqa: PTH111  Path.expanduser raises on "~$book.xlsx".
-    if name and path.is_dir():
-        return _in_folder(path)
-    if name and path.exists():
-        return [_file(path if path.is_file() else Path(_spooled((path, path.stat().st_ino)).name), name)]
-    matches = sorted(map(Path, glob.glob(str(path), recursive=True))) if name and "\x00" not in name else []  # noqa: PTH207
-    found = [
-        _file(match, str(match), match.parts[:-1]) for match in matches if match.is_file() and _is_data(match.name)
+    with explaining(name):
+        if name == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise InputError(say("data.no_input"))
+            return _unpacked(Path(_spooled(sys.stdin.buffer).name), "<stdin>")
+        if name and path.exists() and not path.is_dir():
+            return _unpacked(path if path.is_file() else Path(_spooled((path, path.stat().st_ino)).name), name)
+        if files := _parts(path) if name and "\0" not in name else []:
+            return files
+    raise InputError(say("data.empty_folder" if name and path.is_dir() else "data.no_file", source=name))
+
+
+def _parts(path: Path) -> list[File]:
+    """The finished tables of a folder or a glob."""
+    root = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    found = path.rglob("*") if root == path else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    inside = {part.relative_to(root).as_posix(): part for part in sorted(found) if part.is_file()}
+    names = [name for name, part in inside.items() if not _NO_DATA.search(name) and part.stat().st_size]
+    paths = [inside[name] for name in (_tables_among(names) if root == path else names)]
+    for folder in {folder for part in paths if part.suffix == ".parquet" for folder in part.absolute().parents}:
+        if system := next((system for log, system in _TABLE_LOGS.items() if any(folder.glob(log))), None):
+            raise InputError(say("data.logged_table", source=str(folder), system=system))
+    return [
+        replace(file, partition=_partition(part.relative_to(root) if root == path else part))
+        for part in paths
+        for file in _unpacked(part, str(part))
     ]
-    if not found:
-        raise InputError(say("data.no_file", source=name))
-    return found
 
 
-def _in_folder(folder: Path) -> list[File]:
-    inside = {path: path.relative_to(folder).parts for path in sorted(folder.rglob("*")) if path.is_file()}
-    for endings in _FOLDER_ENDINGS:
-        paths = [path for path, parts in inside.items() if path.name.lower().endswith(endings) and _is_data(*parts)]
-        if paths:
-            return [_file(path, str(path), inside[path][:-1]) for path in paths]
-    raise InputError(say("data.empty_folder", source=str(folder)))
+def _tables_among(names: list[str]) -> list[str]:
+    return next(filter(None, ([name for name in names if re.search(end, name.lower())] for end in _TABLES)), [])
 
 
-def _is_data(*parts: str) -> bool:
-    """Writers keep their own records under names such as `_SUCCESS` and `.part.crc`."""
-    return not any(part.startswith(("_", ".")) for part in parts)
+def _partition(path: Path) -> tuple[tuple[str, str | None], ...]:
+    pairs = [unquote(folder).split("=", 1) for folder in path.parts[:-1] if "=" in folder[1:]]
+    return tuple((key, None if value == "__HIVE_DEFAULT_PARTITION__" else value) for key, value in pairs)
 
 
-def _file(path: Path, name: str, folders: tuple[str, ...] = ()) -> File:
-    with path.open("rb") as stream:
-        start = stream.read(8)
-    kind: FileKind = "parquet" if start and path.suffix.lower() in _FOLDER_ENDINGS[0] else "text"
-    kind = next((found for signature, found in _SIGNATURES.items() if start.startswith(signature)), kind)
-    pairs = [unquote(folder).split("=", 1) for folder in folders if "=" in folder[1:]]
-    partition = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
-    return File(path.absolute(), name, kind, partition)
+def _unpacked(path: Path, name: str) -> list[File]:
+    """The file itself, what it holds compressed, or the tables of a zip archive."""
+    path, size = path.absolute(), path.stat().st_size
+    file = _identified(File(path, name, size, lambda: path.open("rb")))
+    if file.kind != "workbook" or not zipfile.is_zipfile(path):
+        return [file]
+    archive = zipfile.ZipFile(path)
+    sizes = {part.filename: part.file_size for part in archive.infolist() if part.file_size}
+    if {"[Content_Types].xml", "mimetype"} & sizes.keys():
+        return [file]
+    names = sorted(part for part in sizes if not _NO_DATA.search(part))
+    if not (names := names if len(names) == 1 else _tables_among(names)):
+        raise InputError(say("data.empty_archive", source=name))
+    try:
+        members = [File(path, f"{name}/{n}", sizes[n], partial(archive.open, n), is_packed=True) for n in names]
+        return [replace(_identified(f), partition=_partition(Path(n))) for f, n in zip(members, names, strict=True)]
+    except RuntimeError as error:  # A password, or a compression that Python lacks.
+        raise InputError(say("data.unreadable", source=name, error=str(error))) from None
+
+
+def _identified(file: File) -> File:
+    with file.open() as stream:
+        start = stream.read(512)
+    unpack: Any = next((unpack for signature, unpack in _UNPACKERS.items() if re.match(signature, start)), None)
+    kind = next((kind for signature, kind in _KINDS.items() if re.match(signature, start)), None)
+    foreign = next((packing for signature, packing in _FOREIGN.items() if re.match(signature, start)), None)
+    if unpack and not file.is_packed:
+        return _identified(replace(file, open=partial(unpack, file.path), size=COMPRESSION * file.size, is_packed=True))
+    if foreign or unpack:
+        raise InputError(say("data.other_packing", source=file.name, packing=foreign or unpack.__module__))
+    return replace(file, kind=kind or ("parquet" if start and re.search(_TABLES[0], file.name.lower()) else "text"))
 
 
 @lru_cache(maxsize=4)
 def _spooled(pipe: Any) -> IO[bytes]:
     """A pipe can be read only once, so it is copied to a file that lasts until the process ends."""
     copy = tempfile.NamedTemporaryFile(prefix="foldwise-")  # noqa: SIM115
-    with ExitStack() as stack:
-        shutil.copyfileobj(stack.enter_context(pipe[0].open("rb")) if isinstance(pipe, tuple) else pipe, copy)
+    with pipe[0].open("rb") if isinstance(pipe, tuple) else nullcontext(pipe) as stream:
+        shutil.copyfileobj(stream, copy)
     copy.flush()
     return copy
