@@ -51,9 +51,9 @@ def test_a_rare_warning_survives_many_of_another_kind(binary):
     findings = [*many, Finding("few_values", "flagged", None, "few"), Finding("leak", "flagged", None, "leak")]
     result = replace(binary, findings=findings)
     assert [each.text for each in cautions.distrust(result, 4).items] == [
+        "leak",
         "level 0",
         "level 1",
-        "leak",
         "The JSON has 48 more.",
     ]
     assert [each.text for each in cautions.notices(result, 4).items] == ["few"]

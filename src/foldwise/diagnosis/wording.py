@@ -7,8 +7,6 @@ from foldwise.core.results.diagnosis import Slice
 from foldwise.core.words import Text, say
 from foldwise.metrics.registry import loss_label, metric_label
 
-# The catalogue writes these as percentages.
-SHARES = ("could_remove", "error_share")
 LEAST_SHOWN_P = 0.001
 
 
@@ -18,7 +16,12 @@ def worded(key: str, facts: Mapping[str, Any]) -> Text:
     >>> worded("baseline_used", {"metric": "log_loss", "baseline": 105044.0})
     'Verdicts are held against your baseline, log loss 105,000.'
     """
-    return say(f"diagnosis.{key}", **{name: _shown(name, fact) for name, fact in facts.items()})
+    return say(f"diagnosis.{key}", **shown_facts(facts))
+
+
+def shown_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Facts as a sentence gives them. A share stays a number, which the catalogue writes as a percentage."""
+    return {name: _shown(name, fact) for name, fact in facts.items()}
 
 
 def described(segment: Slice, row_loss: str | None) -> Text:
@@ -39,4 +42,8 @@ def _shown(name: str, fact: Any) -> Any:
         return loss_label(fact)
     if name == "p_value":
         return f"p < {LEAST_SHOWN_P}" if fact < LEAST_SHOWN_P else f"p = {fact:.2g}"
-    return f"{float(f'{fact:.4g}'):,.12g}" if isinstance(fact, float) and name not in SHARES else fact
+    return (
+        f"{float(f'{fact:.4g}'):,.12g}"
+        if isinstance(fact, float) and not name.endswith(("_share", "could_remove"))
+        else fact
+    )

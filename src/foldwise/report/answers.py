@@ -4,15 +4,17 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from foldwise.core.findings import Finding
 from foldwise.core.results.common import Requirement
 from foldwise.core.results.scores import EvaluateResult
-from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.results.stability import DriftResult
 from foldwise.core.words import listing, say
 from foldwise.plot.choice import ranked
 from foldwise.plot.digits import alike, beside, count, fixed, number, percent, setting
 from foldwise.plot.shifts import band_text, most_moved
 from foldwise.plot.wording import metric_name, sentences, short, term
+from foldwise.report import cautions
 from foldwise.report.blocks import Remark, Remarks
 
 
@@ -55,14 +57,32 @@ def choice(result: SelectResult) -> str:
     top = ranked(result)[0]
     if rule == "best" and top.cv != result.best.cv:
         rule = "blend_refused" if top.is_blend else "blend_preferred" if result.best.is_blend else rule
+    if result.diagnosis.verdict == "no_signal":
+        rule = "no_signal"
+    elif cautions.loses_to_trivial(result) or any(_is_probe_signal(each) for each in result.findings):
+        rule = "not_yet"
     sentence = say(
-        "report.choice.no_signal" if result.diagnosis.verdict == "no_signal" else f"report.choice.{rule}",
+        f"report.choice.{rule}",
         name=short(result.chosen.name),
         best=short(result.best.name),
         metric=metric_name(result.metric),
         count=count(len(result.candidates)),
     )
     return sentences(sentence, blend(result))
+
+
+def _is_probe_signal(finding: Finding) -> bool:
+    return finding.code == "no_signal" and "probe" in finding.evidence
+
+
+def blend_hurdle(result: SelectResult) -> str | None:
+    """The figure that decided for or against the blend, where the table alone would suggest the opposite."""
+    mixed = next((each for each in result.candidates if not math.isnan(each.single_cv)), None)
+    if mixed is None or ranked(result)[0].cv == result.best.cv:
+        return None
+    return say(
+        "report.choice.hurdle", cv=beside(mixed.cv, result.chosen.cv), single=beside(mixed.single_cv, result.chosen.cv)
+    )
 
 
 def headline_source(result: SelectResult) -> str:
@@ -88,34 +108,57 @@ def optimism(result: SelectResult) -> str | None:
     return say("report.headline.optimistic") if result.estimate.method == "bbc" else None
 
 
+def beside_trivial(result: SelectResult, *, cut_off: bool = False) -> str | None:
+    """The trivial predictor's figure on the test rows, unless an alarm has given it."""
+    finding = cautions.against_trivial(result, cut_off=cut_off)
+    return finding.message if finding and finding.status == "passed" else None
+
+
+def verdict_name(result: SelectResult, candidate: Candidate | None = None) -> str:
+    """A candidate's verdict, or the choice's. Against the best model's own score, just right is no bill of health."""
+    code = candidate.verdict if candidate else result.diagnosis.verdict
+    if code == "just_right" and result.diagnosis.reference.source == "best":
+        is_best = (candidate or result.chosen).name == result.best.name
+        return say("report.verdict.name.best" if is_best else "report.verdict.name.near_best")
+    return term("verdict", code or "unclear")
+
+
 def verdict(result: SelectResult) -> str:
     """What the verdict means."""
-    code, reference = result.diagnosis.verdict, result.diagnosis.reference
-    if code == "just_right":
-        return say(
-            f"report.verdict.just_right_{reference.source}",
-            baseline=setting(reference.value),
-            tolerance=number(result.diagnosis.tolerance, 2),
-        )
-    return say(f"report.verdict.{code or 'none'}")
+    diagnosis, reference = result.diagnosis, result.diagnosis.reference
+    key: str = diagnosis.verdict or "none"
+    if key == "just_right":
+        improvable = reference.source == "best" and any(step.options for step in diagnosis.next_steps)
+        key = "improvable" if improvable else f"just_right_{reference.source}"
+    if key == "unclear" and 2 * diagnosis.drift > result.chosen.variance_gap > 0:
+        key = "drift"
+    facts = {"baseline": setting(reference.value), "tolerance": number(diagnosis.tolerance, 2)}
+    probe = None
+    if reference.source == "probe":
+        scores = {"probe": beside(reference.value, result.chosen.cv), "cv": number(result.chosen.cv)}
+        probe = say("report.verdict.probe", name=short(reference.model), metric=metric_name(result.metric), **scores)
+    return sentences(say(f"report.verdict.{key}", **facts), probe)
 
 
 def more_data(result: SelectResult) -> str | None:
     """Whether more rows would help, if that was looked into."""
     diagnosis = result.diagnosis
-    return say(f"report.more_data.{diagnosis.more_data}") if diagnosis.learning_curve else None
+    if not diagnosis.learning_curve or diagnosis.verdict == "no_signal":
+        return None
+    return say(f"report.more_data.{'bias' if diagnosis.verdict == 'underfit' else diagnosis.more_data}")
 
 
 def cutoff(result: SelectResult) -> str | None:
-    """The cut-off that `predict` uses."""
+    """The cut-off that `predict` uses, and what it costs."""
     if not result.threshold.source:
         return None
-    return say(
+    sentence = say(
         f"report.cutoff.{result.threshold.source}",
         value=setting(result.threshold.value),
         label=short(result.positive),
         metric=metric_name(result.metric),
     )
+    return sentences(sentence, beside_trivial(result, cut_off=True))
 
 
 def nested_choice(result: SelectResult) -> str | None:
@@ -175,15 +218,22 @@ def next_steps(result: SelectResult) -> Remarks:
     return Remarks(say("report.next_steps"), steps, numbered=True)
 
 
+def has_gaps(result: SelectResult) -> bool:
+    """Against the model's own score, the two gaps are one number with two signs."""
+    chosen = result.chosen
+    return result.diagnosis.reference.value != chosen.cv and not math.isnan(chosen.bias_gap + chosen.variance_gap)
+
+
 def gaps(result: SelectResult) -> str | None:
-    """The two gaps behind the verdict."""
-    chosen, reference = result.chosen, result.diagnosis.reference
-    if math.isnan(chosen.bias_gap) or math.isnan(chosen.variance_gap):
+    """The two gaps behind a verdict that finds fault."""
+    chosen, reference, drift = result.chosen, result.diagnosis.reference, result.diagnosis.drift
+    if not has_gaps(result) or result.diagnosis.verdict in ("just_right", "no_signal"):
         return None
-    return say(
+    summary = say(
         "report.gaps.summary",
         reference=number(reference.value),
         source=say(f"report.gaps.source.{reference.source}"),
         bias=beside(chosen.bias_gap, chosen.cv),
         variance=beside(chosen.variance_gap, chosen.cv),
     )
+    return sentences(summary, say("report.gaps.drift", drift=beside(drift, chosen.cv)) if drift > 0 else None)

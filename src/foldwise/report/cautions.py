@@ -17,6 +17,37 @@ from foldwise.report.score_tables import columns, cut_short
 LONGEST_MESSAGE = 1500
 # These tell how the table was understood, and cast no doubt on the numbers.
 NOTICES = ("few_values", "labels_merged", "positive_class")
+# What the test rows say against a model. The summary opens with these.
+ALARMS = ("worse_than_trivial", "biased", "worse_than_validation")
+# The most harmful first: the model fails; the scores mean nothing; they flatter it; the data is wrong. Then come the
+# codes that are not listed, and last those that cost only a little of the fit.
+GRAVE = (
+    *ALARMS,
+    *("leak", "reversed_score", "index_mismatch", "no_signal", "one_class", "labels_as_scores"),
+    *("time_ignored", "group_overlap", "duplicate_rows", "ks_too_good", "score_shift"),
+    *("missing_code", "extreme_value", "miscalibrated", "rare_class"),
+)
+SLIGHT = ("budget_cut", "fit_failed", "not_converged", "grid_edge", "unseen_level", "levels_pooled")
+
+
+def _harm(finding: Finding) -> int:
+    order = (*GRAVE, None, *SLIGHT)
+    return order.index(finding.code if finding.code in order and finding.status == "flagged" else None)
+
+
+def alarms(result: Result) -> list[Finding]:
+    """What the test rows say against the model, gravest first."""
+    return [each for each in _warnings(result) if each.code in ALARMS and each.status == "flagged"]
+
+
+def against_trivial(result: SelectResult, *, cut_off: bool = False) -> Finding | None:
+    """How the model, or else its cut-off, fared beside the trivial predictor on the test rows."""
+    made = [each for each in result.findings if each.code == "worse_than_trivial" and each.status != "error"]
+    return next((each for each in made if ("cost" in each.evidence) == cut_off), None)
+
+
+def loses_to_trivial(result: SelectResult) -> bool:
+    return (finding := against_trivial(result)) is not None and finding.status == "flagged"
 
 
 def _is_about_psi(result: Result, finding: Finding) -> bool:
@@ -30,7 +61,7 @@ def _is_about_psi(result: Result, finding: Finding) -> bool:
 
 def _warnings(result: Result) -> list[Finding]:
     raised = [each for each in result.findings if each.status in ("flagged", "error")]
-    return [each for each in raised if each.code not in NOTICES and not _is_about_psi(result, each)]
+    return sorted((each for each in raised if each.code not in NOTICES and not _is_about_psi(result, each)), key=_harm)
 
 
 def _listed(findings: Sequence[Finding], most: int, overflow: str = "report.more_in_json") -> list[Remark]:
@@ -49,6 +80,12 @@ def _listed(findings: Sequence[Finding], most: int, overflow: str = "report.more
 def distrust(result: Result, most: int, overflow: str = "report.more_in_json") -> Remarks:
     """What was flagged, and the checks that broke. The sentence `overflow` counts those left out."""
     return Remarks(say("report.distrust.title"), _listed(_warnings(result), most, overflow), "warn")
+
+
+def further_distrust(result: Result, most: int) -> Remarks:
+    """The same, for a summary that has opened with the alarms."""
+    told = alarms(result)
+    return distrust(replace(result, findings=[each for each in result.findings if each not in told]), most)
 
 
 def notices(result: Result, most: int) -> Remarks:

@@ -69,8 +69,18 @@ def _gate(requirements: list[Requirement]) -> list[Card]:
     ]
 
 
+def _verdict_card(result: SelectResult) -> Card:
+    """What the test rows say against the model outranks any verdict from validation."""
+    label, verdict = say("report.column.verdict"), result.diagnosis.verdict
+    if alarms := cautions.alarms(result):
+        return Card(label, say(f"report.alarm.{alarms[0].code}"), say("report.alarm.where"), "bad")
+    unproven = verdict == "just_right" and result.diagnosis.reference.source == "best"
+    tone = "plain" if unproven else TONES.get(verdict, "plain")
+    return Card(label, heading(answers.verdict_name(result)), answers.verdict(result), tone)
+
+
 def select_overview(result: SelectResult) -> Overview:
-    verdict, metric = result.diagnosis.verdict, heading(metric_name(result.metric))
+    metric = heading(metric_name(result.metric))
     rule = "only" if len(result.candidates) == 1 else "best" if result.chosen.name == result.best.name else "simplest"
     cards = [
         Card(
@@ -83,12 +93,7 @@ def select_overview(result: SelectResult) -> Overview:
             result.estimate,
             answers.headline_source(result),
         ),
-        Card(
-            say("report.column.verdict"),
-            heading(term("verdict", verdict or "unclear")),
-            answers.verdict(result),
-            TONES.get(verdict, "plain"),
-        ),
+        _verdict_card(result),
     ]
     return Overview(
         _kind(result, "select"),

@@ -11,7 +11,7 @@ from foldwise.plot import choice, classes, error_terms, failures, fit, ranking, 
 from foldwise.plot.digits import count, fixed, number, setting
 from foldwise.plot.marks import MOST_SERIES
 from foldwise.plot.scored import cutoff_text, scored_models
-from foldwise.plot.wording import heading, metric_name, sentences, short, term
+from foldwise.plot.wording import heading, metric_name, sentences, short
 from foldwise.report import answers, cautions, drift_tables, score_tables, standings, study_tables
 from foldwise.report.blocks import Block, Remark, Remarks, Section, TextTable, figures, folded, present
 from foldwise.report.slider import slider_of
@@ -105,7 +105,7 @@ def _slider_warning(result: SelectResult) -> str:
 
 def select_sections(result: SelectResult) -> list[Section]:
     every = study_tables.candidates_table(result, say("report.table.candidates"), choice.ranked(result), gaps=True)
-    verdict = say("report.verdict.named", verdict=heading(term("verdict", result.diagnosis.verdict or "unclear")))
+    verdict = say("report.verdict.named", verdict=heading(answers.verdict_name(result)))
     scores_title = say("report.table.test" if result.test else "report.table.out_of_fold")
     slider = slider_of(result)
     return [
@@ -120,7 +120,11 @@ def select_sections(result: SelectResult) -> list[Section]:
         ),
         _section(
             "quality",
-            answers.headline(result),
+            sentences(
+                *(each.message for each in cautions.alarms(result)),
+                answers.headline(result),
+                answers.beside_trivial(result),
+            ),
             sentences(answers.optimism(result), None if result.test else say("report.headline.flattered")),
             *_quality(result, scores_title, [_key_metrics(result, scores_title, result.metric)]),
         ),
@@ -132,7 +136,7 @@ def select_sections(result: SelectResult) -> list[Section]:
         _section(
             "fit",
             sentences(verdict, answers.verdict(result), answers.more_data(result)),
-            study_tables.gaps_table(result),
+            study_tables.gaps_table(result) if answers.has_gaps(result) else None,
             Remarks(say("report.notes"), [Remark(note) for note in result.diagnosis.notes]),
             figures(
                 fit.learning_curve_figures(result),

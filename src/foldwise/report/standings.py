@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 from foldwise.core.results.common import Comparison, Result
 from foldwise.core.results.scores import EvaluateResult
-from foldwise.core.results.selection import SelectResult
+from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import listing, say
 from foldwise.metrics.registry import find_metric
-from foldwise.plot.choice import comparison_groups, disputes_signal, leader_first
-from foldwise.plot.digits import alike, p_clause
+from foldwise.plot.choice import comparison_groups, disputes_signal, finalists, leader_first
+from foldwise.plot.digits import alike, number, p_clause
 from foldwise.plot.scored import featured, value_of
 from foldwise.plot.wording import estimate_text, metric_name, sentences, short, shown
+from foldwise.report import cautions
 
 MOST_LEADS = 6
 
@@ -87,6 +88,9 @@ def _study_leads(result: SelectResult) -> list[str]:
     # The test over rows decides whether there is signal. Where the weaker one over folds differs, it must not speak.
     if trivial and disputes_signal(result, trivial[0]):
         parts = [shown(each.message) for each in result.findings if each.code == "no_signal"]
+    if cautions.loses_to_trivial(result) and result.diagnosis.verdict != "no_signal":
+        scores = {"cv": number(result.chosen.cv), "trivial": number(result.trivial.cv)}
+        parts = [say("report.lead.did_not_hold", metric=metric_name(result.metric), **scores)]
     champion = [each for each in result.comparisons if _on_test_rows(result, each)]
     return parts + [told(each, "test") for each in champion[:1]]
 
@@ -109,11 +113,20 @@ def rivals(result: SelectResult) -> str | None:
         return None
     others.sort(key=lambda each: abs(each.difference))
     ahead, tied = [each.b for each in others if each.leader == each.b], [each.b for each in others if not each.leader]
+    if result.chosen.standing and result.chosen.name == result.best.name:
+        return _standings([each for each in finalists(result) if each.standing and each.name != result.best.name])
     return sentences(
         say("report.rivals.ahead", names=listing(map(short, ahead), 3)) if ahead else None,
         say("report.rivals.tied", names=listing(map(short, tied), 3)) if tied else None,
         None if ahead or tied else say("report.rivals.beaten"),
     )
+
+
+def _standings(others: list[Candidate]) -> str:
+    """By the test on rows, which also marks the table."""
+    names = {code: [short(each.name) for each in others if each.standing == code] for code in ("tied", "too_noisy")}
+    told = [say(f"report.rivals.rows_{code}", names=listing(some, 3)) for code, some in names.items() if some]
+    return sentences(*told) or say("report.rivals.beaten")
 
 
 def weakest_level(result: EvaluateResult) -> str:

@@ -8,6 +8,7 @@ from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import beside, count, number, p_value, percent
 from foldwise.plot.wording import LONGEST_FULL_NAME, heading, metric_name, model_name, short, term
+from foldwise.report import answers
 from foldwise.report.blocks import TextTable
 from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
 
@@ -20,7 +21,12 @@ def _standing(result: SelectResult, candidate: Candidate) -> str:
     if candidate.status != "ok":
         return term("status", candidate.status)
     if candidate.name in (result.chosen.name, result.best.name):
-        return say("report.mark.chosen" if candidate.name == result.chosen.name else "report.mark.best")
+        mark = say("report.mark.chosen" if candidate.name == result.chosen.name else "report.mark.best")
+        if math.isnan(candidate.single_cv):
+            return mark
+        return say("report.mark.hurdle", mark=mark, single=beside(candidate.single_cv, result.chosen.cv))
+    if candidate.standing == "too_noisy":
+        return say("report.mark.too_noisy")
     return say("report.mark.tied") if candidate.tied_with_best else ""
 
 
@@ -34,7 +40,7 @@ def candidates_table(
             model_name(result, each.name),
             *(beside(value, result.chosen.cv) for value in (each.cv, each.se, each.train)),
             *([beside(gap, result.chosen.cv) for gap in (each.bias_gap, each.variance_gap)] if gaps else []),
-            term("verdict", each.verdict) if each.verdict and each is not result.trivial else "",
+            answers.verdict_name(result, each) if each.verdict and each is not result.trivial else "",
             _standing(result, each),
         ]
         for each in listed
@@ -43,7 +49,8 @@ def candidates_table(
     failures = {
         short(each.reason, 1000): each.name for each in reversed(listed) if each.status == "failed" and each.reason
     }
-    notes = [say("report.reason", subjects=short(name), reason=reason) for reason, name in failures.items()]
+    notes: list[str] = [say("report.reason", subjects=short(name), reason=reason) for reason, name in failures.items()]
+    notes += filter(None, [answers.blend_hurdle(result)])
     return TextTable(
         say(f"report.table.in_metric_{result.better}", title=title, metric=metric_name(result.metric)),
         [*columns("model"), *numbers, *columns("verdict"), ""],

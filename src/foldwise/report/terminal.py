@@ -30,10 +30,11 @@ GUTTER = "  "
 
 
 def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
-    verdict = term("verdict", result.diagnosis.verdict or "unclear")
+    verdict = answers.verdict_name(result)
     opening = [
+        *(each.message for each in cautions.alarms(result)),
         answers.choice(result),
-        answers.headline(result),
+        sentences(answers.headline(result), answers.beside_trivial(result)),
         answers.optimism(result),
         *standings.leads(result),
         sentences(say("terminal.verdict", verdict=verdict), answers.verdict(result), answers.more_data(result)),
@@ -43,7 +44,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
     ]
     key_metrics = [result.metric, *result.task.key_metrics]
     return opening, present(
-        cautions.distrust(result, MOST_FINDINGS),
+        cautions.further_distrust(result, MOST_FINDINGS),
         cautions.notices(result, MOST_FINDINGS),
         score_tables.metrics_table(say("report.table.test"), scored_models(result), key_metrics)
         if result.test

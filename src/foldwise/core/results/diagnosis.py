@@ -193,3 +193,5 @@ class Diagnosis:
     row_loss: str | None = None
     # With a time column: how much of the chosen model's variance gap is there because later rows are harder.
     drift: float = math.nan
+    # The `cv` of each model that was fitted only to see what the candidates miss.
+    probes: dict[str, float] = field(default_factory=dict)

@@ -18,13 +18,17 @@ SHARE_THAT_MATTERS = 0.1
 
 @dataclass(frozen=True)
 class Calibration:
-    """The reliability curve, the weighted mean of its gaps, and whether they are both real and large."""
+    """The reliability curve, the weighted mean of its gaps, and whether they are both real and large.
+
+    Gaps of both signs cancel in the overall rates, so `worst` holds the two rates of the bin that is most clearly off.
+    """
 
     curve: Curve
     gap: float
     predicted: float
     observed: float
     miscalibrated: bool
+    worst: tuple[float, float]
 
 
 def _variance(by_block: Floats, weight: Floats) -> Floats:
@@ -63,10 +67,12 @@ def calibration_of(sketch: Sketch, plain: bool) -> Calibration:
     low, high = np.transpose([wilson(share, max(count, 1.0)) for share, count in zip(observed, worth, strict=True)])
     gap, rate = (float(np.average(values, weights=total)) for values in (np.abs(observed - predicted), observed))
     matters = gap > min(GAP_THAT_MATTERS, SHARE_THAT_MATTERS * min(rate, 1 - rate))
+    worst = int(np.argmax((observed - predicted) ** 2 * worth / (predicted * (1 - predicted) + 1 / rows)))
     return Calibration(
         {"predicted": predicted, "observed": observed, "low": low, "high": high, "rows": rows},
         gap,
         float(np.average(predicted, weights=total)),
         rate,
         matters and _is_real(seen - expected, weight, sketch.sums["chance"][used], predicted),
+        (float(predicted[worst]), float(observed[worst])),
     )

@@ -23,6 +23,7 @@ from foldwise.search.choosing import Choice
 from foldwise.workflows.drift import score_stability
 from foldwise.workflows.evaluate import score_sample
 from foldwise.workflows.select.champion import Champion
+from foldwise.workflows.select.checks.outcome import Outcome
 from foldwise.workflows.select.partition import Partition
 
 SHIFT_LEVEL = 0.05
@@ -61,6 +62,9 @@ def score_test_rows(
     scored = partial(score_sample, cost=choice.procedure.cost, seed=seed, chosen_by=metric)
     scores, noticed = scored(name, sample, classes, target.positive_name)
     headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
+    coded = sorted(classes, key=lambda label: label == target.positive_name)
+    estimates = pipeline.predictor.gives == "estimates"
+    findings += Outcome(choice, metric, sample, test.data.time, headline, coded, estimates, seed).findings()
     stability, shifts = _stability(choice, pipeline, sample)
     champion, comparisons = None, list[Comparison]()
     if (column := partition.roles.champion) is not None:
