@@ -12,4 +12,6 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
     >>> evaluate(target=[0, 0, 1, 1], score=[0.1, 0.4, 0.35, 0.8]).models["score"].metrics["auc"].value
     0.75
     """
-    return deliver(Evaluation, lambda: run_evaluation(options), [options.data], options.out)
+    return deliver(
+        Evaluation, lambda: run_evaluation(options), [options.data], options.out, overwrite=options.overwrite
+    )

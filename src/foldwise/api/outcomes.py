@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.options.kinds import SWITCH
 from foldwise.core.options.signatures import in_language
 from foldwise.core.results.common import Comparison, Requirement, Run
 from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
@@ -53,12 +54,17 @@ class Outcome(Generic[Held]):
         with in_language(lang or self.lang):
             return self.result.to_dict()
 
-    def save(self, path: Location) -> Path:
-        """Save as a run, in a folder that is new, is empty or holds an earlier run of the same verb."""
+    def save(self, path: Location, *, overwrite: bool = False) -> Path:
+        """Save as a run, in a folder that is new, is empty or holds an earlier run of the same verb.
+
+        A run for another target is replaced only with `overwrite`.
+        """
         from foldwise.store.drafts import Draft
 
-        with in_language(self.lang), Draft(expanded(path), self.kind, self._inputs) as draft:
-            self._finish(draft)
+        with in_language(self.lang):
+            overwrite = SWITCH.check("overwrite", overwrite)
+            with Draft(expanded(path), self.kind, self._inputs, overwrite=overwrite) as draft:
+                self._finish(draft)
         return draft.folder
 
     def report(self, path: Location, lang: str | None = None) -> Path:
@@ -153,7 +159,12 @@ class Drift(Outcome[DriftResult]):
 
 
 def deliver(
-    kind: type[Delivered], work: Callable[[], Any], sources: Iterable[object], out: Location | None
+    kind: type[Delivered],
+    work: Callable[[], Any],
+    sources: Iterable[object],
+    out: Location | None,
+    *,
+    overwrite: bool = False,
 ) -> Delivered:
     """The outcome of `work`, saved in `out` if that is given. A bad folder is refused before the work starts."""
     inputs = input_paths(sources)
@@ -161,7 +172,7 @@ def deliver(
         return kind(work(), inputs)
     from foldwise.store.drafts import Draft
 
-    with Draft(expanded(out), kind.kind, inputs) as draft:
+    with Draft(expanded(out), kind.kind, inputs, overwrite=overwrite) as draft:
         outcome = kind(work(), inputs)
         outcome._finish(draft)
     return outcome

@@ -37,8 +37,8 @@ def select_and_save(options: SelectOptions, progress: Callable[[str, float], Non
     """Select with checkpoints, and save in `out` or else in a new folder that is named after the data."""
     inputs, out = _inputs(options), options.out
     folder = RUNS / run_name(options.data) if out is None else expanded(out)
-    with Draft(folder, "select", inputs, numbering=out is None) as draft:
-        finished = run_select(options, Hooks(progress, draft.checkpoints))
+    with Draft(folder, "select", inputs, numbering=out is None, overwrite=options.overwrite) as draft:
+        finished = run_select(options, Hooks(progress, draft.checkpoints), draft.admit)
         study = Study(finished.result, finished, inputs)
         study._finish(draft)
     return study

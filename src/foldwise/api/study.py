@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,18 +10,23 @@ import polars as pl
 
 from foldwise.api.outcomes import Outcome
 from foldwise.api.predict import ScoredBatches
-from foldwise.core.errors import InputError, UnlikeTrainingWarning
+from foldwise.core.errors import UnlikeTrainingWarning
 from foldwise.core.options.signatures import in_language, method_taking
-from foldwise.core.options.study import ErrorsOptions, PredictOptions, TagsOptions, WritePredictionsOptions
+from foldwise.core.options.study import (
+    ErrorsOptions,
+    PredictOptions,
+    TagsOptions,
+    WriteErrorsOptions,
+    WritePredictionsOptions,
+)
 from foldwise.core.results.actions import PredictResult, SheetResult, TagsResult
 from foldwise.core.results.common import Comparison, Estimate
 from foldwise.core.results.diagnosis import Diagnosis
 from foldwise.core.results.scores import Scores
 from foldwise.core.results.selection import Candidate, SelectResult, Threshold
-from foldwise.core.words import say
 from foldwise.data.reader import Reading, read_table
 from foldwise.store.contents import Contents, contents_files
-from foldwise.store.files import Location, expanded
+from foldwise.store.files import expanded
 from foldwise.store.tables import write_table
 
 if TYPE_CHECKING:
@@ -113,19 +117,21 @@ class Study(Outcome[SelectResult]):
     @method_taking(ErrorsOptions)
     def errors(self, options: ErrorsOptions) -> pl.DataFrame:
         """The worst out-of-fold rows."""
+        return self._sheet(options)
+
+    @method_taking(WriteErrorsOptions)
+    def write_errors(self, options: WriteErrorsOptions) -> SheetResult:
+        """What `errors` gives, as a sheet to tag in Excel."""
+        frame, file = self._sheet(options), expanded(options.out)
+        self._spare(file, [options.data, *([self.run.options.get("data")] if options.columns else [])])
+        write_table(file, [frame], for_people=True)
+        return SheetResult(run=self.run, findings=[], rows=len(frame), out=str(options.out))
+
+    def _sheet(self, options: ErrorsOptions | WriteErrorsOptions) -> pl.DataFrame:
+        from foldwise.api.sheet_columns import with_columns
         from foldwise.diagnosis.tags import SHEET_ROWS, sheet_frame
 
-        return sheet_frame(self._contents.worst, options.rows or SHEET_ROWS)
-
-    def write_errors(self, out: Location, rows: int | None = None) -> SheetResult:
-        """What `errors` gives, as a sheet to tag in Excel. A sheet that already has tags is never overwritten."""
-        frame, file = self.errors(rows), expanded(out)
-        with in_language(self.lang):
-            self._spare(file)
-            if _holds_tags(file):
-                raise InputError(say("store.holds_tags", path=file))
-            write_table(file, [frame], for_people=True)
-        return SheetResult(run=self.run, findings=[], rows=len(frame), out=str(out))
+        return sheet_frame(with_columns(self._contents.worst, self.run, options), options.rows or SHEET_ROWS)
 
     @method_taking(TagsOptions)
     def rank_tags(self, options: TagsOptions) -> TagsResult:
@@ -136,7 +142,7 @@ class Study(Outcome[SelectResult]):
         return TagsResult(run=self.run, findings=table.findings, **vars(rank_tags(self._contents.worst, table)))
 
     def _files(self) -> dict[str, bytes]:
-        files, findings = contents_files(self._contents, self.chosen.name)
+        files, findings = contents_files(self._contents, self.result)
         known = {finding.code for finding in self.findings}
         self.result = replace(self.result, findings=[*self.findings, *(f for f in findings if f.code not in known)])
         return files | super()._files()
@@ -146,14 +152,3 @@ class Study(Outcome[SelectResult]):
         headline = f"{self.metric}={estimate.value:.4g} [{estimate.low:.4g}, {estimate.high:.4g}] by {estimate.method}"
         verdict = self.diagnosis.verdict
         return f"Study(chosen={self.chosen.name!r}, {headline}, verdict={verdict!r}, flagged={self._flagged()})"
-
-
-def _holds_tags(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    # Excel may have saved it in any encoding, and Latin-1 reads them all well enough to tell an empty cell.
-    for reading in (Reading(), Reading("latin-1")):
-        with suppress(InputError):
-            table = read_table(file, reading)
-            return table.has("tag") and bool((table.groups("tag").codes >= 0).any())
-    return False

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from foldwise.cli.terminal import Terminal, printing
 from foldwise.core.errors import InputError
 from foldwise.core.options import kinds, shared
-from foldwise.core.options.declaration import Option, Options
+from foldwise.core.options.declaration import Option, Options, flag
 from foldwise.core.options.drift import DriftOptions
 from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.options.select import SelectOptions
@@ -130,24 +130,24 @@ def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "",
     return DONE
 
 
-def _errors(terminal: Terminal, run: str, out: str | None = None, rows: Any = None, **tagged: Any) -> int:
+def _errors(terminal: Terminal, run: str, out: str | None = None, tags: str | None = None, **options: Any) -> int:
     from foldwise.api.load import load_study
     from foldwise.store.files import numbered
 
-    if "tags" in tagged:
-        if rows is not None or out is not None:
-            raise InputError(say("cli.not_with_tags", flag="--rows" if out is None else "--out"))
-        terminal.print_tags(load_study(run).rank_tags(tagged.pop("tags"), **tagged))
+    if tags is not None:
+        if idle := [*(options.keys() - TagsOptions.declared().keys()), *([] if out is None else ["out"])]:
+            raise InputError(say("cli.not_with_tags", flag=flag(min(idle))))
+        terminal.print_tags(load_study(run).rank_tags(tags, **options))
         return DONE
-    if tagged:
-        raise InputError(say("cli.needs_tags", flag=f"--{min(tagged)}"))
+    if "columns" not in options and (idle := sorted(options.keys() & TagsOptions.declared().keys())):
+        raise InputError(say("cli.needs_tags", flag=flag(idle[0])))
     study = load_study(run)
     if out is None:
         # An earlier sheet may be open, with tags not yet saved.
         out = str(next(filterfalse(os.path.lexists, numbered(Path(study.path or run) / "errors", ".xlsx"))))
     terminal = _beside(terminal, out)
     with printing():
-        written = study.write_errors(out, rows)
+        written = study.write_errors(out, **options)
         terminal.print_written(written, say("cli.sheet_written", rows=written.rows, path=out, run=run))
     return DONE
 

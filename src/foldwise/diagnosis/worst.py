@@ -44,7 +44,10 @@ class Errors:
 
 
 def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
-    """The worst rows, worst first: our columns, then the user's own cells. Of several files, `file` comes second."""
+    """The worst rows, worst first: our columns, then the user's own cells. Of several files, `file` comes second.
+
+    A run is passed around, so it gets no cell of a column that neither the model nor an option uses.
+    """
     data, losses = evidence.data, errors.losses
     # Under 0-1 loss all mistakes tie, and the most confident are the ones to read.
     distance = squared_distance(outcomes(data, losses.rows), errors.prediction)
@@ -66,8 +69,9 @@ def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
             pl.Series("probability_of_actual", chances[np.arange(len(y)), actual]),
         ]
     own += [pl.Series("loss", losses.loss[order]), pl.Series("error_share", losses.shares[order])]
-    renamed = _sheet_names(table)
-    return pl.DataFrame(own + [column.alias(renamed[column.name]) for column in table.frame.get_columns()])
+    renamed = sheet_names(table)
+    used = {feature.name for feature in data.schema.features} | set(evidence.role_columns)
+    return pl.DataFrame(own + [column.alias(renamed[column.name]) for column in table.frame if column.name in used])
 
 
 def empty_frame() -> pl.DataFrame:
@@ -77,7 +81,7 @@ def empty_frame() -> pl.DataFrame:
 
 def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
     """The head of `worst_frame`, for the result."""
-    renamed = _sheet_names(evidence.table.take([0]))
+    renamed = sheet_names(evidence.table.take([0]))
     features = [f.name for f in evidence.data.schema.features[:SHOWN_FEATURES] if f.name in renamed]
     return [
         WorstRow(
@@ -125,7 +129,8 @@ def _shown(value: str | float) -> str:
     return np.format_float_positional(value, digits, fractional=False, trim="-")
 
 
-def _sheet_names(table: Table) -> dict[str, str]:
+def sheet_names(table: Table) -> dict[str, str]:
+    """Each column's name in the sheet."""
     names, ours = table.frame.columns, OWN_COLUMNS if table.parts is None else (*OWN_COLUMNS, "file")
     taken = {name.strip().lower() for name in names}
     renamed = {}

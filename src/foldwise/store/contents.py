@@ -1,14 +1,15 @@
 """What a study holds besides its result: the model and two tables."""
 
-import io
 from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
+from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
 from foldwise.store.archives import archive
+from foldwise.store.checksums import sealed_model, sealed_table
 from foldwise.store.documents import json_bytes
 from foldwise.store.layout import ERRORS, MODEL, MODEL_ARRAYS, PREDICTIONS
 from foldwise.store.saved import SavedRun
@@ -30,22 +31,18 @@ class Contents(Protocol):
     def worst(self) -> pl.DataFrame: ...
 
 
-def contents_files(contents: Contents, model_name: str) -> tuple[dict[str, bytes], list[Finding]]:
+def contents_files(contents: Contents, result: SelectResult) -> tuple[dict[str, bytes], list[Finding]]:
     """The model as JSON and plain arrays, and the tables. A model that cannot be stored is null, with a finding."""
     if isinstance(contents, SavedRun):  # Copied as they are, which needs no trust.
         return {name: contents.content(name) for name in (MODEL, MODEL_ARRAYS, PREDICTIONS, ERRORS)}, []
     from foldwise.models.packing import pack
 
-    tables = {PREDICTIONS: _parquet(contents.predictions), ERRORS: _parquet(contents.worst)}
+    tables = {PREDICTIONS: sealed_table(contents.predictions, result), ERRORS: sealed_table(contents.worst, result)}
     try:
         spec, arrays = pack(contents.model)
     except InputError as error:
-        finding = Finding("model_not_saved", "flagged", model_name, say("store.model_not_saved", reason=error.args[0]))
+        message = say("store.model_not_saved", reason=error.args[0])
+        finding = Finding("model_not_saved", "flagged", result.chosen.name, message)
         return {**tables, MODEL: json_bytes(None), MODEL_ARRAYS: archive({})}, [finding]
-    return {**tables, MODEL: json_bytes(spec), MODEL_ARRAYS: archive(arrays, compressed=True)}, []
-
-
-def _parquet(frame: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    frame.write_parquet(buffer)
-    return buffer.getvalue()
+    content = archive(arrays, compressed=True)
+    return {**tables, MODEL: json_bytes(sealed_model(spec, content, result)), MODEL_ARRAYS: content}, []

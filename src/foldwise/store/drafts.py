@@ -1,5 +1,6 @@
 """A run's folder while it is being written: claimed, locked, and finished by one rename."""
 
+import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,8 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from foldwise.core.aims import Aim
 from foldwise.core.errors import InputError
-from foldwise.core.words import say
+from foldwise.core.words import listing, quoted, say
 from foldwise.store import layout
 from foldwise.store.checkpoints import StoredCheckpoints
 from foldwise.store.files import (
@@ -37,12 +39,15 @@ class Draft(ExitStack):
     once the work's fingerprint is known, so that the same command finds the run that it left unfinished.
     """
 
-    def __init__(self, folder: Path, kind: str, inputs: Iterable[Path] = (), *, numbering: bool = False) -> None:
+    def __init__(
+        self, folder: Path, kind: str, inputs: Iterable[Path] = (), *, numbering: bool = False, overwrite: bool = False
+    ) -> None:
         super().__init__()
         self.folder = folder
         self._kind = kind
         self._inputs = list(inputs)
         self._numbering = numbering
+        self._overwrite = overwrite
 
     def __enter__(self) -> "Draft":
         if not self._numbering:
@@ -58,10 +63,20 @@ class Draft(ExitStack):
         self._take_a_number(fingerprint)
         return StoredCheckpoints(self.folder, fingerprint)
 
+    def admit(self, aim: Aim) -> None:
+        """Refuse to replace a run for another target. Whoever knows the aim before the work is done asks then."""
+        earlier = None if self._numbering or self._overwrite else layout.result_held(self.folder)
+        if earlier is None or (difference := (held := Aim.of(earlier)).difference(aim)) is None:
+            return
+        facts = {"held": quoted(held.target), "target": quoted(aim.target)}
+        other = say(f"store.other_target.{difference}", **facts, classes=listing(map(quoted, held.classes or ())))
+        raise InputError(say("store.other_target.refusal", path=self.folder, other=other))
+
     def finish(self, files: Mapping[str, bytes]) -> None:
         """Make `files` the run. Until they are all on disk, an earlier run in the folder is untouched."""
         self._take_a_number("")
-        staged = self.folder / layout.STAGED
+        self.admit(Aim.of(json.loads(files[layout.RESULT])))
+        staged, stale = self.folder / layout.STAGED, self._stale_sheets(files)
         with explaining_faults(self.folder):
             staged.mkdir()
             for name, content in files.items():
@@ -70,6 +85,18 @@ class Draft(ExitStack):
             staged.rename(self.folder / layout.READY)
             _move_up(self.folder)
         shutil.rmtree(self.folder / layout.CHECKPOINTS, ignore_errors=True)
+        for sheet in stale:
+            with suppress(OSError):  # Windows keeps one that is open.
+                sheet.unlink()
+
+    def _stale_sheets(self, files: Mapping[str, bytes]) -> list[Path]:
+        """The sheets of the earlier run's errors that nobody has worked on. They hold rows that the new run may not."""
+        with suppress(OSError):
+            if (earlier := (self.folder / layout.ERRORS).read_bytes()) != files.get(layout.ERRORS):
+                from foldwise.store.sheets import untouched_sheets
+
+                return untouched_sheets(self.folder, earlier, self._inputs)
+        return []
 
     def _take_a_number(self, fingerprint: str) -> None:
         if not self._numbering:

@@ -33,10 +33,16 @@ def is_result(document: Any) -> bool:
     return isinstance(run, dict) and "data_hash" in run and isinstance(document.get("format"), int)
 
 
-def kind_held(folder: Path) -> str | None:
-    """The verb whose finished run is in `folder`, if there is one."""
+def result_held(folder: Path) -> dict[str, Any] | None:
+    """The document of the finished run in `folder`, if there is one."""
     try:
-        document = json.loads(locate(folder, RESULT).read_bytes())
+        document: dict[str, Any] = json.loads(locate(folder, RESULT).read_bytes())
     except (OSError, ValueError, RecursionError):
         return None
-    return str(document.get("kind")) if is_result(document) else None
+    return document if is_result(document) else None
+
+
+def kind_held(folder: Path) -> str | None:
+    """The verb whose finished run is in `folder`, if there is one."""
+    document = result_held(folder)
+    return None if document is None else str(document.get("kind"))

@@ -14,10 +14,11 @@ from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult
 from foldwise.core.version import FORMAT, VERSION
 from foldwise.core.words import say
-from foldwise.store import layout
+from foldwise.store import checksums, layout
 from foldwise.store.archives import read_archive
 from foldwise.store.documents import restore_sentences
 from foldwise.store.files import Location, expanded
+from foldwise.store.unsealed import check_model
 
 if TYPE_CHECKING:
     import polars as pl
@@ -60,7 +61,17 @@ class SavedRun:
         with self._opening(layout.MODEL_ARRAYS):
             arrays = read_archive(self.content(layout.MODEL_ARRAYS))
         with self._opening(f"{layout.MODEL} + {layout.MODEL_ARRAYS}"):
-            return unpack(spec, arrays, self._trust)
+            if checksums.KEY not in spec:
+                check_model(spec, arrays, self._study)
+                return unpack(spec, arrays, self._trust)
+            self._refuse_stranger(checksums.odd_model_file(spec, self.content(layout.MODEL_ARRAYS), self._study))
+            try:
+                return unpack(spec, arrays, self._trust)
+            except ValueError as error:
+                if isinstance(error, InputError) or (theirs := self.result.run.version) == VERSION:
+                    raise
+                # The files are as they were saved, so they hold a part that this release does not know.
+                raise InputError(say("store.newer_model", path=self.folder, theirs=theirs, version=VERSION)) from error
 
     @cached_property
     def predictions(self) -> "pl.DataFrame":
@@ -86,7 +97,18 @@ class SavedRun:
             except pl.exceptions.PanicException as panic:  # It is no Exception.
                 raise ValueError(panic) from None
             frame.select(needed)
+            self._refuse_stranger(None if checksums.table_belongs(self.content(name), self._study) else name)
             return frame
+
+    @property
+    def _study(self) -> SelectResult:
+        if not isinstance(self.result, SelectResult):
+            raise InputError(say("store.not_a_study", path=self.folder, held=self.result.kind))
+        return self.result
+
+    def _refuse_stranger(self, name: str | None) -> None:
+        if name is not None:
+            raise InputError(say("store.mixed_up", path=self.folder, name=name))
 
     @contextmanager
     def _opening(self, name: str) -> Iterator[None]:

@@ -11,17 +11,21 @@ import polars as pl
 from foldwise.core.errors import InputError
 from foldwise.core.words import listing, say
 from foldwise.store.files import STANDARD_OUTPUT, replacing
+from foldwise.store.tagged import holds_tags
 from foldwise.store.workbooks import write_workbook
 
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 BYTE_ORDER_MARK = "\ufeff"
 # What makes a spreadsheet take a cell of a text file for a formula; a signed number is no formula.
-FORMULA = r"^\s*[=+\-@]"
-NUMBER = r"^\s*[+-]?[0-9.,]*([eE][+-]?[0-9]+)?%?\s*$"
+# Chinese and Japanese editions take the full-width signs too.
+FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
+NUMBER = r"^\s*[+-]?([.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?%?)?\s*$"
+# A spreadsheet that expects semicolons or tabs ignores our quotes, and begins a cell or a row within the text.
+INNER_FORMULA = r'([;\t\r\n])([ "]*=)'
 
 
 def write_table(path: Path, batches: Iterable[pl.DataFrame], *, for_people: bool = False) -> None:
-    """Write whole or not at all. The name is checked before the first batch is asked for.
+    """Write whole or not at all. The name is checked before the first batch is asked for. Tags are spared.
 
     Text is UTF-8, with the cells unchanged. `for_people` adds what Excel needs: a byte-order mark, without which
     it garbles Chinese, and an apostrophe before each cell that it would run as a formula.
@@ -34,6 +38,8 @@ def write_table(path: Path, batches: Iterable[pl.DataFrame], *, for_people: bool
     if ending is None:
         raise InputError(say("store.no_format", path=path, endings=listing(ENDINGS)))
     with replacing(path) as scratch:
+        if holds_tags(path):
+            raise InputError(say("store.holds_tags", path=path))
         if ending == ".xlsx":
             write_workbook(scratch, map(_flat, batches))
         elif ending == ".parquet":
@@ -47,7 +53,7 @@ def _write_text(
     write: Callable[[bytes], object], batches: Iterable[pl.DataFrame], separator: str, *, for_people: bool
 ) -> None:
     for number, batch in enumerate(map(_flat, batches)):
-        frame = pl.DataFrame([_defused(column) for column in batch]) if for_people else batch
+        frame = _defused(batch) if for_people else batch
         mark = BYTE_ORDER_MARK if for_people and number == 0 else ""
         write((mark + frame.write_csv(separator=separator, include_header=number == 0)).encode())
 
@@ -74,13 +80,19 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-def _defused(column: pl.Series) -> pl.Series:
-    name = _as_text(pl.Series([column.name])).item()
-    return (_as_text(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column).alias(
-        name
-    )
+def _defused(frame: pl.DataFrame) -> pl.DataFrame:
+    columns = []
+    taken = set(frame.columns)
+    for column, name in zip(frame, _as_text(pl.Series(frame.columns, dtype=pl.String)), strict=True):
+        free = name
+        while free != column.name and free in taken:
+            free = f"'{free}"
+        taken.add(free)
+        is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        columns.append((_as_text(column.cast(pl.String)) if is_text else column).alias(free))
+    return pl.DataFrame(columns)
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
     is_formula = (cells.str.contains(FORMULA) & ~cells.str.contains(NUMBER)).fill_null(False)
-    return ("'" + cells).zip_with(is_formula, cells)
+    return ("'" + cells).zip_with(is_formula, cells).str.replace_all(INNER_FORMULA, "${1}'${2}")

@@ -16,6 +16,7 @@ MAX_COLUMNS = 16_384
 MAX_CHARACTERS = 32_767
 MAX_DIGITS = 15
 COLUMN_WIDTH = 14
+FORMULA_SIGNS = ("=", "+", "-", "@")
 NUMERAL = r"^-?[0-9]+(\.[0-9]+)?$"
 PADDED_WITH_ZEROS = r"^-?0[0-9]"
 
@@ -28,16 +29,20 @@ def write_workbook(path: Path, batches: Iterable[pl.DataFrame]) -> None:
     try:
         with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
             sheet = book.add_worksheet()
+            # Without this mark, such text becomes a formula once someone has put the cursor in it.
+            literal = book.add_format({"quote_prefix": True})
             for batch in batches:
                 if rows + batch.height > MAX_ROWS or batch.width > MAX_COLUMNS:
                     raise InputError(say("store.too_big_for_excel", rows=MAX_ROWS, columns=MAX_COLUMNS))
                 if not rows:
-                    _write_header(sheet, batch.columns, book.add_format({"bold": True}))
+                    _write_header(sheet, batch.columns, book.add_format({"bold": True, "quote_prefix": True}))
                 for cells in zip(*map(_cells, batch), strict=True):
                     rows += 1
                     for place, cell in enumerate(cells):
-                        if cell is not None:
-                            (sheet.write_string if isinstance(cell, str) else sheet.write)(rows, place, cell)
+                        if isinstance(cell, str):
+                            sheet.write_string(rows, place, cell, literal if cell.startswith(FORMULA_SIGNS) else None)
+                        elif cell is not None:
+                            sheet.write(rows, place, cell)
                 sheet.autofilter(0, 0, rows, batch.width - 1)
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None

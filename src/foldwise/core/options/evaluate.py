@@ -32,7 +32,7 @@ ONLY_FOR = {
 
 
 @dataclass(frozen=True)
-class EvaluateOptions(shared.RunOptions):
+class EvaluateOptions(shared.TargetOptions):
     """`data` is a path, a frame or an Arrow table, and `target` names the truth in it. An array may stand wherever a
     column is named, and then `data` may be left out.
 

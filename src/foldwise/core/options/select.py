@@ -84,7 +84,7 @@ ESTIMATORS = Kind(lambda name, value: names(value), "MODULE:NAME", "each")
 
 
 @dataclass(frozen=True)
-class SelectOptions(shared.RunOptions):
+class SelectOptions(shared.TargetOptions):
     """`data` is a path, a pandas or Polars frame, an Arrow table or an array. Wherever a column is named, an array may
     stand instead. The other arguments are the flags of `foldwise select`, and take their text or Python values.
 

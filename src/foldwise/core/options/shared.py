@@ -39,3 +39,10 @@ class RunOptions(Options):
     memory: Memory = None
     out: Annotated[Location | None, Option(kinds.PATH.shown_as("FOLDER"), "output", recorded=False)] = None
     lang: Language = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetOptions(RunOptions):
+    """Those of every verb whose run is for a target."""
+
+    overwrite: Annotated[bool, Option(kinds.SWITCH, "output", recorded=False)] = False

@@ -3,8 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
+from foldwise.core.errors import InputError
 from foldwise.core.options import kinds, shared
-from foldwise.core.options.declaration import Option, Options
+from foldwise.core.options.declaration import Option, Options, flag
+from foldwise.core.words import say
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,37 @@ class WritePredictionsOptions(PredictOptions):
     memory: shared.Memory = None
 
 
-@dataclass(frozen=True)
-class ErrorsOptions(Options):
-    """Each row has its line in the data, its cells, and an empty `tag` column."""
+Rows = Annotated[int | None, Option(kinds.whole(1), "reading")]
 
+
+@dataclass(frozen=True, kw_only=True)
+class SheetOptions(Options):
     verb = "errors"
 
-    rows: Annotated[int | None, Option(kinds.whole(1), "reading")] = None
+    columns: shared.Columns = None
+    data: Annotated[Any, Option(kinds.TABLE, "columns")] = None
+    encoding: shared.Encoding = None
+    sheet: shared.Sheet = None
+
+    def check_together(self) -> None:
+        for name in ("data", "encoding", "sheet"):
+            if getattr(self, name) is not None and not self.columns:
+                raise InputError(say("options.needs", first=flag(name), second="--columns"))
+
+
+@dataclass(frozen=True)
+class ErrorsOptions(SheetOptions):
+    """Each row has its line in the data, the cells that the run holds, and an empty `tag` column."""
+
+    rows: Rows = None
+
+
+@dataclass(frozen=True)
+class WriteErrorsOptions(SheetOptions):
+    """A sheet that already has tags is never overwritten."""
+
+    out: Annotated[shared.Location, Option(kinds.PATH, "output")]
+    rows: Rows = None
 
 
 @dataclass(frozen=True)

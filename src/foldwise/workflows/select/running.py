@@ -8,6 +8,7 @@ from functools import partial
 
 import polars as pl
 
+from foldwise.core.aims import Aim
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding, guarded
 from foldwise.core.options.select import SelectOptions
@@ -63,13 +64,18 @@ class Clock:
         return None if self.budget is None else self.started + share * self.budget
 
 
-def run_select(options: SelectOptions, hooks: Hooks | None = None) -> Finished:
-    """Choose, test and diagnose."""
+def run_select(
+    options: SelectOptions, hooks: Hooks | None = None, admit: Callable[[Aim], None] | None = None
+) -> Finished:
+    """Choose, test and diagnose. `admit` hears what the run is for, and may refuse it before anything is fitted."""
     clock = Clock(time.monotonic(), options.budget)
     options = _with_metric_named(options)
     models = requested_models(options)
     with limit_cores(options.jobs), one_blas_thread():
         partition = partition_rows(options, with_frame=bool(models.estimators))
+        if admit is not None:
+            features = [feature.name for feature in partition.train.data.schema.features]
+            admit(Aim.given(options.record(), partition.target.column, partition.target.classes, features))
         procedure = procedure_for(options, models, partition)
         run = describe_run(options, options.seed, partition.data_hash)
         run = replace(run, libraries=run.libraries | library_versions())
@@ -202,6 +208,7 @@ def _evidence(partition: Partition, choice: Choice, options: SelectOptions) -> E
         refit_seconds=choice.recipe.seconds(validation.data),
         selection_seconds=choice.seconds,
         table=partition.train.table,
+        role_columns=tuple(partition.roles.by_role().values()),
         baseline=options.baseline,
         seed=options.seed,
         threshold=0.5 if math.isnan(choice.threshold.value) else choice.threshold.value,
