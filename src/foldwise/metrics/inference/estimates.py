@@ -1,7 +1,8 @@
 """Each metric's value with its interval."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,14 +20,18 @@ from foldwise.metrics.inference.intervals import (
 )
 from foldwise.metrics.inference.measuring import Measured
 from foldwise.metrics.inference.ranking import Ranking
+from foldwise.metrics.inference.rare import FEW_UNITS, moved_counts, rare_class_reach, unseen_losses
 from foldwise.metrics.inference.resamples import ByBlock, Cells
 from foldwise.metrics.inference.survey import Survey
 from foldwise.metrics.registry import Metric
+from foldwise.metrics.summaries import Mean
 
 # A standard error this small is what rounding leaves of none.
 NO_SPREAD = 1e-12
 # DeLong's variance is a difference of numbers near 1, so rounding leaves more of it.
 NO_VARIANCE = 1e-14
+# By Hanley and McNeil's variance, each row of a rare class makes an AUC as sure as about this many rows make a share.
+AUC_WORTH = 3.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,10 @@ class _Bounded:
     def estimate(self, ends: Interval, se: float, method: str) -> Estimate:
         low, high = (self.bounds[0] + self.width * min(max(float(end), 0.0), 1.0) for end in ends)
         return Estimate(self.value, min(low, self.value), max(high, self.value), se, method)
+
+    def stretched(self, found: Estimate, ends: Interval) -> Estimate:
+        low, high = np.clip(ends, *self.bounds).tolist()
+        return replace(found, low=min(found.low, low), high=max(found.high, high))
 
     def varies(self, se: float) -> bool:
         return se > NO_SPREAD and NO_SPREAD < self.share < 1 - NO_SPREAD
@@ -92,30 +101,46 @@ def tally_estimate(metric: Metric, tally: ByBlock, survey: Survey) -> Estimate:
         return _no_interval(value)
     changes = tally.changes(metric, tally.left_out)
     if bounded.varies(se := jackknife_error(changes)):
-        return bounded.by_error(se, t_quantile(freedom_of(changes)), "jackknife")
-    if metric.interval == "wilson":
-        return bounded.by_count(_effective_count(metric.formula(tally.blocks).bottom), se)
-    return bounded.by_count(fewest_units(survey, blocks), se)
+        found = bounded.by_error(se, t_quantile(freedom_of(changes)), "jackknife")
+    elif metric.interval == "wilson":
+        found = bounded.by_count(_effective_count(metric.formula(tally.blocks).bottom), se)
+    else:
+        found = bounded.by_count(fewest_units(survey, blocks), se)
+    if metric.interval == "wilson" or (moved := moved_counts(tally, survey)) is None:
+        return found
+    return bounded.stretched(found, rare_class_reach(metric, value, moved))
+
+
+def _distance_ratios(distance: float, changes: Floats, rows: int, heavy_tailed: bool) -> Interval:
+    """The ends for a distance from a perfect score, as multiples of it. Losses are skewed, so its log is used."""
+    with np.errstate(all="ignore"):
+        logs = np.log1p(changes / distance)
+    logs = logs if np.isfinite(logs).all() else changes / distance
+    # A few huge losses warn of others unseen, and those could only make the truth worse.
+    reaches = (-t_quantile(len(logs) - 1), t_quantile(freedom_of(logs)))
+    better, worse = (math.exp(min(reach * jackknife_error(logs), 100.0)) for reach in reaches)
+    return better, worse + (unseen_losses(-changes / distance, rows) if heavy_tailed else 0.0)
 
 
 def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate:
-    """Losses are skewed, so the interval is made on the logarithm of the distance from a perfect score."""
-    summary, (least, most) = measured.summaries[metric.source], metric.bounds_in(measured.model.settings.task)
-    changes = summary.changes(metric, summary.left_out)
+    summary, task, perfect = measured.summaries[metric.source], measured.model.settings.task, metric.perfect
+    changes, (least, most) = summary.changes(metric, summary.left_out), metric.bounds_in(task)
     se = jackknife_error(changes)
     if math.isnan(se):
         return _no_interval(value)
-    perfect = metric.perfect
-    if value == perfect:
-        return Estimate(value, value, value, se, "jackknife")
-    with np.errstate(all="ignore"):
-        logs = np.log1p(changes / (value - perfect))
-    logs = logs if np.isfinite(logs).all() else changes / (value - perfect)
-    # A few huge losses warn of others unseen, and those could only make the truth worse.
-    reaches = (-t_quantile(len(logs) - 1), t_quantile(freedom_of(logs)))
-    scales = (math.exp(min(reach * jackknife_error(logs), 100.0)) for reach in reaches)
-    low, high = sorted(perfect + (value - perfect) * scale for scale in scales)
-    return Estimate(value, min(max(low, least), value), max(min(high, most), value), se, "jackknife")
+    ratios = partial(_distance_ratios, rows=measured.survey.rows, heavy_tailed=not task.has_classes)
+    if math.isinf(least) and math.isinf(most):  # A signed metric, such as the bias.
+        ends = value + np.array([-se, se]) * t_quantile(freedom_of(changes))
+    elif value == perfect:
+        ends = np.array([value, value])
+    elif isinstance(total := summary.total, Mean) and isinstance(summary.left_out, Mean) and perfect == 0:
+        # Made for the mean loss itself, so that RMSE's interval is the root of MSE's.
+        means = np.array(ratios(float(total.mean), summary.left_out.mean - total.mean)) * total.mean
+        ends = metric.of(Mean(np.column_stack([means, np.ones(2)])))
+    else:
+        ends = perfect + (value - perfect) * np.array(ratios(value - perfect, changes))
+    low, high = np.clip(np.sort(ends), least, most).tolist()
+    return Estimate(value, min(low, value), max(high, value), se, "jackknife")
 
 
 def delong_variance(squares: Floats, mean: float, class_rows: Floats) -> float:
@@ -167,7 +192,13 @@ def _ranking_estimate(metric: Metric, value: float, measured: Measured) -> Estim
         quantile = t_quantile(min(freedom_of(changes), units - 1))
     if not bounded.varies(se):
         return bounded.by_count(min(fewest_units(survey, measured.blocks), units if survey.grouped else math.inf), se)
-    return (bounded.by_logit if metric.interval == "delong" else bounded.by_error)(se, quantile, method)
+    found = (bounded.by_logit if metric.interval == "delong" else bounded.by_error)(se, quantile, method)
+    if metric.needs_groups or (rarest := fewest_units(survey, survey.rows)) >= FEW_UNITS:
+        return found
+    # A handful of positives may all rank well by luck, and then show too little spread.
+    worth = AUC_WORTH * len(measured.rankings) ** 2 if metric.interval == "delong" else 1.0
+    least = bounded.by_count(worth * rarest, se)
+    return bounded.stretched(found, (least.low, least.high))
 
 
 def estimate_of(metric: Metric, measured: Measured) -> Estimate:

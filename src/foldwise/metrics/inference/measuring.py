@@ -20,7 +20,8 @@ from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Blocks, Summary, totals
 
-Summarisers = dict[Hashable, Callable[[Sample, Blocks], Summary]]
+Summariser = Callable[[Sample, Blocks], Summary]
+Summarisers = dict[Hashable, Summariser]
 Pair = tuple[int, int]
 
 
@@ -78,11 +79,12 @@ def _pair_sums(models: list[ModelColumns], part: RowBlock) -> dict[Pair, Floats]
 
 
 def _block_sums(
-    model: ModelColumns, summarisers: Summarisers, survey: Survey, seed: int, part: RowBlock
-) -> dict[Hashable, Summary]:
+    model: ModelColumns, summarisers: list[Summariser], survey: Survey, seed: int, part: RowBlock
+) -> dict[int, Summary]:
+    """The rows in each block, then each summariser's sums. By position, as a key may not survive pickling."""
     blocks, sample = survey.blocks_of(part, seed), model.sample(part.columns)
-    summaries = {source: summarise(sample, blocks) for source, summarise in summarisers.items()}
-    return summaries | {"rows": Summary(totals(None, None, blocks))}
+    summaries = [summarise(sample, blocks) for summarise in summarisers]
+    return dict(enumerate([Summary(totals(None, None, blocks)), *summaries]))
 
 
 def _rankings(
@@ -137,13 +139,15 @@ def measure(
         place_in = f"placement{at}" if survey.plain and len(models) > 1 else None
         rankings = _rankings(rows, model, survey, reading, mapper, place_in) if reading.metrics else []
 
-        work = partial(_block_sums, model, _summarisers(model, own, rankings), survey, seed)
-        summaries = fold_rows(work, _added, rows.parts(model.needs), mapper)
+        summarisers = _summarisers(model, own, rankings)
+        work = partial(_block_sums, model, list(summarisers.values()), survey, seed)
+        counts, *sums = fold_rows(work, _added, rows.parts(model.needs), mapper).values()
+        summaries = dict(zip(summarisers, sums, strict=True))
         groups = None
         if any(metric.source == "groups" for metric in own):
             groups = total_groups(rows, model, partial(survey.blocks, seed=seed), mapper)
             summaries["groups"] = groups.mean
-        occupied = summaries.pop("rows").sums > 0
+        occupied = counts.sums > 0
         by_block = {source: ByBlock(summary, occupied) for source, summary in summaries.items()}
         resampled = {m.name: Resampled.of(m, _whole_sample(rows, model), seed, forgiving) for m in own if m.opaque}
         measured.append(Measured(model, survey, by_block, rankings, groups, int(occupied.sum()), seed, resampled))

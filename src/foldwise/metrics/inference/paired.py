@@ -15,6 +15,7 @@ from foldwise.metrics.inference.bootstrap import LEAST_DEFINED, bootstrap_error
 from foldwise.metrics.inference.estimates import NO_SPREAD, delong_variance, fewest_units
 from foldwise.metrics.inference.intervals import ALPHA, NORMAL_QUANTILE, freedom_of, t_quantile
 from foldwise.metrics.inference.measuring import Measured, Measurement
+from foldwise.metrics.inference.rare import FEW_UNITS
 from foldwise.metrics.inference.resamples import bootstrapped
 from foldwise.metrics.registry import METRICS, Metric
 from foldwise.metrics.summaries import Summary
@@ -28,17 +29,24 @@ class _Test(NamedTuple):
 
 
 def _by_error(difference: float, se: float, freedom: float, units: float, method: str) -> _Test:
-    """A t test. Where every unit shows the same difference, all that can be said is what a sign test says."""
+    """A t test. It is never surer than a sign test in which all the `units` agree, which is all that can be said
+    where every unit shows the same difference.
+    """
     from scipy.special import stdtr
 
     if math.isnan(se):
         return _Test(math.nan, math.nan, math.nan, method)
+    by_signs = min(0.5 ** (units - 1), 1.0)
     if se <= NO_SPREAD * abs(difference):
-        p_value = 1.0 if difference == 0 else min(0.5 ** (units - 1), 1.0)
+        p_value = 1.0 if difference == 0 else by_signs
         end = difference if difference == 0 or p_value < ALPHA else math.nan
         return _Test(end, end, p_value, method)
-    reach = t_quantile(freedom) * se
-    return _Test(difference - reach, difference + reach, float(2 * stdtr(freedom, -abs(difference) / se)), method)
+    if units < FEW_UNITS:
+        freedom = min(freedom, max(units - 1, 1))
+    reach, p_value = t_quantile(freedom) * se, float(2 * stdtr(freedom, -abs(difference) / se))
+    if p_value < ALPHA <= by_signs:
+        return _Test(math.nan, math.nan, by_signs, method)
+    return _Test(difference - reach, difference + reach, max(p_value, by_signs), method)
 
 
 def _resting_on(metric: Metric, measured: Measured) -> float:
