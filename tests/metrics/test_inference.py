@@ -9,6 +9,7 @@ from foldwise.core.results.common import Comparison
 from foldwise.core.tasks import Task
 from foldwise.metrics.inference import adjusted, compare, estimate
 from foldwise.metrics.inference.intervals import newcombe, t_quantile
+from foldwise.metrics.inference.precedent import with_precedent
 from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sample import Sample
 
@@ -165,6 +166,7 @@ def test_one_positive_row_gives_no_test(name):
     (found,) = adjusted([compare(METRICS[name], "a", Sample(Task.BINARY, y, score, weight), "b", worse)])
     assert found.difference > 0
     assert (math.isnan(found.p_value), found.leader) == (True, None)
+    assert "too few" in found.reason
 
 
 @pytest.mark.parametrize("group", [None, np.arange(300) // 3])
@@ -195,7 +197,40 @@ def test_one_huge_loss_widens_the_worse_side_of_the_interval_most():
     se = np.sqrt(999 * np.log((errors.sum() - errors) / 999).var())
     # One row holds all the variance, which leaves three degrees of freedom.
     reaches = se * np.array([-stats.t.ppf(0.975, 999), stats.t.ppf(0.975, 3)])
-    assert np.log([found.low, found.high] / errors.mean()) == pytest.approx(reaches, rel=0.01)
+    # It is also half of the sum, and four more like it are allowed for.
+    assert [found.low, found.high] / errors.mean() == pytest.approx(np.exp(reaches) + np.array([0, 2]), rel=0.01)
+
+
+def test_the_interval_of_rmse_is_the_root_of_that_of_mse():
+    sample = Sample(Task.REGRESSION, np.random.default_rng(0).standard_t(3, 400), np.zeros(400))
+    mse, rmse = (estimate(METRICS[name], sample) for name in ("mse", "rmse"))
+    assert (rmse.low**2, rmse.high**2) == pytest.approx((mse.low, mse.high))
+
+
+@pytest.mark.parametrize("weight", [None, np.tile([0.01, 0.02], 200)])
+def test_a_class_that_is_never_predicted_might_have_been(weight):
+    sample = Sample(Task.BINARY, (np.arange(400) < 8) * 1.0, np.zeros(400), weight)
+    # At a recall of 20%, none of 8 is found one time in six. With no false alarm, that is an F1 of a third.
+    assert estimate(METRICS["macro_f1"], sample).high > (0.99 + 1 / 3) / 2
+    assert estimate(METRICS["macro_precision"], sample).high > 0.9
+
+
+def test_huge_errors_among_earlier_rows_widen_the_worse_side():
+    errors = np.random.default_rng(0).normal(size=1000)
+    test, earlier = (Sample(Task.REGRESSION, e, 0 * e) for e in (errors[:200], np.r_[errors[200:], 30, 30]))
+    plain = {name: estimate(METRICS[name], test) for name in ("mse", "r2")}
+    found = with_precedent(plain, [METRICS[name] for name in plain], earlier, len(test), 0)
+    assert plain["mse"].high < np.mean(np.r_[errors, 30, 30] ** 2) < found["mse"].high
+    assert (found["mse"].value, found["mse"].low) == (plain["mse"].value, plain["mse"].low)
+
+
+@pytest.mark.parametrize("name", ["auc", "ks", "average_precision"])
+def test_three_positives_cannot_show_a_real_lead(name):
+    y, score = (np.arange(200) < 3) * 1.0, np.linspace(0.9, 0.1, 200)
+    better, worse = (Sample(Task.BINARY, y, np.r_[own, score[3:]]) for own in ([0.95, 0.89, 0.88], [0.5, 0.51, 0.52]))
+    (found,) = adjusted([compare(METRICS[name], "a", better, "b", worse)])
+    assert found.p_value >= 2 / 2**3
+    assert not found.low > 0
 
 
 def test_gini_is_compared_as_auc_is_on_twice_the_scale():

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise.core.arrays import Floats
 from foldwise.core.results.scores import ClassScores, GroupSpread, Scores
 from foldwise.metrics.classes import Classes
 from foldwise.metrics.inference.estimates import estimate_of, tally_estimate
@@ -34,10 +35,11 @@ def reported_metrics(settings: Sample, asked: Sequence[Metric] = ()) -> list[Met
     return list({metric.name: metric for metric in (*usual, *asked)}.values())
 
 
-def _class_scores(measured: Measured, code: int) -> ClassScores:
+def _class_scores(measured: Measured, code: int, weights: Floats) -> ClassScores:
+    """One class against the rest. `weights` are the blocks' own."""
     hits, misses, false_alarms = measured.summaries[tally_of].blocks.sums[:, :, code].T
-    # None of the three metrics counts the true negatives.
-    alone = ByBlock(Tally.of_counts(hits, false_alarms, np.zeros(len(hits)), misses))
+    rest = np.maximum(weights - hits - misses - false_alarms, 0.0)
+    alone = ByBlock(Tally.of_counts(hits, false_alarms, rest, misses))
     estimates = [tally_estimate(METRICS[name], alone, measured.survey) for name in ("precision", "recall", "f1")]
     return ClassScores(float(measured.survey.class_weights[code]), *estimates)
 
@@ -48,7 +50,9 @@ def _with_labels(scores: Scores, measured: Measured, sketch: Sketch, classes: Cl
     confusion = classes.confusion(
         [[tally.tn, tally.fp], [tally.fn, tally.tp]] if tally.binary else sketch.sums["confusion"]
     )
-    per_class = {name: _class_scores(measured, code) for name, code in zip(classes.names, classes.codes, strict=True)}
+    weights = measured.summaries[tally_of].blocks.sums[:, :2].sum(axis=(1, 2))
+    coded = zip(classes.names, classes.codes, strict=True)
+    per_class = {name: _class_scores(measured, code, weights) for name, code in coded}
     return replace(scores, confusion=confusion, per_class=per_class)
 
 
