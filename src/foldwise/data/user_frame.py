@@ -14,10 +14,11 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.words import say
 from foldwise.data.cells.columns import Column
 from foldwise.data.cells.labels import missing_labels, positions, spellings_of
 from foldwise.data.frames import frame_of, library_of
-from foldwise.data.schema import Feature, Schema
+from foldwise.data.schema import UNSEEN, Feature, Schema
 from foldwise.data.table import Table
 
 Library = Literal["pandas", "polars", "numpy"]
@@ -85,16 +86,18 @@ class FrameLayout:
         return self._joined(parts, table.given.index[table.lines - 1] if own else None)
 
     def decoded(self, X: Floats, schema: Schema) -> Any:
-        """Encoded rows in this layout. An unseen level, and a column that is no feature, come as missing."""
+        """Encoded rows in this layout. Text that encoding lost comes as empty text, and any other loss as missing."""
         encoded = {feature.name: (feature, values) for feature, values in zip(schema.features, X.T, strict=True)}
         parts = []
         for column in self.columns:
-            feature, values = encoded.get(column.name, (Feature(column.name, "number"), np.full(len(X), np.nan)))
+            absent = Feature(column.name, "category"), np.full(len(X), UNSEEN)
+            feature, values = encoded.get(column.name, absent)
             cells = Schema((feature,)).decode(values[:, None]).to_series()
             cells = _instants(values) if feature.kind == "date" else cells
-            parts.append(
-                _in_library(_converted(Column(column.name, cells, str), feature, column), column, self.library)
-            )  # type: ignore[arg-type]
+            cells = _converted(Column(column.name, cells, lambda row: say("data.row", line=row + 1)), feature, column)
+            if column.holds == "text" and feature.kind == "category":
+                cells = cells.scatter(np.flatnonzero(values == UNSEEN), "")
+            parts.append(_in_library(cells, column, self.library))
         return self._joined(parts, None)
 
     def _joined(self, parts: list[Any], index: Any) -> Any:
@@ -137,7 +140,7 @@ class UserFrame:
             return self.whole.iloc[self.rows, columns].copy()
         if self.layout.library == "polars":
             return self.whole[self.rows][:, columns]
-        return self.whole[np.ix_(self.rows, columns)]
+        return self.whole[self.rows[:, None], columns]
 
 
 def _pandas_columns(table: Table) -> dict[str, Any]:

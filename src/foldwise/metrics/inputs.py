@@ -16,6 +16,7 @@ from foldwise.core.words import listing, say
 from foldwise.data.cells.labels import Labels, unite
 from foldwise.data.cells.spelling import quoted
 from foldwise.data.frames import as_series
+from foldwise.data.intake.indexes import index_mismatches
 from foldwise.data.reader import read_table
 from foldwise.data.table import Table
 from foldwise.metrics import classes as class_rules
@@ -199,6 +200,8 @@ def checked_sample(metric: Metric, given: Given) -> tuple[Sample, Classes]:
     if given.lower_is_positive if given.is_matrix else given.classes is not None:
         option, found = ("lower_is_positive", "columns") if given.is_matrix else ("classes", "one_column")
         raise InputError(say("metrics.unused", option=option, found=say(f"metrics.shape.{found}")))
+    for finding in index_mismatches(vars(given)):
+        warnings.warn(finding.message, stacklevel=CALLER - 1)
     sample = _clean_ranking(given) if metric.needs == "ranking" else None
     classes = Classes(["0", "1"], "1")
     if sample is None:

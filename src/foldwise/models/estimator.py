@@ -8,20 +8,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError, UnlikeTrainingWarning
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
-from foldwise.data.cells.labels import Labels
+from foldwise.data.cells.labels import Labels, positions
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
+from foldwise.data.user_frame import UserFrame
 from foldwise.models.inspection import Inspection
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
 from foldwise.models.profile import relearnt
+from foldwise.models.user.feeds import layouts_in
+from foldwise.models.user.predictor import UserPredictor
 
 Recipe = Callable[[Dataset], Predictor]
 
@@ -56,6 +60,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
         target = read_table({"y": y, "weight": np.ones(len(table)) if sample_weight is None else sample_weight})
         weight = None if sample_weight is None else target.weights("weight")
         data = Dataset(self.schema.encode(table), self._target(target), self.schema, len(self.pipeline.classes), weight)
+        if layouts := list(layouts_in(self.pipeline.predictor)):
+            widest = max(layouts, key=lambda layout: len(layout.columns))
+            data = replace(data, frame=UserFrame.of([table], widest, self.schema))
         with one_blas_thread():
             predictor = self.recipe(data.take(np.flatnonzero(~np.isnan(data.y) & (target.weights("weight") > 0))))
         self.pipeline = replace(self.pipeline, predictor=predictor, profile=relearnt(self.pipeline.profile, data))
@@ -104,23 +111,58 @@ class Regressor(RegressorMixin, Model):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
-    """A `Model` of a class. `classes_` is sorted, and `predict` uses the stored cut-off."""
+    """A `Model` of a class. `classes_` is sorted as scikit-learn sorts it, and `predict` uses the stored cut-off.
+
+    It has `predict_proba` unless it is a user's estimator that has none; that one keeps its `decision_function`.
+    """
+
+    # The places, among the pipeline's classes, of those that `fit` last saw.
+    _seen: Ints | None = None
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return np.array(self.pipeline.labels)
+        return np.array(self.pipeline.labels)[self._order]
+
+    @property
+    def _order(self) -> Ints:
+        """The pipeline lists labels of digits by their value, and scikit-learn by their spelling."""
+        order = np.argsort(np.array(self.pipeline.labels), kind="stable")
+        return order if self._seen is None else order[np.isin(order, self._seen)]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self.classes_[self.pipeline.decisions(self._watched_output(X))]
+        return np.array(self.pipeline.labels)[self.pipeline.decisions(self._watched_output(X))]
 
+    @available_if(lambda self: self.pipeline.predictor.gives == "estimates")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        return self.pipeline.probabilities(self._watched_output(X))
+        shares = self.pipeline.probabilities(self._watched_output(X))
+        kept = shares[:, self._order]
+        return kept if kept.shape == shares.shape else kept / kept.sum(axis=1, keepdims=True)
+
+    @available_if(lambda self: self.pipeline.predictor.gives == "margins")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Floats:
+        """The estimator's own margins: for `classes_[1]` or, with more than two classes, for each."""
+        predictor, table = self.pipeline.predictor, read_table(X)
+        assert isinstance(predictor, UserPredictor)
+        margins = predictor.margins(Inputs(self.schema.encode(table), table))
+        if self.pipeline.positive is None:
+            return margins[:, self._order]
+        return margins if self._order[-1] == self.pipeline.positive else -margins
 
     def _target(self, table: Table) -> Floats:
-        known = Labels(np.arange(0), list(self.pipeline.classes), list(self.pipeline.labels))
-        given = table.labels("y")
-        places = np.array([*(known.find(name) for name in given.names), np.nan])[given.codes]
-        return np.asarray(1 - places if self.pipeline.positive == 0 else places)
+        """Takes on the labels of `y`, since scikit-learn's wrappers fit to 0, 1, 2... in place of the user's."""
+        given, pipeline = table.labels("y"), self.pipeline
+        if (positions(given.names, pipeline.classes) < 0).any() and set(given.values) <= set(
+            range(len(pipeline.labels))
+        ):
+            ranks = np.argsort(np.argsort(np.array(pipeline.labels), kind="stable")).tolist()
+            pipeline = replace(pipeline, classes=tuple(map(str, ranks)), labels=tuple(ranks))
+        known = Labels(np.arange(0), list(pipeline.classes), list(pipeline.labels))
+        self._seen = np.array([known.find(name) for name in given.names], dtype=np.int64)
+        if len(self._seen) == len(pipeline.labels):
+            pipeline = replace(pipeline, labels=tuple(given.values[place] for place in np.argsort(self._seen)))
+        self.pipeline = pipeline
+        places = np.append(self._seen, np.nan)[given.codes]
+        return np.asarray(1 - places if pipeline.positive == 0 else places)
 
 
 def model_from(pipeline: Pipeline, recipe: Recipe | None = None) -> Model:

@@ -10,7 +10,7 @@ import numpy as np
 from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.losses import Loss
 from foldwise.core.results.selection import CoefficientPath
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.splits.folds import Folds
 from foldwise.models.predictor import Predictor
 from foldwise.models.scorer import Scorer
@@ -82,6 +82,15 @@ class Grid(ABC):
         """Each setting's predictions for `X`, once fitted to `train`."""
         return (self.fit(train, setting).predict(X) for setting in range(len(self.settings)))
 
+    def predict_inputs(self, train: Dataset, inputs: Inputs) -> Iterator[Floats]:
+        """The same, for rows that are at hand as the user gave them too."""
+        return self.predict_settings(train, inputs.X)
+
+    @property
+    def gives_estimates(self) -> bool:
+        """False for a classifier whose predictions are no probabilities, and so cannot be averaged with any."""
+        return True
+
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
         """Score every setting on the folds `numbers`.
 
@@ -113,7 +122,7 @@ class Grid(ABC):
             if (kept := answer.get(f"fitted {number}")) is not None:
                 return np.asarray(kept[setting])
         train = data.take(folds[number].train)
-        return self.fit(train, setting).predict(train.X[train_sample(len(train))])
+        return self.fit(train, setting).predict_inputs(train.inputs(train_sample(len(train))))
 
     def beyond(self, data: Dataset, setting: int) -> "Grid | None":
         """Further settings to try when `setting` is the family's best and stands on an edge that we chose."""

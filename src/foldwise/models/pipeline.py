@@ -12,6 +12,7 @@ from foldwise.core.errors import InputError
 from foldwise.data.schema import Schema
 from foldwise.models.predictor import Part, Predictor
 from foldwise.models.profile import Profile
+from foldwise.models.user.margins import unsquashed
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Pipeline(Part, kind="pipeline"):
         if len(self.classes) == 2 and (self.positive not in (0, 1) or not isinstance(self.threshold, float | int)):
             raise ValueError("the positive class or the cut-off is missing")
 
+    @property
+    def has_margin(self) -> bool:
+        """Whether the predictor's output is the positive class's margin, squashed."""
+        return self.positive is not None and self.predictor.gives == "margins"
+
     def probabilities(self, prediction: Floats) -> Floats:
         """The predictor's output with a column for each class, in sorted order."""
         if self.positive is None:
@@ -59,6 +65,9 @@ class Pipeline(Part, kind="pipeline"):
         """The predictor's output as the columns that `predict` writes."""
         if not self.classes:
             return {"prediction": prediction}
-        shares = self.probabilities(prediction)
-        named = {f"probability_{name}": shares[:, place] for place, name in enumerate(self.classes)}
+        shares, named = self.probabilities(prediction), {}
+        if self.predictor.gives == "estimates":
+            named = {f"probability_{name}": shares[:, place] for place, name in enumerate(self.classes)}
+        elif self.has_margin:
+            named = {f"margin_{self.classes[self.positive or 0]}": unsquashed(prediction)}
         return {"prediction": np.array(self.classes)[self.decisions(prediction)], **named}

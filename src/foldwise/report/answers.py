@@ -152,8 +152,9 @@ def cutoff(result: SelectResult) -> str | None:
     """The cut-off that `predict` uses, and what it costs."""
     if not result.threshold.source:
         return None
+    own = result.threshold.scale == "margin" or result.threshold.source == "estimator"
     sentence = say(
-        f"report.cutoff.{result.threshold.source}",
+        f"estimators.cutoff.{result.threshold.scale}" if own else f"report.cutoff.{result.threshold.source}",
         value=setting(result.threshold.value),
         label=short(result.positive),
         metric=metric_name(result.metric),

@@ -40,6 +40,7 @@ class Blended:
 def blend(contenders: Sequence[Contender], validation: CrossValidation) -> Blended | None:
     """None where no mixture improves on a single model."""
     members = [contender for contender in contenders if contender.ok and contender.converged]
+    members = [member for member in members if member.trial is None or member.trial.grid.gives_estimates]
     if len({member.trial for member in members}) < 2:
         return None
     predictions = cache(lambda member: members[member].out_of_fold())

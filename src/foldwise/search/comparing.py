@@ -31,9 +31,6 @@ def _compared(a: Contender, b: Contender, validation: CrossValidation, seed: int
             validation.scorer.sample(validation.data, folds.validation_rows, c.out_of_fold()) for c in (a, b)
         )
         return compare(validation.scorer.metric, names[0], first, names[1], second, seed)
-    ratio = 1 / (folds.count - 1)
-    if folds.first_trained is not None:
-        ratio = len(folds.validation_rows) / np.maximum(folds.count - folds.first_trained, 0).sum()
-    test = corrected_t(a.candidate.cv - b.candidate.cv, a.fold_values - b.fold_values, ratio)
+    test = corrected_t(a.candidate.cv - b.candidate.cv, a.fold_values - b.fold_values, folds.validation_per_train)
     numbers = (test.value, test.low, test.high, test.p_value, test.p_value)
     return Comparison(*names, validation.scorer.name, "algorithms", *numbers, "nadeau_bengio")

@@ -114,7 +114,7 @@ def nested(choice: Choice, runner: Runner, deadline: float | None, seed: int) ->
 
 
 def _fit_and_predict(recipe: Recipe, fold: Fold, threshold: float, data: Dataset) -> Arrays:
-    predictions = recipe(data.take(fold.train)).predict(data.X[fold.validation])
+    predictions = recipe(data.take(fold.train)).predict_inputs(data.inputs(fold.validation))
     # Each outer fold tunes its own cut-off, so its predictions are made into decisions here.
     return {"predictions": predictions if math.isnan(threshold) else (predictions >= threshold).astype(np.float64)}
 
@@ -124,7 +124,10 @@ def _outer_estimate(predictions: Floats, outer: CrossValidation, seed: int) -> t
     scorer, rows = replace(outer.scorer, threshold=0.5), outer.folds.validation_rows
     scores = fold_scores(scorer, outer.data, outer.folds, predictions)
     value = pool(scorer, outer.data, outer.folds, scores, lambda: predictions).cv
-    over_rows = estimate(scorer.metric, scorer.sample(outer.data, rows, predictions), seed)
+    sample = scorer.sample(outer.data, rows, predictions)
+    if sample.group is None and len(np.unique(rows)) < len(rows):  # A row that several folds validate is one unit.
+        sample = replace(sample, group=rows)
+    over_rows = estimate(scorer.metric, sample, seed)
     widening = _overlap_widening(outer.folds.count)
     ends = value + widening * (np.array([over_rows.low, over_rows.high]) - over_rows.value)
     low, high = np.clip(ends, *scorer.metric.bounds_in(outer.data.task)).tolist()

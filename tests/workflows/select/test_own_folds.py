@@ -145,3 +145,13 @@ def test_indexes_at_odds_are_flagged_and_others_are_not():
     assert "index_mismatch" in flagged(fw.select(X[:90], y[:90], test=(X[90:], y[90:][::-1]), **QUICK))
     assert "index_mismatch" not in flagged(fw.select(shuffled, y[shuffled.index], **QUICK))
     assert "index_mismatch" not in flagged(fw.select(X[20:], pd.Series(Y[20:]), **QUICK))
+
+
+def test_indexes_at_odds_are_named_in_evaluate_and_the_metrics():
+    y, guess = pd.Series(Y), X["a"].sort_values()
+    assert "index_mismatch" in flagged(fw.evaluate(target=y, pred=guess))
+    assert "index_mismatch" in flagged(fw.evaluate(X.assign(y=y), "y", pred={"old": X["b"], "new": guess}))
+    assert "index_mismatch" not in flagged(fw.evaluate(target=y, pred=X["a"]))
+    with pytest.warns(UserWarning, match="indexes of prediction and truth") as said:
+        fw.metrics.auc(y > 0, guess)
+    assert said[0].filename == __file__

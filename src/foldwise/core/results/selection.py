@@ -68,10 +68,11 @@ class SplitSummary:
 
 @dataclass(frozen=True)
 class Threshold:
-    """The cut-off on the positive class's probability; NaN, with no source, unless the task is binary."""
+    """The cut-off on the positive class's probability or margin; NaN, with no source, unless the task is binary."""
 
     value: float
-    source: Literal["user", "cost", "metric", "default"] | None
+    source: Literal["user", "cost", "metric", "estimator", "default"] | None
+    scale: Literal["probability", "margin"] = "probability"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ from foldwise.core.findings import Finding
 from foldwise.core.words import say
 from foldwise.data.frames import library_of
 
+# A longer list holds cells, and is not looked through.
+MOST_COLUMNS = 50
+
 
 def index_mismatches(given: Mapping[str, Any]) -> list[Finding]:
     """A finding for each pandas object among `given` whose index is at odds with an earlier one's.
@@ -18,10 +21,8 @@ def index_mismatches(given: Mapping[str, Any]) -> list[Finding]:
     >>> [finding.subject for finding in index_mismatches({"y": y, "score": y.sort_values(), "weight": [1, 1, 1]})]
     ['score']
     """
-    indexes = [
-        (name, value.index) for name, value in given.items() if library_of(value) == "pandas" and _indexed(value)
-    ]
-    findings = []
+    indexes = [pair for name, value in given.items() for pair in _indexes(name, value)]
+    findings: list[Finding] = []
     for place, (name, index) in enumerate(indexes):
         flagged = {finding.subject for finding in findings}
         earlier = ((other, _differing(index, own)) for other, own in indexes[:place] if other not in flagged)
@@ -32,8 +33,13 @@ def index_mismatches(given: Mapping[str, Any]) -> list[Finding]:
     return findings
 
 
-def _indexed(value: Any) -> bool:
-    return hasattr(value, "iloc")
+def _indexes(name: str, value: Any) -> list[tuple[str, Any]]:
+    """A pandas object's index, or those in a dict or list of columns."""
+    several = dict(enumerate(value[:MOST_COLUMNS])) if isinstance(value, list | tuple) else value
+    named = (
+        {f"{name}[{key!r}]": each for key, each in several.items()} if isinstance(several, Mapping) else {name: value}
+    )
+    return [(key, each.index) for key, each in named.items() if hasattr(each, "iloc") and library_of(each) == "pandas"]
 
 
 def _differing(first: Any, second: Any) -> int:

@@ -54,11 +54,6 @@ class Folds:
         first_trained = None if self.first_trained is None else np.maximum(self.first_trained - skipped, 0)
         return Folds(self.scheme, np.maximum(self.block - skipped, -1), count, first_trained)
 
-    @property
-    def overlap(self) -> bool:
-        """Whether one repeat validates a row more than once."""
-        return len(self.validation_rows) > np.count_nonzero(self.block >= 0)
-
     @cached_property
     def validation_per_train(self) -> float:
         """The validation rows of all folds over their training rows."""
@@ -66,7 +61,7 @@ class Folds:
 
     def _trained_rows(self) -> int:
         if self.first_trained is None:
-            return len(self) * self.block.shape[1] - len(self.validation_rows)
+            return len(self) * len(self.block[0]) - len(self.validation_rows)
         return int(np.maximum(self.count - self.first_trained, 0).sum())
 
     def untrained(self, codes: Ints, count: int) -> Bools:

@@ -33,8 +33,8 @@ class ListedFolds(Folds):
         """Runs of folds that each validate every row once are taken as repeats.
 
         >>> halves = [Fold(np.array([0, 1]), np.array([2, 3])), Fold(np.array([2, 3]), np.array([0, 1]))]
-        >>> ListedFolds.of(halves * 3, 4).repeats, ListedFolds.of(halves[:1] * 2, 4).overlap
-        (3, True)
+        >>> ListedFolds.of(halves * 3, 4).repeats, ListedFolds.of(halves[:1] * 2, 4).repeats
+        (3, 1)
         """
         trains: list[Ints | None] = []
         validations = []

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats, Ints
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.splits.folds import Folds
 from foldwise.data.splits.scheme import Splitter
 from foldwise.diagnosis.curves.budget import MOST_FOLDS
@@ -18,12 +18,12 @@ from foldwise.models.scorer import Scorer
 # A score on so many rows is precise enough for a curve, and bounds the size of a job's answer.
 MOST_SCORED_ROWS = 20_000
 
-# Given training rows and encoded rows, the predictions of each of some models.
-Predict = Callable[[Dataset, Floats], Iterable[Floats]]
+# Given training rows and other rows, the predictions of each of some models.
+Predict = Callable[[Dataset, Inputs], Iterable[Floats]]
 
 
 class Fitted(Protocol):
-    def predict(self, X: Floats) -> Floats: ...
+    def predict_inputs(self, inputs: Inputs) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class OneModel:
 
     fit: Callable[[Dataset], Fitted]
 
-    def __call__(self, train: Dataset, X: Floats) -> list[Floats]:
-        return [self.fit(train).predict(X)]
+    def __call__(self, train: Dataset, inputs: Inputs) -> list[Floats]:
+        return [self.fit(train).predict_inputs(inputs)]
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class SomeSettings:
 
     members: tuple[tuple[Grid, tuple[int, ...]], ...]
 
-    def __call__(self, train: Dataset, X: Floats) -> list[Floats]:
-        return [p for grid, some in self.members for i, p in enumerate(grid.predict_settings(train, X)) if i in some]
+    def __call__(self, train: Dataset, inputs: Inputs) -> list[Floats]:
+        return [p for grid, some in self.members for i, p in enumerate(grid.predict_inputs(train, inputs)) if i in some]
 
     def seconds(self, rows: int, data: Dataset) -> float:
         return sum(grid.seconds(rows, data) for grid, _ in self.members)
@@ -90,7 +90,7 @@ class Refit:
         for subset in self.subsets:
             scored = subset[at_most(data, subset, MOST_SCORED_ROWS, np.random.default_rng(len(subset)))]
             rows = np.concatenate([self.validation, scored]) if self.scorer else self.validation
-            by_model = list(self.predict(data.take(subset), data.X[rows]))
+            by_model = list(self.predict(data.take(subset), data.inputs(rows)))
             predictions.append([p[:cut] for p in by_model])
             if self.scorer:
                 train.append([self.scorer(data, scored, p[cut:]) for p in by_model])

@@ -1,18 +1,18 @@
 """Users' own estimators and pipelines as candidates."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Arrays
+from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.threads import one_openmp_thread
 from foldwise.core.words import say
 from foldwise.data.cells.labels import positions
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.splits.folds import Folds
 from foldwise.models.grid import BLEND_TRAIN_FOLDS, Grid, Setting, train_sample
 from foldwise.models.scorer import Scorer
@@ -77,7 +77,8 @@ class UserGrid(Grid):
 
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
         """The answer also holds `feed`, each fit's place among `feeds_for`, and any `error` of the first feed."""
-        train, validation, kept, feeds, extras = [], [], [], [], {}
+        train, validation, kept, feeds = [], [], [], []
+        extras: Arrays = {}
         for number in numbers:
             fold = folds[number]
             rows = data.take(fold.train)
@@ -97,6 +98,9 @@ class UserGrid(Grid):
                 extras[f"fitted {number}"] = own[None, train_sample(len(own))]
         scores = {"train": np.array(train), "validation": np.array(validation)}
         return {**scores, "predictions": np.concatenate(kept)[None], "feed": np.array(feeds), **extras}
+
+    def predict_inputs(self, train: Dataset, inputs: Inputs) -> Iterator[Floats]:
+        yield self.fit(train, 0).predict_inputs(inputs)
 
     def seconds(self, rows: int, data: Dataset) -> float:
         return 0.01 + 2e-6 * rows * len(data.schema.features)

@@ -1,6 +1,7 @@
 """How rows reach a user's estimator: as the user gave them or, for one that reads only numbers, encoded."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -113,3 +114,12 @@ class EncodedFeed(Feed, kind="feed"):
             categories = (feature for feature in self.schema.features if feature.kind == "category")
             columns |= {f.name: pd.Categorical(columns[f.name], sorted(f.levels)) for f in categories}
         return pd.DataFrame(columns)
+
+
+def layouts_in(value: Any) -> Iterator[FrameLayout]:
+    """Those of the users' estimators that a predictor holds, however deep."""
+    if isinstance(value, OwnFeed):
+        yield value.layout
+    elif isinstance(value, Part | tuple):
+        for item in value if isinstance(value, tuple) else vars(value).values():
+            yield from layouts_in(item)

@@ -69,7 +69,7 @@ def feeds_for(estimator: Any, data: Dataset) -> list[Feed]:
 
 def changed_columns(feed: Feed, data: Dataset) -> list[str]:
     """The features whose values the estimator gets in another form than the user's."""
-    features, gaps = data.schema.features, np.isnan(data.X).any(axis=0)
+    features, gaps = data.schema.features, np.asarray(np.isnan(data.X).any(axis=0))
     if isinstance(feed, OwnFeed):
         filled = gaps & (feed.fill is not None)
         return [f.name for j, f in enumerate(features) if filled[j] or j in (*feed.as_days, *feed.as_categories)]

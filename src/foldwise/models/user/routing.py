@@ -33,6 +33,8 @@ KEEP_ROWS = (
 DRAW_ROWS = ("BaseBagging", "AdaBoostRegressor")
 # These refuse any argument of `fit` while routing is on.
 NO_ROUTING = ("_RoutingNotSupportedMixin",)
+# A stack hands whatever it is given to its final estimator too, which takes no groups.
+STACK = "_BaseStacking"
 
 
 def fitted(estimator: Any, X: Any, y: Any, data: Dataset, seed: int) -> Any:
@@ -56,8 +58,7 @@ def fitted(estimator: Any, X: Any, y: Any, data: Dataset, seed: int) -> Any:
 
 
 def _routed(estimator: Any, X: Any, y: Any, given: dict[str, Any]) -> Any:
-    for part in every_part(estimator):
-        _request(part, list(given))
+    _request(estimator, dict.fromkeys(given, True))
     routing = get_routing_for_object(estimator)
     # An argument that nothing asks for is an error: so it is where the user has declined it in every step.
     asked = {name: value for name, value in given.items() if routing.consumes("fit", [name]) or _takes(estimator, name)}
@@ -65,37 +66,34 @@ def _routed(estimator: Any, X: Any, y: Any, given: dict[str, Any]) -> Any:
     return estimator
 
 
-def _request(part: Any, names: list[str]) -> None:
+def _request(part: Any, names: dict[str, bool]) -> None:
     """Ask for each of `names` wherever it is taken, unless the user has declined it."""
     if is_frozen(part):
         return
+    for child in children(part):
+        _request(child, names | {"groups": False} if is_a(part, STACK) else names)
     for method in ("fit", "partial_fit", "score"):
         if hasattr(part, f"set_{method}_request"):
             requests = getattr(part._get_metadata_request(), method).requests
-            wanted = {name: True for name in names if requests.get(name, False) is not False}
+            wanted = {name: asked for name, asked in names.items() if requests.get(name, False) is not False}
             if wanted:
                 getattr(part, f"set_{method}_request")(**wanted)
     scoring = settings(part).get("scoring")
     if scoring is not None and "sample_weight" in names and library(part) == "sklearn" and "cv" in settings(part):
-        several = (
-            scoring
-            if isinstance(scoring, dict)
-            else dict(zip(scoring, scoring, strict=True))
-            if isinstance(scoring, list | tuple | set)
-            else None
-        )
-        part.scoring = (
-            _weighted(scoring) if several is None else {name: _weighted(one) for name, one in several.items()}
-        )
+        part.scoring = _weighted(scoring)
 
 
 def _weighted(scoring: Any) -> Any:
+    """The same scorer or scorers, asking for weights if they take any."""
+    if isinstance(scoring, dict | list | tuple | set):
+        return {name: _weighted(scoring[name] if isinstance(scoring, dict) else name) for name in scoring}
     scorer = check_scoring(scoring=scoring)
-    if not hasattr(scorer, "set_score_request") or not hasattr(scorer, "_score_func"):
+    if not hasattr(scorer, "set_score_request"):
         return scorer
     if scorer.get_metadata_routing().score.requests.get("sample_weight") is False:
         return scorer
-    return scorer.set_score_request(sample_weight="sample_weight" in inspect.signature(scorer._score_func).parameters)
+    takes = "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+    return scorer.set_score_request(sample_weight=takes)
 
 
 def _takes(part: Any, name: str) -> bool:
@@ -120,7 +118,7 @@ def _unweighted(part: Any) -> Any:
 
 def _addresses(part: Any, name: str) -> Iterator[str]:
     """The keywords of `part.fit` under which `name` reaches the steps that take it, without routing."""
-    if is_frozen(part):
+    if is_frozen(part) or (name == "groups" and is_a(part, STACK)):
         return
     if steps(part):
         yield from (f"{step}__{key}" for step, inner in steps(part) for key in _addresses(inner, name))
@@ -152,9 +150,9 @@ def _keep_groups_whole(
         part.cv = [(fold.train, fold.validation) for fold in folds]
     elif whole and hasattr(cv, "get_n_splits") and not is_a(cv, "KFold", "StratifiedKFold", "TimeSeriesSplit"):
         part.cv, takes_groups = list(cv.split(X, y, data.group)), False
-    elif is_count and can_route:
+    elif is_count and can_route and not is_a(part, STACK):
         part.cv, takes_groups = (StratifiedGroupKFold if data.n_classes else GroupKFold)(count), True
-    if not has_folds and not is_a(part, *KEEP_ROWS):
+    if is_a(part, STACK) or not (has_folds or is_a(part, *KEEP_ROWS)):
         return False
     inner = [_keep_groups_whole(c, X, y, data, seed, can_route, whole and not has_folds) for c in children(part)]
     return takes_groups or any(inner)

@@ -1,19 +1,18 @@
 """A user's estimator as the bytes of a skops file, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 from foldwise.core.errors import InputError
 from foldwise.core.words import listing, say
 
-# Ours, and scikit-learn's records of what was routed: none of them runs anything that a file could choose.
+# Our own, none of which runs anything that a file could choose.
 ALWAYS_TRUSTED = (
     "foldwise.linear.estimators.LinearRegressor",
     "foldwise.linear.estimators.LinearClassifier",
     "foldwise.metrics.scikit.MetricScorer",
     "foldwise.metrics.scikit.score_of_labels",
-    "sklearn.utils._metadata_requests.MetadataRequest",
-    "sklearn.utils._metadata_requests.MethodMetadataRequest",
 )
 # skops rebuilds an object without its constructor. One of these is then an empty shell, whose use ends the process.
 COMPILED_LIBRARIES = ("pyarrow", "polars", "pandas._libs")
@@ -24,7 +23,7 @@ def dumped(estimator: Any) -> bytes:
     import skops.io
 
     try:
-        stored: bytes = skops.io.dumps(estimator)
+        stored: bytes = skops.io.dumps(_without_requests(deepcopy(estimator), set()))
         types = skops.io.get_untrusted_types(data=stored)
         if shells := [name for name in types if name.startswith(COMPILED_LIBRARIES)]:
             raise TypeError(listing(shells))
@@ -48,3 +47,19 @@ def loaded(stored: bytes, trust: Sequence[str]) -> Any:
         raise InputError(say("families.cannot_load", error=f"{type(error).__name__}: {error}")) from error
     flags = " ".join(f"--trust {name}" for name in untrusted)
     raise InputError(say("families.untrusted", types=listing(untrusted), flags=flags))
+
+
+def _without_requests(value: Any, seen: set[int]) -> Any:
+    """What a step asked to be routed matters only to a fit, and skops cannot store it."""
+    if id(value) in seen or isinstance(value, type):
+        return value
+    seen.add(id(value))
+    inside: Any = ()
+    if isinstance(value, Mapping | list | tuple):
+        inside = value.values() if isinstance(value, Mapping) else value
+    elif hasattr(value, "get_metadata_routing"):
+        vars(value).pop("_metadata_request", None)
+        inside = vars(value).values()
+    for item in inside:
+        _without_requests(item, seen)
+    return value

@@ -16,6 +16,7 @@ from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.spelling import quoted
+from foldwise.data.intake.indexes import index_mismatches
 from foldwise.data.provenance import describe_run
 from foldwise.metrics.classes import Classes
 from foldwise.metrics.inference.measuring import measure
@@ -161,6 +162,7 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
     return EvaluateResult(
         run=run,
         findings=[
+            *index_mismatches({name: getattr(options, name) for name in options.declared()}),
             *problem.findings,
             *whole.findings,
             *_level_findings(whole, levels),

@@ -60,6 +60,8 @@ def fitted_curve(data: Dataset, pipeline: Pipeline) -> FittedCurve | None:
     feature, known = data.schema.features[0], np.flatnonzero(~np.isnan(data.X[:, 0]))
     if len(data.schema.features) > 1 or feature.kind != "number" or data.n_classes > 2 or not len(known):
         return None
+    if pipeline.predictor.gives != "estimates":
+        return None
     grid = np.linspace(data.X[known, 0].min(), data.X[known, 0].max(), CURVE_POINTS)
     shown = known[:: 1 + len(known) // CURVE_ROWS]
     try:

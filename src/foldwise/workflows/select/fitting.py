@@ -24,11 +24,14 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     """The model that is tested."""
     data, target = partition.train.data, partition.target
     threshold = None if math.isnan(choice.threshold.value) else choice.threshold.value
+    predictor = _fit(choice, data)
+    if choice.threshold.source == "default" and (own := predictor.own_cut_off(data.inputs())) is not None:
+        threshold = own
     spread = float(np.sqrt(choice.out_of_fold.prediction.var(axis=0).sum()))
     identifiers = {each.subject for each in partition.findings if each.code == "id_column" and each.subject}
     identifiers |= {feature.name for feature in data.schema.features if names_a_key(feature.name)}
     profile = learn_profile(data, choice.validation.folds, spread, identifiers)
-    return Pipeline(data.schema, _fit(choice, data), target.classes, target.labels, target.positive, threshold, profile)
+    return Pipeline(data.schema, predictor, target.classes, target.labels, target.positive, threshold, profile)
 
 
 def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) -> Pipeline:

@@ -61,6 +61,7 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Parti
     listed = listed_folds(options.cv, rows, options.seed)
     rows = timed_by_order(rows, listed)
     share, total = 0.0, len(table)
+    test: UsableRows | None
     if test_table is not None:
         train, (test, noticed) = rows, usable_rows(test_table, test_roles, regression)
         findings += noticed + _check_given_test(train, test, roles) + _roles_left_out(roles, test_roles)

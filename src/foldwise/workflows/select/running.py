@@ -1,6 +1,5 @@
 """A study from start to end."""
 
-import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -34,6 +33,7 @@ from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
 from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline
+from foldwise.workflows.select.outputs import as_given, cut_off_in_use
 from foldwise.workflows.select.partition import Partition, partition_rows
 from foldwise.workflows.select.procedure import procedure_for, requested_models
 from foldwise.workflows.select.runners import library_versions, runner_for
@@ -107,7 +107,7 @@ def _study(
     outer = nested(choice, runner, clock.deadline(CHECKS_SHARE), seed) if options.nested else None
     if options.nested and outer is None:
         findings.append(Finding("budget_cut", "flagged", "nested", say("checks.nested_cut")))
-    evidence = _evidence(partition, choice, options)
+    evidence = _evidence(partition, choice, options, pipeline.threshold)
     diagnosed = diagnose(
         evidence, runner, full=options.diagnose, deadline=clock.deadline(CHECKS_SHARE), findings=findings
     )
@@ -118,7 +118,7 @@ def _study(
     tested = None if test is None else score_test_rows(partition, test, choice, pipeline, options)
     validation = None
     if tested is None:
-        sample = replace(choice.out_of_fold, threshold=evidence.threshold)
+        sample = as_given(replace(choice.out_of_fold, threshold=evidence.threshold), pipeline)
         name = choice.contenders[choice.chosen].candidate.name
         classes, metric = list(target.classes), procedure.scorer.metric
         validation, _ = score_sample(
@@ -154,7 +154,7 @@ def _study(
         comparisons=[*(tested.comparisons if tested else []), *comparisons(choice, seed)],
         estimate=tested.estimate if tested else outer.estimate if outer else corrected(choice, seed),
         test=tested.scores if tested else None,
-        threshold=choice.threshold,
+        threshold=cut_off_in_use(choice.threshold, pipeline),
         stability=tested.stability if tested else None,
         model=describing.model_summary(saved, options.refit),
         diagnosis=diagnosed.diagnosis,
@@ -166,7 +166,9 @@ def _study(
         fitted_curve=describing.fitted_curve(data, pipeline),
     )
     predictions = describing.prediction_frame(partition, choice, pipeline, tested.prediction if tested else None)
-    return Finished(result, model_from(saved, choice.recipe), predictions, diagnosed.worst)
+    unfounded = [] if pipeline.predictor.gives == "estimates" else ["probability_of_actual"]
+    worst = diagnosed.worst.drop(unfounded, strict=False)
+    return Finished(result, model_from(saved, choice.recipe), predictions, worst)
 
 
 def _training_checks(partition: Partition, choice: Choice) -> list[Finding]:
@@ -186,7 +188,7 @@ def _split_checks(train: Dataset, test: Dataset | None, choice: Choice, so_far: 
     return duplicates + guarded("unseen_level", partial(find_fold_levels, train, folds, reported))
 
 
-def _evidence(partition: Partition, choice: Choice, options: SelectOptions) -> Evidence:
+def _evidence(partition: Partition, choice: Choice, options: SelectOptions, threshold: float | None) -> Evidence:
     validation, contenders = choice.validation, choice.contenders
     entries = [
         Entry(each.candidate, each.complexity, each.trial.grid if each.trial else None, each.setting)
@@ -211,5 +213,5 @@ def _evidence(partition: Partition, choice: Choice, options: SelectOptions) -> E
         role_columns=tuple(partition.roles.by_role().values()),
         baseline=options.baseline,
         seed=options.seed,
-        threshold=0.5 if math.isnan(choice.threshold.value) else choice.threshold.value,
+        threshold=0.5 if threshold is None else threshold,
     )

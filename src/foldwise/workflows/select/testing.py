@@ -24,6 +24,7 @@ from foldwise.workflows.drift import score_stability
 from foldwise.workflows.evaluate import score_sample
 from foldwise.workflows.select.champion import Champion
 from foldwise.workflows.select.checks.outcome import Outcome
+from foldwise.workflows.select.outputs import as_given
 from foldwise.workflows.select.partition import Partition
 
 SHIFT_LEVEL = 0.05
@@ -47,7 +48,7 @@ def score_test_rows(
     """`pipeline` is the choice, fitted to the training rows."""
     target, scorer, name = partition.target, choice.validation.scorer, choice.contenders[choice.chosen].candidate.name
     seed = options.seed
-    prediction = pipeline.predictor.predict(test.data.X)
+    prediction = pipeline.predictor.predict_inputs(test.data.inputs())
     sample = scorer.sample(test.data, slice(None), prediction)
     if pipeline.threshold is not None:
         sample = replace(sample, threshold=pipeline.threshold)
@@ -60,7 +61,7 @@ def score_test_rows(
         own = dict(zip([*tested.names, *target.classes], [*tested.values, *target.labels], strict=True))
         metric = metric.for_target(sample.task, [own[label] for label in classes])
     scored = partial(score_sample, cost=choice.procedure.cost, seed=seed, chosen_by=metric)
-    scores, noticed = scored(name, sample, classes, target.positive_name)
+    scores, noticed = scored(name, as_given(sample, pipeline), classes, target.positive_name)
     headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
     coded = sorted(classes, key=lambda label: label == target.positive_name)
     estimates = pipeline.predictor.gives == "estimates"
@@ -107,9 +108,7 @@ def _stability(choice: Choice, pipeline: Pipeline, test: Sample) -> tuple[Stabil
     if _is_real(stability):
         data = choice.validation.data
         rows = slice(None, None, 1 + len(data) // SHIFT_ROWS)
-        fitted = choice.validation.scorer.sample(
-            data, rows, pipeline.predictor.predict(np.ascontiguousarray(data.X[rows]))
-        )
+        fitted = choice.validation.scorer.sample(data, rows, pipeline.predictor.predict_inputs(data.inputs(rows)))
         if _is_real(_moved(fitted, test)[0]):
             shift = Finding("score_shift", "flagged", None, say("checks.shift", **evidence), evidence)
             return stability, [*noticed, shift]
