@@ -1,5 +1,8 @@
 """The laws of every loss, and that a new one needs nothing but its class."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize, minimize_scalar
@@ -87,3 +90,25 @@ def test_a_new_loss_has_a_path_whose_folds_are_their_own_fits():
     assert not path.coefficients[0].any()
     alone = fw.linear.LinearRegressor(path.alphas[2], l1_ratio=1, loss="log_cosh").fit(X[40:], y[40:])
     assert path.folds[0, 2] == pytest.approx(np.log(np.cosh(alone.predict(X[:40]) - y[:40])).mean(), rel=1e-5)
+
+
+def test_a_new_loss_drives_a_study_whose_run_opens_without_it(tmp_path):
+    X, y = outlying()
+    declared(LogCosh)
+    try:
+        study = fw.select(X, y, models=["linear"], loss="log_cosh", test_size=0, diagnose=False)
+        study.save(tmp_path / "run")
+    finally:
+        del LOSSES["log_cosh"]
+    optimum = minimize(lambda w: np.log(np.cosh(X @ w[1:] + w[0] - y)).mean(), np.zeros(3)).x
+    opened = fw.load(tmp_path / "run")
+    assert opened.to_dict()["metric"] == "mae"
+    assert opened.model.predict(X) == pytest.approx(optimum[0] + X @ optimum[1:], abs=1e-3)
+    opened.report(tmp_path / "again.html")
+
+
+def test_no_layer_switches_on_a_name():
+    name = "|".join(LOSSES)
+    switch = re.compile(rf'loss[\w.]* (==|!=|in|not in) [(\[{{]?"({name})"|match [\w.]*loss(\.name)?:')
+    assert switch.search('if self.loss.name == "squared":')
+    assert not [file.name for file in Path(fw.__file__).parent.rglob("*.py") if switch.search(file.read_text("utf-8"))]

@@ -6,18 +6,21 @@ positive class's probability, or a row of probabilities for each row.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from enum import Enum, auto
-from typing import Any, ClassVar, TypeVar
+from numbers import Real
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.tasks import Task
-from foldwise.core.words import listing, say
+from foldwise.core.words import Text, listing, say
 
 LEAST_PROBABILITY = 1e-15
+# Under the log link a score is held within this, so that a prediction and its square are finite and above 0.
+LARGEST_LOGARITHM = 300.0
 
 
 def predicted_classes(p: Floats, threshold: float = 0.5) -> Ints:
@@ -54,6 +57,21 @@ def log_loss(y: Floats, p: Floats) -> Floats:
     return 0.0 - np.log(np.maximum(given, LEAST_PROBABILITY))
 
 
+def deviance(y: Floats, p: Floats, power: float) -> Floats:
+    """The Tweedie deviance for a power of 1 (Poisson), 2 (gamma), between or above. NaN where it is undefined.
+
+    >>> deviance(np.array([0.0, 2.0, 0.0, 1.0]), np.array([1.5, 2.0, 0.0, -1.0]), 1).tolist()
+    [3.0, 0.0, 0.0, nan]
+    """
+    with np.errstate(all="ignore"):
+        # In terms of ln(y / p), so that neither a close prediction nor a power near 1 or 2 cancels its digits.
+        gap = np.log(y / p)
+        first, second = (np.expm1(k * gap) / k if k else gap for k in (1 - power, 2 - power))
+        at_zero = 1 / (2 - power) if power < 2 else np.nan
+        half = np.where(y == 0, at_zero, y / p * first - second) * p ** (2 - power)
+        return np.where((y >= 0) & (p >= 0), 2 * np.maximum(half, 0), np.nan)
+
+
 def zero_one_loss(y: Floats, p: Floats, threshold: float = 0.5) -> Floats:
     """1 where the predicted class is wrong."""
     return np.not_equal(predicted_classes(p, threshold), y).astype(np.float64)
@@ -80,9 +98,13 @@ def _probabilities(score: Floats) -> Floats:
     return np.asarray(expit(score) if score.ndim < 2 else softmax(score, axis=-1))
 
 
+def _exponential(score: Floats) -> Floats:
+    return np.asarray(np.exp(np.clip(score, -LARGEST_LOGARITHM, LARGEST_LOGARITHM)))
+
+
 IDENTITY = Link("identity", np.asarray, np.asarray)
 LOGIT = Link("logit", _log_odds, _probabilities)
-LOGARITHM = Link("log", np.log, np.exp)
+LOGARITHM = Link("log", np.log, _exponential)
 LINKS = {link.name: link for link in (IDENTITY, LOGIT, LOGARITHM)}
 
 
@@ -100,7 +122,10 @@ class Shape(Enum):
 
 @dataclass(frozen=True)
 class Loss(ABC):
-    """A row's cost is `scale` times its loss. A fit minimises the weighted mean cost, plus any penalty."""
+    """A row's cost is `scale` times its loss. A fit minimises the weighted mean cost, plus any penalty.
+
+    A loss's fields are its parameters, which users give under the same names.
+    """
 
     name: ClassVar[str]
     shape: ClassVar[Shape] = Shape.SMOOTH
@@ -111,6 +136,43 @@ class Loss(ABC):
     metric: ClassVar[str | None] = None
     # scikit-learn's criterion for a forest's splits.
     forest_criterion: ClassVar[str] = "squared_error"
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def degree(self) -> float | None:
+        """The k in `loss(e y, e p) = eᵏ loss(y, p)`. None for a loss that takes no exposure.
+
+        Predicting a total as exposure times a rate is therefore a fit to the rates, with weights of exposureᵏ.
+        """
+        return None
+
+    @property
+    def least(self) -> float:
+        """The lower end of the targets that the loss admits."""
+        return -np.inf
+
+    @property
+    def admitted(self) -> Text:
+        """The targets that `admits` accepts, within a sentence."""
+        return say("losses.admits.some")
+
+    def given(self, **parameters: Any) -> Self:
+        """The loss with those of the parameters that are not None."""
+        values = {name: value for name, value in parameters.items() if value is not None}
+        for name, value in values.items():
+            if name not in self.parameters:
+                owners = [loss.name for loss in LOSSES.values() if name in loss.parameters]
+                raise InputError(say("losses.foreign_parameter", name=name, loss=self.name, owners=listing(owners)))
+            if not isinstance(value, Real) or not replace(self, **{name: float(value)}).can_be_fitted():
+                raise InputError(say(f"losses.bad_{name}", value=value))
+        return replace(self, **{name: float(value) for name, value in values.items()})
+
+    def can_be_fitted(self) -> bool:
+        """Whether its parameters are in their range."""
+        return True
 
     @abstractmethod
     def rows(self, y: Floats, p: Floats) -> Floats:
@@ -197,30 +259,47 @@ class Squared(Loss):
         return {"objective": "l2"}
 
 
-@declared
-class Absolute(Loss):
-    """Least absolute deviations, which fits the median."""
+class Kinked(Loss):
+    """`steepness * (|y - p| + tilt * (y - p))`, which fits the quantile `(1 + tilt) / 2`."""
 
-    name = "absolute"
     shape = Shape.KINKED
     forest_criterion = "absolute_error"
+    steepness: ClassVar[float] = 1.0
 
-    def rows(self, y: Floats, p: Floats) -> Floats:
-        return absolute_loss(y, p)
+    @property
+    def share_below(self) -> float:
+        """The share of targets that a good fit leaves below it."""
+        return 0.5
+
+    @property
+    def tilt(self) -> float:
+        return 2 * self.share_below - 1
 
     def gradient(self, y: Floats, score: Floats) -> Floats:
-        return np.sign(score - y)
+        return np.asarray(self.steepness * (np.sign(score - y) - self.tilt))
 
     def curvature(self, y: Floats, score: Floats) -> Floats:
         return np.zeros_like(score)
 
     def best_constant(self, y: Floats, weight: Floats | None, n_classes: int = 0) -> Floats:
-        # Where half the weight lies on each side of a gap, the median is the gap's middle.
-        below, above = (np.quantile(side * y, 0.5, weights=weight, method="inverted_cdf") for side in (1, -1))
+        # Where the share ends in a gap between two targets, the answer is the gap's middle.
+        sides = (y, self.share_below), (-y, 1 - self.share_below)
+        below, above = (np.quantile(values, share, weights=weight, method="inverted_cdf") for values, share in sides)
         return np.array([(below - above) / 2])
 
     def typical_curvature(self, y: Floats, weight: Floats | None, error_variance: float) -> float:
-        return float(1 / np.sqrt(error_variance))  # That of the parabola through a typical error.
+        # That of the parabola through a typical error. Away from the median, fewer rows lie near the fit.
+        return float(self.steepness * np.sqrt((1 - self.tilt**2) / error_variance))
+
+
+@declared
+class Absolute(Kinked):
+    """Least absolute deviations, which fits the median."""
+
+    name = "absolute"
+
+    def rows(self, y: Floats, p: Floats) -> Floats:
+        return absolute_loss(y, p)
 
     def tree_objective(self, n_classes: int) -> dict[str, Any]:
         return {"objective": "l1"}
@@ -254,4 +333,113 @@ class Log(Loss):
         return {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": n_classes}
 
 
+class Deviance(Loss):
+    """The deviance of a target whose variance grows as its mean to a `power`. It fits the mean, under a log link."""
+
+    link = LOGARITHM
+    scale = 0.5
+    # It never makes a leaf of zeros alone, whose deviance on new rows would be infinite.
+    forest_criterion = "poisson"
+    power: float
+
+    @property
+    def degree(self) -> float:
+        return 2 - self.power
+
+    @property
+    def least(self) -> float:
+        return 0.0
+
+    @property
+    def admitted(self) -> Text:
+        return say("losses.admits.from_zero" if self.power < 2 else "losses.admits.above_zero")
+
+    def admits(self, y: Floats) -> Bools:
+        return y >= 0 if self.power < 2 else y > 0
+
+    def rows(self, y: Floats, p: Floats) -> Floats:
+        return deviance(y, p, self.power)
+
+    def gradient(self, y: Floats, score: Floats) -> Floats:
+        mean = self.link.prediction(score)
+        return np.asarray((mean - y) * mean ** (1 - self.power))
+
+    def curvature(self, y: Floats, score: Floats) -> Floats:
+        mean = self.link.prediction(score)
+        return np.asarray(((2 - self.power) * mean + (self.power - 1) * y) * mean ** (1 - self.power))
+
+    def tree_objective(self, n_classes: int) -> dict[str, Any]:
+        if self.power in (1, 2):
+            return {"objective": "poisson" if self.power == 1 else "gamma"}
+        return {"objective": "tweedie", "tweedie_variance_power": self.power}
+
+
+@declared
+class Poisson(Deviance):
+    """For counts."""
+
+    name = "poisson"
+    metric = "poisson_deviance"
+    power = 1.0
+
+
+@declared
+class Gamma(Deviance):
+    """For amounts above 0 whose errors are in proportion to them."""
+
+    name = "gamma"
+    metric = "gamma_deviance"
+    power = 2.0
+
+
+@declared
+@dataclass(frozen=True)
+class Tweedie(Deviance):
+    """For amounts that are often exactly 0."""
+
+    name = "tweedie"
+    metric = "tweedie_deviance"
+    power: float = 1.5
+
+    def can_be_fitted(self) -> bool:
+        return 1 <= self.power <= 2  # Elsewhere it is not convex in the score.
+
+
+@declared
+@dataclass(frozen=True)
+class Quantile(Kinked):
+    """The pinball loss."""
+
+    name = "quantile"
+    metric = "pinball"
+    steepness = 0.5
+    quantile: float = 0.5
+
+    @property
+    def share_below(self) -> float:
+        return self.quantile
+
+    @property
+    def degree(self) -> float:
+        return 1.0
+
+    def can_be_fitted(self) -> bool:
+        return 0 < self.quantile < 1
+
+    def rows(self, y: Floats, p: Floats) -> Floats:
+        return np.asarray(np.maximum(self.quantile * (y - p), (self.quantile - 1) * (y - p)) + 0.0)
+
+    def tree_objective(self, n_classes: int) -> dict[str, Any]:
+        return {"objective": "quantile", "alpha": self.quantile}
+
+
+def exposure_degree(loss: Loss) -> float:
+    """`loss.degree`, or the refusal of an exposure."""
+    if loss.degree is None:
+        owners = [other.name for other in LOSSES.values() if other.degree is not None]
+        raise InputError(say("losses.no_exposure", loss=loss.name, owners=listing(owners)))
+    return loss.degree
+
+
 SQUARED, ABSOLUTE, LOG = Squared(), Absolute(), Log()
+POISSON, GAMMA, TWEEDIE, QUANTILE = Poisson(), Gamma(), Tweedie(), Quantile()

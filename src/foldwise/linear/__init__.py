@@ -1,4 +1,4 @@
-"""Penalised linear models under the squared, absolute and log loss, and their cross-validated paths."""
+"""Penalised linear models under every loss, and their cross-validated paths."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,15 +1,16 @@
-"""The absolute loss over folds and alphas, solved to its optimum.
+"""The absolute and quantile losses over folds and alphas, solved to their optimum.
 
 An L1 penalty is one more absolute deviation for each column. Each alpha is solved on the columns that may be in use
 and on the rows near the last fit; the answer is then checked against all the others, and stands only if they agree.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.losses import ABSOLUTE, Kinked, Loss
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.linear.design import Design, suits_reduction
 from foldwise.linear.interior import Deviations, least_deviations
@@ -25,23 +26,25 @@ MOST_NUMBERS_SIDE_BY_SIDE = 2**24  # Each fold at work holds a copy of its rows.
 FEWEST_NUMBERS_SIDE_BY_SIDE = 2**16  # Below this, threads only wait for the interpreter.
 
 
-def absolute_path(problem: Problem, training: Sequence[Ints]) -> Solutions:
+def absolute_path(problem: Problem, training: Sequence[Ints], loss: Loss = ABSOLUTE) -> Solutions:
     """The fit to each fold's `training` rows under each alpha. Where several fits are optimal, one in their midst.
 
     >>> X, y = np.arange(5.0)[:, None], np.array([0.0, 2, 4, 6, 1000])
     >>> absolute_path(Problem(X, y, None, np.array([0.0]), 0.0), [np.arange(5)]).coefficients.round(6)
     array([[[2.]]])
     """
+    assert isinstance(loss, Kinked)
     with one_blas_thread():
         if FEWEST_NUMBERS_SIDE_BY_SIDE <= problem.X.size <= MOST_NUMBERS_SIDE_BY_SIDE:
-            return Solutions.joined(map_threads(lambda rows: _fold_path(problem, rows), training))
-        return Solutions.joined([_fold_path(problem, rows) for rows in training])
+            return Solutions.joined(map_threads(lambda rows: _fold_path(problem, loss, rows), training))
+        return Solutions.joined([_fold_path(problem, loss, rows) for rows in training])
 
 
-def _fold_path(problem: Problem, rows: Ints) -> Solutions:
+def _fold_path(problem: Problem, loss: Kinked, rows: Ints) -> Solutions:
     count = len(problem.alphas)
-    centre = float(np.median(problem.y[rows]))
-    target = problem.y[rows] - centre
+    rates, emphasis = problem.rates(loss, rows)
+    centre = float(np.quantile(rates, loss.share_below))
+    target = rates - centre
     coefficients, intercepts = np.zeros((count, problem.X.shape[1])), np.zeros(count)
     converged = np.ones(count, dtype=bool)
     unit = float(np.median(np.abs(target[target != 0]))) if target.any() else 0.0
@@ -52,9 +55,13 @@ def _fold_path(problem: Problem, rows: Ints) -> Solutions:
         design = Design.of(problem, rows)
         if not penalised or suits_reduction(problem, len(rows)):
             design = design.reduced(penalised)
-        fold, fit = _FittedRows(design.matrix, target / unit, design.weight), None
+        total = float(design.weight @ emphasis)
+        fold, fit = _FittedRows(design.matrix, target / unit, design.weight * emphasis / total, loss.tilt), None
+        l1, l2 = (penalty / (total * loss.steepness) for penalty in (problem.l1, problem.l2 * unit))
+        # A standardised column presses with at most this, so one with a larger penalty never enters.
+        reach = 1.0 if problem.exposure is None else 2 * np.sqrt(design.weight @ (emphasis / total) ** 2)
         for step in steps:
-            fit = _solve(fold, problem.l1[step] * design.scale, problem.l2[step] * unit * design.scale**2, fit)
+            fit = _solve(fold, l1[step] * design.scale, l2[step] * design.scale**2, fit, reach)
             coefficients[step], intercepts[step] = design.restore(fit.point * unit)
             converged[step] = fit.converged
         del design, fold
@@ -63,21 +70,27 @@ def _fold_path(problem: Problem, rows: Ints) -> Solutions:
 
 @dataclass(frozen=True)
 class _FittedRows:
+    """A row with the residual r costs `weight * (|r| + tilt * r)`."""
+
     matrix: Floats
     target: Floats
     weight: Floats
+    tilt: float
+
+    def sample(self, rows: Ints) -> "_FittedRows":
+        weight = self.weight[rows]
+        return replace(self, matrix=self.matrix[rows], target=self.target[rows], weight=weight / weight.sum())
 
 
-def _solve(rows: _FittedRows, l1: Floats, l2: Floats, last: Deviations | None) -> Deviations:
+def _solve(rows: _FittedRows, l1: Floats, l2: Floats, last: Deviations | None, reach: float) -> Deviations:
     """Add the columns that press hardest against their penalty, until none that is left out passes it."""
     fit = last or Deviations(np.zeros(len(l1)), np.sign(rows.target), False)
     used, solved = (fit.point != 0) | (l1 == 0), False
     while True:
-        pressure = np.abs((fit.signs * rows.weight) @ rows.matrix)
+        pressure = np.abs(((fit.signs + rows.tilt) * rows.weight) @ rows.matrix)
         if solved and not (~used & (pressure > l1 * (1 + ENTRY_MARGIN))).any():
             return fit
-        # A standardised column presses with at most 1, so one with a larger penalty never enters.
-        waiting = np.flatnonzero(~used & (l1 < 1))
+        waiting = np.flatnonzero(~used & (l1 < reach))
         nearest = waiting[np.argsort(-pressure[waiting] / l1[waiting], kind="stable")]
         used[nearest[: SPARE_COLUMNS + np.count_nonzero(used) // 2]] = True
         fit, solved = _screened(rows, used, l1, l2, fit.point if last or solved else None), True
@@ -97,8 +110,7 @@ def _screened(rows: _FittedRows, used: Bools, l1: Floats, l2: Floats, guess: Flo
         return _merged(rows, sides, used, l1, l2, np.zeros(len(l1)) if guess is None else guess)
     if guess is None:
         sample = np.random.default_rng(0).choice(count, 2 * band, replace=False)
-        few = _FittedRows(rows.matrix[sample], rows.target[sample], rows.weight[sample] / rows.weight[sample].sum())
-        guess = _merged(few, sides[sample], used, l1, l2, np.zeros(len(l1))).point
+        guess = _merged(rows.sample(sample), sides[sample], used, l1, l2, np.zeros(len(l1))).point
     residual = rows.target - rows.matrix @ guess
     # A fit moves most where the row is far from the centre.
     distance = np.abs(residual) / np.sqrt(np.einsum("ij,ij->i", rows.matrix, rows.matrix))
@@ -130,7 +142,8 @@ def _merged(rows: _FittedRows, sides: Floats, used: Bools, l1: Floats, l2: Float
     own *= rows.weight[near, None]
     matrix = np.concatenate([penalties, own, (sums @ rows.matrix)[:, columns]])
     target = np.concatenate([np.zeros(len(penalised)), rows.target[near] * rows.weight[near], sums @ rows.target])
-    found = least_deviations(matrix, target, l2[columns], guess[columns])
+    lean = rows.tilt * matrix[len(penalised) :].sum(axis=0)
+    found = least_deviations(matrix, target, l2[columns], guess[columns], lean)
 
     _, own_signs, merged_signs = np.split(found.signs, [len(penalised), len(penalised) + len(near)])
     point, signs = np.zeros(len(l1)), merged_signs @ members

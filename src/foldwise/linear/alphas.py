@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.losses import Loss, Shape
+from foldwise.core.losses import Kinked, Loss, Shape
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.linear.moments import CHUNK_ROWS, TASK_ROWS
 from foldwise.linear.problem import Problem, exact_mean, shares, varies
@@ -52,16 +52,20 @@ def _null_model(problem: Problem, loss: Loss, share: Floats) -> tuple[Floats, fl
     y = problem.y
     if loss.shape is Shape.QUADRATIC:
         return (y - exact_mean(y, problem.weight))[:, None], 1.0
-    if loss.shape is Shape.SMOOTH:
-        score = np.full(len(y), loss.link.score(loss.best_constant(y, share))[0])
-        return -loss.gradient(y, score)[:, None], float(share @ loss.curvature(y, score))
     if loss.shape is Shape.CLASS_LIKELIHOOD:
         member = (y[:, None] == np.arange(problem.n_classes)).astype(float)
         return member - share @ member, 0.25
-    residual = y - np.quantile(y, 0.5, weights=share, method="inverted_cdf")
-    slopes, tied = np.sign(residual), residual == 0
-    slopes[tied] = -(share @ slopes) / share[tied].sum()  # Rows at the median take up the balance.
-    return slopes[:, None], 1 / (float(share @ np.abs(residual)) or 1.0)
+    y, emphasis = problem.rates(loss)
+    weight = share * emphasis
+    if not isinstance(loss, Kinked):
+        with np.errstate(divide="ignore"):
+            score = np.full(len(y), loss.link.score(loss.best_constant(y, weight))[0])
+        return -(emphasis * loss.gradient(y, score))[:, None], float(weight @ loss.curvature(y, score))
+    residual = y - np.quantile(y, loss.share_below, weights=weight, method="inverted_cdf")
+    slopes, tied = np.sign(residual) + loss.tilt, residual == 0
+    slopes[tied] -= weight @ slopes / weight[tied].sum()  # Rows at the quantile take up the balance.
+    typical = float(np.average(np.abs(residual), weights=weight)) or 1.0
+    return (loss.steepness * emphasis * slopes)[:, None], loss.steepness * float(weight.sum()) / typical
 
 
 def _column_sums(X: Floats, slopes: Floats, share: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import InputError
-from foldwise.core.losses import Loss
+from foldwise.core.losses import Loss, exposure_degree
+from foldwise.core.options import kinds
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.data.splits.folds import Fold
@@ -34,7 +35,13 @@ class CheckedArguments:
 
 
 def checked_rows(
-    X: Any, y: ArrayLike, weight: ArrayLike | None, loss: Loss, l1_ratio: float, standardize: bool
+    X: Any,
+    y: ArrayLike,
+    weight: ArrayLike | None,
+    loss: Loss,
+    l1_ratio: float,
+    standardize: bool,
+    exposure: ArrayLike | None = None,
 ) -> CheckedArguments:
     check_penalty(l1_ratio, standardize)
     of_classes = Task.BINARY in loss.tasks
@@ -46,6 +53,7 @@ def checked_rows(
     kept = np.ones(len(matrix), dtype=bool) if weights is None else weights > 0
     if kept.sum() < 2:
         raise InputError(say("linear.few_rows", rows=int(kept.sum())))
+    exposures = checked_target(target, exposure, loss, kept)
     used = np.s_[:] if kept.all() else kept
     classes, values = np.unique(target[used], return_inverse=True) if of_classes else (np.empty(0), target[used])
     if len(classes) == 1:
@@ -54,13 +62,44 @@ def checked_rows(
         raise InputError(say("linear.not_classes", value=fractions[0]))
     weights = None if weights is None else weights[used]
     problem = Problem(
-        matrix[used], values.astype(float), weights, np.empty(0), float(l1_ratio), bool(standardize), len(classes)
+        matrix[used],
+        values.astype(float),
+        weights,
+        np.empty(0),
+        float(l1_ratio),
+        bool(standardize),
+        len(classes),
+        None if exposures is None else exposures[used],
     )
     return CheckedArguments(problem, _column_names(X, matrix.shape[1]), classes.tolist(), kept, (matrix, target))
 
 
+def checked_target(y: NDArray[Any], exposure: ArrayLike | None, loss: Loss, kept: Bools) -> Floats | None:
+    """Refuse a target or an exposure of the `kept` rows that the loss cannot fit, and give the exposures."""
+    if len(rows := np.flatnonzero(kept & ~loss.admits(y))):
+        facts = {"value": y[rows[0]], "row": int(rows[0]), "loss": loss.name, "admitted": loss.admitted}
+        raise InputError(say("losses.not_admitted_at", **facts))
+    if loss.least == 0 and not y[kept].any():
+        raise InputError(say("losses.all_zero", loss=loss.name))
+    if exposure is None:
+        return None
+    exposures = checked_exposure(exposure, loss, len(y))
+    if len(rows := np.flatnonzero(kept & (exposures == 0))):
+        raise InputError(say("losses.bad_exposure_at", value=0, row=int(rows[0])))
+    return exposures
+
+
+def checked_exposure(exposure: ArrayLike, loss: Loss, count: int) -> Floats:
+    """One for each row, none of them negative."""
+    exposure_degree(loss)
+    exposures = _one_each(_finite(exposure, "exposure"), "exposure", count)
+    if len(rows := np.flatnonzero(exposures < 0)):
+        raise InputError(say("losses.negative_exposure_at", value=exposures[rows[0]], row=int(rows[0])))
+    return exposures
+
+
 def check_penalty(l1_ratio: Any, standardize: Any) -> None:
-    check_choice("standardize", standardize, (True, False))
+    kinds.SWITCH.check("standardize", standardize)
     if not isinstance(l1_ratio, Real) or not 0 <= float(l1_ratio) <= 1:
         raise InputError(say("linear.bad_l1_ratio", value=repr(l1_ratio)))
 
@@ -95,8 +134,7 @@ def checked_alphas(alphas: Any) -> Floats | int:
 def checked_folds(rows: CheckedArguments, cv: Any, group: ArrayLike | None, seed: int) -> FoldList:
     """Folds over the rows that are kept."""
     problem = rows.problem
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(say("linear.bad_seed", value=seed))
+    seed = kinds.SEED.check("seed", seed)
     groups = None if group is None else _one_each(_labels(group, "group"), "group", len(rows.kept))
     if isinstance(cv, Integral) and int(cv) >= 2:
         codes = None if groups is None else np.unique(groups[rows.kept], return_inverse=True)[1]

@@ -11,7 +11,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
-from foldwise.core.losses import Loss, Shape
+from foldwise.core.losses import Deviance, Kinked, Loss, Shape
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
 from foldwise.linear.absolute import absolute_path
@@ -48,7 +48,8 @@ class Objective:
 
     @classmethod
     def of(cls, problem: Problem, loss: Loss, matrix: Floats, weight: Floats) -> "Objective":
-        y, penalised = problem.y, np.append(0.0, np.ones(matrix.shape[1] - 1))
+        (y, emphasis), penalised = problem.rates(loss), np.append(0.0, np.ones(matrix.shape[1] - 1))
+        weight = weight * emphasis
         start = np.zeros((problem.n_classes if problem.n_classes > 2 else 1, matrix.shape[1]))
         curvature = float(np.linalg.norm(matrix * np.sqrt(weight)[:, None], 2) ** 2)
         if loss.shape is Shape.CLASS_LIKELIHOOD:
@@ -56,15 +57,16 @@ class Objective:
             logs = np.log(np.maximum(np.bincount(classes, weight, problem.n_classes), np.finfo(float).eps))
             start[:, 0] = np.diff(logs) if problem.n_classes == 2 else logs - logs.mean()
             curvature /= 4 if problem.n_classes == 2 else 2
-            likelihood = ClassLikelihood(
-                matrix, weight, np.ones((1, len(y)), dtype=bool), np.ones(1), classes, len(start)
-            )
-        elif loss.shape is Shape.KINKED:
-            start[0, 0] = np.quantile(y, 0.5, weights=weight, method="inverted_cdf")
-            curvature /= weight @ np.abs(y - start[0, 0]) or 1  # That of the parabola through a typical residual.
+            likelihood = ClassLikelihood(matrix, weight, np.ones((1, len(y)), dtype=bool), np.ones(1), y, len(start))
+        elif isinstance(loss, Kinked):
+            start[0, 0] = np.quantile(y, loss.share_below, weights=weight, method="inverted_cdf")
+            # That of the parabola through a typical residual.
+            curvature /= np.average(np.abs(y - start[0, 0]), weights=weight) or 1
         else:
             start[0, :1] = loss.link.score(loss.best_constant(y, weight))
-            curvature *= loss.curvature(y, np.full(len(y), start[0, 0])).max()
+            # A row's score goes from the constant towards its own target.
+            ends = start[0, 0], loss.link.score(y.max(keepdims=True))[0]
+            curvature *= max(loss.curvature(y, np.full(len(y), score)).max() for score in ends)
 
         def value_and_gradient(point: Floats) -> tuple[float, Floats]:
             if loss.shape is Shape.CLASS_LIKELIHOOD:
@@ -95,7 +97,8 @@ def descend(
 ) -> Descent:
     """Descend to the optimum for the first of `problem.alphas`. With no `rate`, take one that cannot diverge."""
     # Where only the residual matters the target is centred, or a large mean would round the steps away.
-    centre = float(np.median(problem.y)) if loss.shape in (Shape.QUADRATIC, Shape.KINKED) else 0.0
+    shifts = loss.shape in (Shape.QUADRATIC, Shape.KINKED) and problem.exposure is None
+    centre = float(np.median(problem.y)) if shifts else 0.0
     problem = replace(problem, y=problem.y - centre)
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         design = Design.of(problem, np.arange(len(problem.y)))
@@ -104,9 +107,9 @@ def descend(
         walk = _Walk(objective, rate or objective.safe_rate, most_steps or MOST_STEPS)
         if loss.shape is Shape.KINKED:
             point = walk.with_falling_rate(tol or TOLERANCE)
-            converged = walk.costs[-1] - _least_cost(problem, design, size) <= ACCEPTED_EXCESS * walk.costs[0]
+            converged = walk.costs[-1] - _least_cost(problem, loss, design, size) <= ACCEPTED_EXCESS * walk.costs[0]
         else:
-            point, converged = walk.at_one_rate(tol or TOLERANCE, size, loss)
+            point, converged = walk.at_one_rate(tol or TOLERANCE, size * _slope_unit(problem, loss, design), loss)
     coefficients, intercepts = design.restore(point * size)
     if len(point) > 1:
         coefficients, intercepts = coefficients.T[None], intercepts[None]
@@ -158,9 +161,18 @@ class _Walk:
         return InputError(say("solver.diverged", rate=self.rate, safe=self.objective.safe_rate, **facts))
 
 
-def _least_cost(problem: Problem, design: Design, size: Floats) -> float:
-    """The absolute loss has no gradient that vanishes at its optimum, so the exact solver is the judge."""
-    exact = absolute_path(problem, [np.arange(len(problem.y))])
+def _slope_unit(problem: Problem, loss: Loss, design: Design) -> float:
+    """A deviance's slopes grow with the target's units."""
+    if not isinstance(loss, Deviance):
+        return 1.0
+    y, emphasis = problem.rates(loss)
+    return float(design.weight @ emphasis * loss.typical_curvature(y, design.weight * emphasis, 0.0))
+
+
+def _least_cost(problem: Problem, loss: Loss, design: Design, size: Floats) -> float:
+    """A kinked loss has no gradient that vanishes at its optimum, so the exact solver is the judge."""
+    exact = absolute_path(problem, [np.arange(len(problem.y))], loss)
     slopes = np.abs(exact.coefficients[0, 0, design.varying]) * design.spread / size[1:]
-    loss = design.weight @ np.abs(exact.scores(0, problem.X)[0] - problem.y)
-    return float(loss + slopes @ (problem.l1[0] + problem.l2[0] / 2 * slopes))
+    y, emphasis = problem.rates(loss)
+    error = design.weight * emphasis @ loss.rows(y, exact.scores(0, problem.X)[0])
+    return float(error + slopes @ (problem.l1[0] + problem.l2[0] / 2 * slopes))

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError, NotConvergedWarning
-from foldwise.core.losses import LOSSES
+from foldwise.core.losses import LOSSES, Loss
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
-from foldwise.linear.arguments import check_choice, check_penalty, checked_weight
+from foldwise.linear.arguments import check_choice, check_penalty, checked_exposure, checked_target, checked_weight
 from foldwise.linear.descent import descend
 from foldwise.linear.logistic import log_path
 from foldwise.linear.problem import Problem, Solutions
@@ -59,10 +59,21 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
                     say("solver.not_positive" if kind is Real else "solver.not_count", name=name, value=value)
                 )
 
-    def _problem(self, X: Floats, y: Floats, sample_weight: ArrayLike | None, n_classes: int = 0) -> Problem:
+    def _loss(self) -> Loss:
+        return LOSSES[self.loss]
+
+    def _problem(
+        self,
+        X: Floats,
+        y: Floats,
+        sample_weight: ArrayLike | None,
+        n_classes: int = 0,
+        exposure: ArrayLike | None = None,
+    ) -> Problem:
         weight = checked_weight(sample_weight, "sample_weight", len(y))
+        exposures = checked_target(y, exposure, self._loss(), np.full(len(y), True) if weight is None else weight > 0)
         alphas = np.array([self.alpha], dtype=float)
-        problem = Problem(X, y, weight, alphas, float(self.l1_ratio), bool(self.standardize), n_classes)
+        problem = Problem(X, y, weight, alphas, float(self.l1_ratio), bool(self.standardize), n_classes, exposures)
         return problem if weight is None or weight.all() else problem.take(np.flatnonzero(weight))
 
     def _solve(self, problem: Problem) -> Solutions:
@@ -70,11 +81,11 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
         for stale in ("cost_history_", "learning_rate_"):
             self.__dict__.pop(stale, None)
         if self.solver == "gd":
-            descent = descend(problem, LOSSES[self.loss], self.learning_rate, self.max_iter, self.tol)
+            descent = descend(problem, self._loss(), self.learning_rate, self.max_iter, self.tol)
             self.cost_history_, self.learning_rate_, self.n_iter_ = descent.costs, descent.rate, len(descent.costs) - 1
             solution = descent.solution
         else:
-            solution = solve(problem, LOSSES[self.loss])
+            solution = solve(problem, self._loss())
         if np.isnan(solution.intercepts).all():
             raise InputError(say("linear.out_of_range"))
         self.converged_ = bool(solution.converged[0, 0])
@@ -85,6 +96,8 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
     def _why_not_converged(self, problem: Problem) -> str:
         if problem.n_classes and self.alpha == 0 and log_path(problem, [np.arange(len(problem.y))]).separable[0]:
             return say("solver.separable")
+        if self.solver == "auto" and self.alpha == 0 and problem.y.min() == self._loss().least:
+            return say("losses.runs_away")
         if self.solver == "gd":
             return say("solver.gd_not_converged", steps=self.n_iter_, rate=self.learning_rate_)
         return say("solver.not_converged", alpha=float(self.alpha))
@@ -101,8 +114,10 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
 class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
     """Minimises `J + alpha * (l1_ratio * ‖w‖₁ + (1 - l1_ratio) / 2 * ‖w‖₂²)`, and leaves the intercept unpenalised.
 
-    J is half the mean squared error, or the mean absolute error. With `standardize`, the penalty applies to the
-    standardised columns. `coef_`, and `coefficients_` by column name, are on the original scale either way.
+    J is the mean absolute or quantile loss, or half the mean squared error or Poisson, gamma or Tweedie deviance. The
+    deviances have a log link. `power` (1.5) and `quantile` (0.5) belong to the Tweedie and the quantile loss. With
+    `standardize`, the penalty applies to the standardised columns. `coef_`, and `coefficients_` by column name, are on
+    the original scale either way.
     `learning_rate`, `max_iter` and `tol` belong to `solver="gd"`, which also leaves a `cost_history_`.
 
     >>> model = LinearRegressor(loss="absolute").fit([[0], [1], [2], [3], [4]], [1, 3, 5, 7, 1000])
@@ -111,6 +126,9 @@ class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
     """
 
     _task = Task.REGRESSION
+    # Those in runs of format 1 were saved without these.
+    power: float | None = None
+    quantile: float | None = None
 
     def __init__(
         self,
@@ -118,6 +136,8 @@ class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
         *,
         l1_ratio: float = 0.5,
         loss: str = "squared",
+        power: float | None = None,
+        quantile: float | None = None,
         solver: str = "auto",
         standardize: bool = True,
         learning_rate: float | None = None,
@@ -125,19 +145,29 @@ class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
         tol: float | None = None,
     ) -> None:
         super().__init__(alpha, l1_ratio, loss, solver, standardize, learning_rate, max_iter, tol)
+        self.power, self.quantile = power, quantile
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to these rows. Scaling all weights changes nothing, and weight 0 leaves a row out."""
+    def _loss(self) -> Loss:
+        return super()._loss().given(power=self.power, quantile=self.quantile)
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, exposure: ArrayLike | None = None
+    ) -> Self:
+        """Fit to these rows. Scaling all weights changes nothing, and weight 0 leaves a row out.
+
+        With an `exposure`, each target is taken as its exposure times a rate, and the model is of the rate.
+        """
         self._check_settings()
         rows, target = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=True)
-        solution = self._solve(self._problem(rows, target.astype(float), sample_weight))
+        solution = self._solve(self._problem(rows, target.astype(float), sample_weight, 0, exposure))
         self.coef_, self.intercept_ = solution.coefficients[0, 0], float(solution.intercepts[0, 0])
         self.coefficients_ = self._by_name(self.coef_)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """`X @ coef_ + intercept_`, through the loss's link."""
-        return LOSSES[self.loss].link.prediction(self._scores(X))
+    def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
+        """`X @ coef_ + intercept_`, through the loss's link, and times the `exposure` if there is one."""
+        rates = LOSSES[self.loss].link.prediction(self._scores(X))
+        return rates if exposure is None else rates * checked_exposure(exposure, self._loss(), len(rates))
 
 
 class LinearClassifier(ClassifierMixin, _Linear):  # type: ignore[misc]

@@ -1,43 +1,62 @@
-"""The log loss and its gradient for many fits, in one pass over the rows.
+"""The log loss or a deviance, and its gradient, for many fits, in one pass over the rows.
 
-A few hundred rows at a time go through both matrix products while they are in the cache. The whole pass is one
-kernel, so that threads do not queue for the interpreter. `exp` and `log` are series, since the library's do not
-vectorise.
+A few rows at a time go through both matrix products while they are in the cache. The whole pass is one kernel, so that
+threads do not queue for the interpreter. `exp` and `log` are series, since the library's do not vectorise. The products
+are our own: without AVX-512, OpenBLAS first copies its operands, which for a dozen fits costs more than multiplying.
 """
 
 from math import factorial
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.jit import kernel, vector_kernel
 
-# OpenBLAS multiplies without first copying its operands while a product has fewer than a million terms.
-TERMS_IN_A_PRODUCT = 900_000
-ROWS_AT_A_TIME = (128, 512)
-LOWEST_EXPONENT = -200.0  # Far below any rounding, and far above the slow subnormal numbers.
+CLASSES = 0.0  # In place of a deviance's power.
+ROWS_AT_A_TIME = 128
+# A tile of 4 by 12 sums, three factors and one more fill the sixteen registers of AVX2.
+VECTOR, DEPTH, LANES = 4, 4, 12
+# Beyond any target and its rounding, yet far from overflow and from the slow subnormal numbers.
+LARGEST_EXPONENT = 400.0
 LN2 = float(np.log(2))
-EXP_SERIES = np.array([1 / factorial(power) for power in range(12, -1, -1)])  # To 2e-16 within ±ln(2) / 2.
-ATANH_SERIES = np.array([2 / power for power in range(31, 0, -2)])  # Of 2 atanh(s) / s in s², to 2e-17 up to 1 / 3.
+EXP_SERIES = tuple(1 / factorial(power) for power in range(13))  # To 2e-16 within ±ln(2) / 2.
+ATANH_SERIES = tuple(2 / power for power in range(1, 33, 2))  # Of 2 atanh(s) / s in s², to 2e-17 up to 1 / 3.
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _series(typing: Any, x: Any, terms: Any) -> Any:
+    """`Σ terms[k] xᵏ`, summed in pairs (Estrin's scheme): under Horner's rule each product would wait for the last."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        power, sums, fused = values[0], cgutils.unpack_tuple(builder, values[1]), ["contract"]
+        while len(sums) > 1:
+            pairs = zip(sums[::2], sums[1::2], strict=False)
+            paired = [builder.fadd(low, builder.fmul(high, power, flags=fused), flags=fused) for low, high in pairs]
+            power, sums = builder.fmul(power, power), paired + sums[2 * len(paired) :]
+        return sums[0]
+
+    return types.float64(x, terms), write
 
 
 @vector_kernel
 def _exponentiate(values: Floats, bits: Ints) -> None:
-    """In place, for values up to 0: exp(x) = 2ᵏ exp(x - k ln 2), with 2ᵏ written straight into a float's bits."""
+    """In place: exp(x) = 2ᵏ exp(x - k ln 2), with 2ᵏ written straight into a float's bits."""
     for i in range(len(values)):
-        value = max(values[i], LOWEST_EXPONENT)
-        power = np.int32(value / LN2 - 0.5)
-        rest, series = value - power * LN2, 0.0
-        for term in range(len(EXP_SERIES)):
-            series = series * rest + EXP_SERIES[term]
-        values[i], bits[i] = series, (np.int64(power) + 1023) << 52
+        value = min(max(values[i], -LARGEST_EXPONENT), LARGEST_EXPONENT)
+        power = np.int32(np.floor(value / LN2 + 0.5))
+        values[i], bits[i] = value - power * LN2, (np.int64(power) + 1023) << 52
     powers = bits.view(np.float64)
     for i in range(len(values)):
-        values[i] *= powers[i]
+        values[i] = _series(values[i], EXP_SERIES) * powers[i]
 
 
 @vector_kernel
-def _binary(scores: Floats, classes: Ints, weight: Floats, odds: Floats, bits: Ints) -> float:
+def _binary(scores: Floats, classes: Floats, weight: Floats, odds: Floats, bits: Ints) -> float:
     """Turn scores into weighted slopes, and give the weighted loss."""
     for i in range(len(scores)):
         odds[i] = -abs(scores[i])
@@ -46,11 +65,12 @@ def _binary(scores: Floats, classes: Ints, weight: Floats, odds: Floats, bits: I
     for i in range(len(scores)):
         # With m the log-odds against the row's class and e = exp(-|m|), the loss is max(m, 0) + 2 atanh(e / (2 + e)).
         sign = 1.0 - 2.0 * classes[i]
-        against, ratio, series = sign * scores[i], odds[i] / (2 + odds[i]), 0.0
-        for term in range(len(ATANH_SERIES)):
-            series = series * (ratio * ratio) + ATANH_SERIES[term]
-        loss += weight[i] * (max(against, 0.0) + ratio * series)
-        scores[i] = weight[i] * sign * (1.0 if against > 0 else odds[i]) / (1 + odds[i])
+        against, shared = sign * scores[i], 1 / ((1 + odds[i]) * (2 + odds[i]))
+        loss += weight[i] * max(against, 0.0)
+        scores[i] = weight[i] * sign * (1.0 if against > 0 else odds[i]) * (2 + odds[i]) * shared
+        odds[i] *= (1 + odds[i]) * shared
+    for i in range(len(scores)):
+        loss += weight[i] * odds[i] * _series(odds[i] * odds[i], ATANH_SERIES)
     return loss
 
 
@@ -64,16 +84,16 @@ def _largest(scores: Floats, into: Floats) -> None:
 
 
 @vector_kernel
-def _multinomial(scores: Floats, classes: Ints, weight: Floats, work: Floats, bits: Ints) -> float:
+def _multinomial(scores: Floats, classes: Floats, weight: Floats, work: Floats, bits: Ints) -> float:
     """The same as `_binary`, with a row of scores for each class."""
     count, loss = len(classes), 0.0
     _largest(scores, work)
     for i in range(count):
-        loss += weight[i] * (work[i] - scores[classes[i], i])
+        loss += weight[i] * (work[i] - scores[int(classes[i]), i])
     for k in range(len(scores)):
         for i in range(count):
             scores[k, i] -= work[i]
-        _exponentiate(scores[k], bits)
+        _exponentiate(scores[k, :count], bits)
     for i in range(count):
         work[i] = 0.0
     for k in range(len(scores)):
@@ -89,10 +109,147 @@ def _multinomial(scores: Floats, classes: Ints, weight: Floats, work: Floats, bi
     return loss
 
 
+@vector_kernel
+def _deviance(scores: Floats, y: Floats, power: float, weight: Floats, mean: Floats, bits: Ints) -> float:
+    """The same as `_binary`, for half the deviance without the terms of y alone."""
+    count, loss = len(scores), 0.0
+    for i in range(count):
+        scores[i] = scores[i] if weight[i] > 0 else 0.0  # A row outside the fit may overflow there.
+        mean[i] = scores[i] * (2 - power if power < 2 else -1.0)
+    _exponentiate(mean, bits)
+    if power == 1:
+        for i in range(count):
+            loss += weight[i] * (mean[i] - y[i] * scores[i])
+            scores[i] = weight[i] * (mean[i] - y[i])
+    elif power == 2:
+        for i in range(count):
+            loss += weight[i] * (scores[i] + y[i] * mean[i])
+            scores[i] = weight[i] * (1 - y[i] * mean[i])
+    else:
+        for i in range(count):
+            scores[i] *= 1 - power
+        _exponentiate(scores, bits)
+        for i in range(count):
+            loss += weight[i] * (mean[i] / (2 - power) + y[i] * scores[i] / (power - 1))
+            scores[i] = weight[i] * (mean[i] - y[i] * scores[i])
+    return loss
+
+
+def _write_tile(
+    builder: Any, vectors: int, left: Any, starts: Any, steps: Any, right: Any, sums: Any, soon: Any
+) -> None:
+    vector, whole, small = ir.VectorType(ir.DoubleType(), VECTOR), steps.nitems.type, ir.IntType(32)
+    first_lane, lanes = ir.VectorType(small, VECTOR)([0] * VECTOR), range(0, vectors * VECTOR, VECTOR)
+    prefetch = ir.FunctionType(ir.VoidType(), [left.data.type, small, small, small])
+    prefetch = cgutils.get_or_insert_function(builder.module, prefetch, "llvm.prefetch.p0")
+
+    def vector_at(array: Any, offset: Any) -> Any:
+        return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
+
+    places = [vector_at(sums, whole(i * LANES + lane)) for i in range(DEPTH) for lane in lanes]
+    totals = [cgutils.alloca_once_value(builder, builder.load(place, align=8)) for place in places]
+    rows = [builder.gep(left.data, [builder.load(builder.gep(starts.data, [whole(i)]))]) for i in range(DEPTH)]
+    with cgutils.for_range(builder, steps.nitems) as loop:
+        ahead = builder.gep(left.data, [builder.add(soon, builder.mul(loop.index, whole(DEPTH)))])
+        builder.call(prefetch, [ahead, small(0), small(2), small(1)])  # To read, into the second cache, as data.
+        step, line = builder.load(builder.gep(steps.data, [loop.index])), builder.mul(loop.index, whole(LANES))
+        factors = [builder.load(vector_at(right, builder.add(line, whole(lane))), align=8) for lane in lanes]
+        for i, row in enumerate(rows):
+            single = builder.insert_element(vector(None), builder.load(builder.gep(row, [step])), whole(0))
+            spread = builder.shuffle_vector(single, single, first_lane)
+            for factor, total in zip(factors, totals[i * vectors :], strict=False):
+                term = builder.fmul(spread, factor, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+    for place, total in zip(places, totals, strict=True):
+        builder.store(builder.load(total), place, align=8)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_tile(typing: Any, left: Any, starts: Any, steps: Any, right: Any, sums: Any, soon: Any, vectors: Any) -> Any:
+    """`sums[i] += Σₖ left[starts[i] + steps[k]] * right[k]`, for `DEPTH` rows of so many `vectors`, held in registers.
+
+    Meanwhile it fetches `left` from `soon` on into the cache, which is harmless past its end. All arrays are
+    contiguous. This is written as LLVM instructions because Numba vectorises innermost loops only.
+    """
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arrays = [context.make_array(signature.args[k])(context, builder, values[k]) for k in range(5)]
+        for count in range(1, LANES // VECTOR + 1):
+            with builder.if_then(builder.icmp_signed("==", values[6], values[6].type(count))):
+                _write_tile(builder, count, *arrays, values[5])
+        return context.get_dummy_value()
+
+    return types.void(left, starts, steps, right, sums, types.intp, types.intp), write
+
+
+@kernel
+def _add_product(
+    left: Floats, count: int, stride: int, steps: Ints, right: Floats, sums: Floats, lanes: int, soon: int
+) -> None:
+    """`sums[i] += Σₖ left[i * stride + steps[k]] * right[k]` for i below `count`. `sums` has `DEPTH` spare rows."""
+    starts = np.empty(DEPTH, dtype=np.int64)
+    for first in range(0, count, DEPTH):
+        for i in range(DEPTH):
+            starts[i] = min(first + i, count - 1) * stride
+        _add_tile(left, starts, steps, right, sums[first:], soon + first * len(steps), -(-lanes // VECTOR))
+
+
+@kernel
+def _to_slopes(
+    scores: Floats, y: Floats, power: float, weight: Floats, marks: Bools, work: Floats, bits: Ints
+) -> float:
+    """Turn one fit's scores into weighted slopes, and give its weighted loss."""
+    count = len(y)
+    own, spare, bits = work[0, :count], work[1, :count], bits[:count]
+    for i in range(count):
+        own[i] = weight[i] * marks[i]
+    if power != CLASSES:
+        return _deviance(scores[0, :count], y, power, own, spare, bits)
+    if len(scores) == 1:
+        return _binary(scores[0, :count], y, own, spare, bits)
+    return _multinomial(scores, y, own, spare, bits)
+
+
+@kernel
+def _packed(points: Floats) -> tuple[Floats, Ints]:
+    """The coefficients in panels of `LANES` scores, for the columns that any score uses, and those columns."""
+    total, width = points.shape
+    packed, used, count = np.zeros((-(-total // LANES), width, LANES)), np.empty(width, dtype=np.int64), 0
+    for j in range(width):
+        used[count], in_use = j, False
+        for score in range(total):
+            packed[score // LANES, count, score % LANES] = points[score, j]
+            in_use |= points[score, j] != 0
+        count += in_use
+    return packed, used[:count]
+
+
+@kernel
+def _write_scores(rows: Floats, packed: Floats, used: Ints, lanes: Floats, scores: Floats) -> None:
+    for panel in range(len(packed)):
+        own = scores[panel * LANES : (panel + 1) * LANES]
+        lanes.fill(0.0)
+        _add_product(rows, len(rows), rows.shape[1], used, packed[panel], lanes, len(own), 0)
+        for lane in range(len(own)):
+            for i in range(len(rows)):
+                own[lane, i] = lanes[i, lane]
+
+
+@kernel
+def _add_slopes(rows: Floats, slopes: Floats, row_starts: Ints, lanes: Floats, gradients: Floats) -> None:
+    for panel in range(len(gradients)):
+        own = slopes[panel * LANES : (panel + 1) * LANES]
+        for lane in range(len(own)):
+            for i in range(len(rows)):
+                lanes[i, lane] = own[lane, i]
+        _add_product(rows, rows.shape[1], 1, row_starts, lanes, gradients[panel], len(own), rows.size)
+
+
 @kernel
 def add_gradients(
     matrix: Floats,
-    classes: Ints,
+    y: Floats,
+    power: float,
     weight: Floats,
     trains: Bools,
     fits: Ints,
@@ -103,27 +260,31 @@ def add_gradients(
 ) -> None:
     """Add the rows from `start` to `stop` to `sums`: a row for each score, of its gradient and then its fit's loss.
 
-    `points` has a column for each score of each of `fits`. A loss goes into the row of its fit's first score.
+    `points` has a row for each score of each of `fits`. A loss goes into the row of its fit's first score. `power` is a
+    deviance's, or `CLASSES` for the log loss.
     """
-    width, n_scores = len(points), points.shape[1] // len(fits)
-    at_a_time = min(max(TERMS_IN_A_PRODUCT // points.size, ROWS_AT_A_TIME[0]), ROWS_AT_A_TIME[1])
-    for first in range(start, stop, at_a_time):
-        last = min(first + at_a_time, stop)
-        count, rows = last - first, matrix[first:last]
-        scores, slopes = np.dot(rows, points), np.empty((points.shape[1], count))
-        own, work, bits = np.empty(count), np.empty(count), np.empty(count, dtype=np.int64)
-        for score in range(len(slopes)):
-            for i in range(count):
-                slopes[score, i] = scores[i, score]
+    total, width = points.shape
+    n_scores, (packed, used) = total // len(fits), _packed(points)
+    scores, work = np.empty((total, ROWS_AT_A_TIME)), np.empty((2, ROWS_AT_A_TIME))
+    bits, row_starts = np.empty(ROWS_AT_A_TIME, dtype=np.int64), np.arange(ROWS_AT_A_TIME) * width
+    lanes, gradients = np.empty((ROWS_AT_A_TIME + DEPTH, LANES)), np.zeros((len(packed), width + DEPTH, LANES))
+    for first in range(start, stop, ROWS_AT_A_TIME):
+        last = min(first + ROWS_AT_A_TIME, stop)
+        rows = matrix[first:last]
+        if total == 1:  # One score would leave most lanes idle.
+            np.dot(rows, points[0], scores[0, : len(rows)])
+        else:
+            _write_scores(rows, packed, used, lanes, scores)
         for place in range(len(fits)):
-            marks, weights, top = trains[fits[place], first:last], weight[first:last], place * n_scores
-            for i in range(count):
-                own[i] = weights[i] * marks[i]
-            if n_scores == 1:
-                sums[top, width] += _binary(slopes[top], classes[first:last], own, work, bits)
-            else:
-                sums[top, width] += _multinomial(slopes[top : top + n_scores], classes[first:last], own, work, bits)
-        gradients = np.dot(slopes, rows)
-        for score in range(len(slopes)):
+            top, marks = place * n_scores, trains[fits[place], first:last]
+            own = scores[top : top + n_scores]
+            sums[top, width] += _to_slopes(own, y[first:last], power, weight[first:last], marks, work, bits)
+        if total == 1:
+            gradient = np.dot(scores[0, : len(rows)], rows)
             for j in range(width):
-                sums[score, j] += gradients[score, j]
+                sums[0, j] += gradient[j]
+        else:
+            _add_slopes(rows, scores, row_starts[: len(rows)], lanes, gradients)
+    for score in range(total):
+        for j in range(width):
+            sums[score, j] += gradients[score // LANES, j, score % LANES]

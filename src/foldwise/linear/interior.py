@@ -1,8 +1,8 @@
 """Least absolute deviations with a ridge, by Mehrotra's primal-dual interior-point method.
 
-The dual gives each row a number u in [-1, 1], the sign of its residual unless that is 0, with `Aᵀu = ridge * x`.
-The residual is split as `above - below`, and the gap `above·(1 - u) + below·(1 + u)` bounds the distance to the
-optimal cost. Tied and duplicated rows, which stall a simplex method, make no difference here.
+The dual gives each row a number u in [-1, 1], the sign of its residual unless that is 0, with
+`Aᵀu + lean = ridge * x`. The residual is split as `above - below`, and the gap `above·(1 - u) + below·(1 + u)` bounds
+the distance to the optimal cost. Tied and duplicated rows, which stall a simplex method, make no difference here.
 """
 
 from dataclasses import dataclass
@@ -34,8 +34,10 @@ class Deviations:
     converged: bool
 
 
-def least_deviations(matrix: Floats, target: Floats, ridge: Floats, start: Floats) -> Deviations:
-    """Minimise `sum(|target - matrix @ x|) + ridge @ x² / 2`, where the cost at 0 is meant to be about 1.
+def least_deviations(
+    matrix: Floats, target: Floats, ridge: Floats, start: Floats, lean: Floats | float = 0.0
+) -> Deviations:
+    """Minimise `sum(|target - matrix @ x|) - lean @ x + ridge @ x² / 2`, where the cost at 0 is meant to be about 1.
 
     >>> least_deviations(np.ones((3, 1)), np.array([0.0, 0.2, 0.9]), np.zeros(1), np.zeros(1)).point.round(9)
     array([0.2])
@@ -46,7 +48,7 @@ def least_deviations(matrix: Floats, target: Floats, ridge: Floats, start: Float
     best, least = Deviations(point, np.zeros(count), False), np.inf
     for _ in range(MOST_STEPS):
         residual, signs = target - matrix @ point, (room[1] - room[0]) / 2
-        imbalance, gap = signs @ matrix - ridge * point, float(np.vdot(parts, room))
+        imbalance, gap = signs @ matrix + lean - ridge * point, float(np.vdot(parts, room))
         size = min(max(np.abs(residual).sum(), SMALLEST_COST), 1)
         error = max(gap / size, np.abs(imbalance).max() * ACCEPTED_GAP / ACCEPTED_IMBALANCE)
         if error < least:

@@ -5,15 +5,14 @@ Coefficients have a row for each score: one for each of more than two classes, a
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.core.losses import Loss
+from foldwise.core.losses import Deviance, Loss
 from foldwise.linear.design import row_pieces, sum_pieces
-from foldwise.linear.gradients import add_gradients
+from foldwise.linear.gradients import CLASSES, add_gradients
 
 MOST_CLASSES_IN_PAIRS = 12  # With more, one large product beats a small one for each pair.
 NUMBERS_FOR_A_SCORE = 4  # Reading this many takes about as long as one score of one row.
@@ -45,6 +44,24 @@ class Likelihood(ABC):
         """A mean cost below this proves that there is no optimum without a penalty."""
         return -np.inf
 
+    def unit(self, fit: int) -> float:
+        """The cost comes in multiples of this, so that tolerances mean the same in any units of the target."""
+        return 1.0
+
+    def _compiled(self, y: Floats, power: float, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
+        """`evaluate`, by the kernel."""
+        numbers, scores = np.array(fits), np.ascontiguousarray(points.reshape(-1, points.shape[-1]))
+
+        def piece(rows: slice) -> Floats:
+            sums = np.zeros((len(scores), scores.shape[1] + 1))
+            add_gradients(self.matrix, y, power, self.weight, self.trains, numbers, scores, rows.start, rows.stop, sums)
+            return sums
+
+        pieces = row_pieces(len(y), self.matrix.shape[1] + NUMBERS_FOR_A_SCORE * points.shape[1] * len(self.trains))
+        stretches = [[slice(slices[0].start, slices[-1].stop)] for slices in pieces]
+        sums = sum_pieces(piece, stretches).reshape(*points.shape[:2], -1) / self.totals[numbers, None, None]
+        return sums[:, 0, -1], sums[..., :-1]
+
 
 @dataclass(frozen=True)
 class SmoothLikelihood(Likelihood):
@@ -67,41 +84,57 @@ class SmoothLikelihood(Likelihood):
 
     def hessian(self, fit: int, point: Floats, columns: Ints, coupled: bool) -> Floats:
         def piece(rows: slice) -> Floats:
-            own = np.flatnonzero(self.trains[fit, rows])
-            matrix = self.matrix[rows][own]
-            curvature = self.loss.curvature(self.y[rows][own], matrix @ point[0])
-            return _gram(matrix.take(columns, axis=1), curvature * self.weight[rows][own] / self.totals[fit])[None]
+            matrix, weight = self.matrix[rows], self.trains[fit, rows] * self.weight[rows] / self.totals[fit]
+            curvature = self.loss.curvature(self.y[rows], np.where(weight > 0, matrix @ point[0], point[0, 0]))
+            covered = matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)
+            return _gram(covered, curvature * weight)[None]
 
         return sum_pieces(piece, row_pieces(len(self.matrix), len(columns)))
+
+
+@dataclass(frozen=True)
+class DevianceLikelihood(SmoothLikelihood):
+    """The kernel leaves out the terms of the target alone. `constants[fit]` restores them, plus the size of the terms
+    that cancel, so that what rounding does to the cost is small beside it even where the fit is perfect.
+    """
+
+    loss: Deviance
+    units: Floats
+    constants: Floats
+
+    @classmethod
+    def of(cls, plain: SmoothLikelihood, loss: Deviance, starts: Floats) -> "DevianceLikelihood":
+        """Each fit's unit is its curvature at its start, the best constant."""
+        curvatures = (plain.trains @ plain.weight) * np.exp(loss.degree * starts[:, 0, 0])
+        parts = plain.matrix, plain.weight, plain.trains, curvatures, loss, plain.y, curvatures / plain.totals
+        bare = cls(*parts, np.zeros(len(starts)))
+        means = np.exp(starts[:, 0, 0])
+        costs = [
+            plain.weight[own] @ loss.rows(plain.y[own], mean) for own, mean in zip(plain.trains, means, strict=True)
+        ]
+        terms = sum(1 / abs(k) if k else 1 for k in (1 - loss.power, 2 - loss.power)) + np.abs(starts[:, 0, 0])
+        return cls(
+            *parts, loss.scale * np.array(costs) / curvatures + terms - bare.evaluate([*range(len(starts))], starts)[0]
+        )
+
+    def evaluate(self, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            costs, gradients = self._compiled(self.y, self.loss.power, fits, points)
+        return costs + self.constants[fits], gradients
+
+    def unit(self, fit: int) -> float:
+        return float(self.units[fit])
 
 
 @dataclass(frozen=True)
 class ClassLikelihood(Likelihood):
     """The log loss. Of two classes, the one score is the log-odds of class 1."""
 
-    classes: Ints
+    classes: Floats
     n_scores: int
 
     def evaluate(self, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
-        numbers, columns = np.array(fits), np.ascontiguousarray(points.reshape(-1, points.shape[-1]).T)
-
-        def piece(rows: slice) -> Floats:
-            sums = np.zeros((columns.shape[1], len(columns) + 1))
-            add_gradients(
-                self.matrix, self.classes, self.weight, self.trains, numbers, columns, rows.start, rows.stop, sums
-            )
-            return sums
-
-        sums = sum_pieces(piece, self._stretches).reshape(len(fits), self.n_scores, -1)
-        sums /= self.totals[numbers, None, None]
-        return sums[:, 0, -1], sums[..., :-1]
-
-    @cached_property
-    def _stretches(self) -> list[list[slice]]:
-        pieces = row_pieces(
-            len(self.matrix), self.matrix.shape[1] + NUMBERS_FOR_A_SCORE * self.n_scores * len(self.trains)
-        )
-        return [[slice(slices[0].start, slices[-1].stop)] for slices in pieces]
+        return self._compiled(self.classes, CLASSES, fits, points)
 
     def hessian(self, fit: int, point: Floats, columns: Ints, coupled: bool) -> Floats:
         inside = np.count_nonzero(point[:, columns]) == np.count_nonzero(point)

@@ -56,7 +56,9 @@ class _ClassPath(NewtonPath):
         logs = np.log(totals)
         starts = np.zeros((len(trains), 1 if binary else len(present), design.matrix.shape[1]))
         starts[..., 0] = np.diff(logs) if binary else logs - logs.mean(axis=1, keepdims=True)
-        likelihood = ClassLikelihood(design.matrix, design.weight, trains, totals.sum(axis=1), classes, starts.shape[1])
+        likelihood = ClassLikelihood(
+            design.matrix, design.weight, trains, totals.sum(axis=1), classes.astype(float), starts.shape[1]
+        )
         return likelihood, starts, present[binary:]
 
     def _present(self, rows: Ints) -> Ints:

@@ -37,7 +37,7 @@ OLDEST_HESSIAN = 20.0  # The factor by which alpha may fall before the Hessian i
 OLDEST_BORROWED = 1.6
 # Under an L1 penalty the Hessian covers the columns in use, and this many of those nearest to entering.
 SPARE_COLUMNS = 24
-# With no penalty, steps that keep moving the log-odds this far, and gain next to nothing, are on their way to infinity.
+# With no penalty, steps that keep moving a score this far, and gain next to nothing, are on their way to infinity.
 RUNAWAY_MOVE = 0.1
 RUNAWAY_GAIN = 1e-9
 RUNAWAY_STEPS = 3
@@ -62,7 +62,7 @@ class Fit:
         self, likelihood: Likelihood, number: int, start: Floats, scale: Floats, usable: Bools, l1_ratio: float
     ) -> None:
         self.point, self.converged, self.separable = start, False, False
-        self._likelihood, self._number = likelihood, number
+        self._likelihood, self._number, self._unit = likelihood, number, likelihood.unit(number)
         self._scale, self._usable, self._l1_ratio = scale, usable, l1_ratio
         self._solved: list[tuple[float, Floats]] = []
         self._curvature: Curvature | None = None
@@ -73,7 +73,7 @@ class Fit:
     def solve(self, alpha: float, tolerance: float, shared: list[Curvature]) -> Search:
         """Move `point` to the optimum for `alpha`. `shared` holds the newest Hessian of any fold."""
         self._alpha, self._shared, self._may_borrow = alpha, shared, True
-        self._penalty = Penalty.of(alpha, self._l1_ratio, self._scale)
+        self._penalty = Penalty.of(alpha / self._unit, self._l1_ratio, self._scale)
         self._stepper: Stepper | None = None
         self._history: list[tuple[Floats, Floats, Floats]] = []
         self.converged = False
@@ -85,7 +85,7 @@ class Fit:
         self._solved = [*self._solved[-2:], (alpha, np.array([self.point, self._gradient]))] if self.converged else []
 
     def _descend(self, here: Visit, tolerance: float) -> Search:
-        last_gain = np.inf
+        last_gain, flat = np.inf, min(GRADIENT_ROUNDING, PLATEAU * self._alpha / self._unit)
         for count in range(MOST_STEPS):
             if count == STALLED_STEPS:
                 self._stalled, self._debt, self._may_borrow = True, np.inf, False
@@ -107,7 +107,7 @@ class Fit:
             if done:
                 self.point, self.converged = target, True
                 self._gradient = here.gradient + change - self._penalty.l2 * step
-            elif count >= PLATEAU_STEPS and self._imbalance(here) < min(GRADIENT_ROUNDING, PLATEAU * self._alpha):
+            elif count >= PLATEAU_STEPS and self._imbalance(here) < flat:
                 self._gradient, self.converged = here.gradient, True
             if self.converged or self.separable:
                 return

@@ -137,7 +137,7 @@ def _serve(likelihood: Likelihood, searches: list[Search]) -> None:
 
 def _entering_alpha(likelihood: Likelihood, starts: Floats) -> float:
     """About where a lasso's first coefficient would enter, were the columns standardised: an easy place to start."""
-    return float(np.abs(likelihood.evaluate([0], starts[:1])[1]).max())
+    return float(np.abs(likelihood.evaluate([0], starts[:1])[1]).max()) * likelihood.unit(0)
 
 
 def _spreads(design: Design, trains: Bools, X: Floats, rows: Ints) -> tuple[Floats, Bools]:

@@ -81,13 +81,17 @@ def cv_path(
     weight: ArrayLike | None = None,
     group: ArrayLike | None = None,
     seed: int = 0,
+    power: float | None = None,
+    quantile: float | None = None,
+    exposure: ArrayLike | None = None,
 ) -> Path:
     """Cross-validate a penalised linear model under each alpha, and fit it to all rows.
 
     `X` is an array or a frame of finite numbers. `alphas` are the penalties, or how many to choose (100), starting
     where the first coefficient enters. `cv` is a count of folds, shuffled from `seed`, stratified by class and keeping
     each `group` whole; or "loo"; or a scikit-learn splitter or its list of splits. Columns are standardised inside
-    each fold, except that leave-one-out for least squares and ridge keeps the scaling of all rows.
+    each fold, except that leave-one-out for least squares and ridge keeps the scaling of all rows. `power`
+    belongs to the Tweedie loss and `quantile` to the quantile loss. With an `exposure`, the coefficients give a rate.
 
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(200, 3))
@@ -95,8 +99,8 @@ def cv_path(
     >>> path.best_alpha, [name for name, value in path.named_coefficients().items() if value]
     (0.3, ['x0'])
     """
-    minimised = find_loss(loss)
-    rows = checked_rows(X, y, weight, minimised, l1_ratio, standardize)
+    minimised = find_loss(loss).given(power=power, quantile=quantile)
+    rows = checked_rows(X, y, weight, minimised, l1_ratio, standardize, exposure)
     folds, problem = checked_folds(rows, cv, group, seed), rows.problem
     asked = checked_alphas(DEFAULT_ALPHAS if alphas is None else alphas)
     grid = automatic_alphas(problem, minimised, asked) if isinstance(asked, int) else asked
@@ -174,8 +178,8 @@ def _fold_errors(problem: Problem, loss: Loss, folds: Sequence[Fold], scored: in
 
 
 def _row_losses(problem: Problem, loss: Loss, solutions: Solutions, fold: int, rows: Ints) -> Floats:
-    scores, y = solutions.scores(fold, problem.X[rows]), problem.y[rows]
-    return np.array([loss.rows(y, loss.link.prediction(each)) for each in scores])
+    scores, (y, emphasis) = solutions.scores(fold, problem.X[rows]), problem.rates(loss, rows)
+    return np.array([emphasis * loss.rows(y, loss.link.prediction(each)) for each in scores])
 
 
 def _mean_and_variance(values: Floats, weight: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,8 @@
 """The problem that every solver here solves, and the shape of its answer.
 
 Minimise ``J(w, b) + alpha * (l1_ratio * ‖w‖₁ + (1 - l1_ratio) / 2 * ‖w‖₂²)``. J is the weighted mean loss, halved
-for the squared loss. The intercept b is never penalised, and w is on the scale of the standardised columns.
+for the squared loss and the deviances. The intercept b is never penalised, and w is on the scale of the standardised
+columns.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.losses import Loss, exposure_degree
 
 # Values that differ by less than this share of their size differ by rounding alone, as 0.1 + 0.2 does from 0.3.
 # A coefficient fitted to that difference is so large that its product with the mean swamps the prediction.
@@ -20,7 +22,8 @@ class Problem:
     """Checked rows, and the penalties to fit them under.
 
     `X` is C-ordered and finite. Weights are positive. `alphas` fall, and may end in 0. Under the log loss `y` holds
-    class positions, 0.0 up to `n_classes - 1`, of which a fold's training rows may lack some.
+    class positions, 0.0 up to `n_classes - 1`, of which a fold's training rows may lack some. With an `exposure`,
+    which is positive, the model is of the rate, and a row's prediction is its exposure times that.
     """
 
     X: Floats
@@ -30,6 +33,7 @@ class Problem:
     l1_ratio: float
     standardize: bool = True
     n_classes: int = 0
+    exposure: Floats | None = None
 
     @property
     def l1(self) -> Floats:
@@ -41,7 +45,15 @@ class Problem:
 
     def take(self, rows: Ints) -> "Problem":
         """The same problem on a copy of `rows`."""
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=None if self.weight is None else self.weight[rows])
+        weight, exposure = (None if column is None else column[rows] for column in (self.weight, self.exposure))
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=weight, exposure=exposure)
+
+    def rates(self, loss: Loss, rows: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
+        """The targets of `rows` for a unit of exposure, and the factor that turns a rate's loss into its row's."""
+        y = self.y[rows]
+        if self.exposure is None:
+            return y, np.ones(len(y))
+        return y / self.exposure[rows], self.exposure[rows] ** exposure_degree(loss)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.core.losses import Loss
+from foldwise.core.losses import Deviance, Loss
 from foldwise.linear.design import Design
-from foldwise.linear.likelihood import Likelihood, SmoothLikelihood
+from foldwise.linear.likelihood import DevianceLikelihood, Likelihood, SmoothLikelihood
 from foldwise.linear.newton_path import NewtonPath
 from foldwise.linear.problem import Problem, Solutions
 
@@ -26,20 +26,24 @@ class _SmoothPath(NewtonPath):
     def __init__(self, problem: Problem, training: Sequence[Ints], loss: Loss) -> None:
         super().__init__(problem, training, 1, 0.0)
         self._loss = loss
+        self._y, self._emphasis = problem.rates(loss)
 
     def has_optimum(self, rows: Ints) -> bool:
-        return bool(np.ptp(self._problem.y[rows]) > 0)
+        return bool(np.ptp(self._y[rows]) > 0)
 
     def is_settled(self, fold: int, steps: Ints) -> bool:
         rows = self._training[fold]
         if settled := not self.has_optimum(rows):
-            self.intercepts[fold, steps] = self._constant_score(self._problem.y[rows], None)
+            self.intercepts[fold, steps] = self._constant_score(self._y[rows], None)
         return settled
 
     def start(self, design: Design, rows: Ints, trains: Bools) -> tuple[Likelihood, Floats, Ints]:
-        y, starts = self._problem.y[rows], np.zeros((len(trains), 1, design.matrix.shape[1]))
-        starts[:, 0, 0] = [self._constant_score(y[marks], design.weight[marks]) for marks in trains]
-        likelihood = SmoothLikelihood(design.matrix, design.weight, trains, trains @ design.weight, self._loss, y)
+        y, weight = self._y[rows], design.weight * self._emphasis[rows]
+        starts = np.zeros((len(trains), 1, design.matrix.shape[1]))
+        starts[:, 0, 0] = [self._constant_score(y[marks], weight[marks]) for marks in trains]
+        likelihood = SmoothLikelihood(design.matrix, weight, trains, trains @ design.weight, self._loss, y)
+        if isinstance(self._loss, Deviance):
+            likelihood = DevianceLikelihood.of(likelihood, self._loss, starts)
         return likelihood, starts, np.zeros(1, dtype=np.intp)
 
     def _constant_score(self, y: Floats, weight: Floats | None) -> float:

@@ -33,7 +33,7 @@ def _least_squares(problem: Problem, loss: Loss, training: Sequence[Ints]) -> So
 
 SOLVERS = {
     Shape.QUADRATIC: Solver(_least_squares, 2.0, 0.0),
-    Shape.KINKED: Solver(lambda problem, _, training: absolute_path(problem, training), 10.0, 15.0),
+    Shape.KINKED: Solver(lambda problem, loss, training: absolute_path(problem, training, loss), 10.0, 15.0),
     Shape.CLASS_LIKELIHOOD: Solver(lambda problem, _, training: log_path(problem, training), 15.0, 1.0),
     Shape.SMOOTH: Solver(smooth_path, 15.0, 1.0),
 }
