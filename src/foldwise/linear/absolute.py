@@ -59,7 +59,7 @@ def _fold_path(problem: Problem, loss: Kinked, rows: Ints) -> Solutions:
         fold, fit = _FittedRows(design.matrix, target / unit, design.weight * emphasis / total, loss.tilt), None
         l1, l2 = (penalty / (total * loss.steepness) for penalty in (problem.l1, problem.l2 * unit))
         # A standardised column presses with at most this, so one with a larger penalty never enters.
-        reach = 1.0 if problem.exposure is None else 2 * np.sqrt(design.weight @ (emphasis / total) ** 2)
+        reach = 1.0 if problem.exposure is None else 2 * float(design.weight @ (emphasis / total) ** 2) ** 0.5
         for step in steps:
             fit = _solve(fold, l1[step] * design.scale, l2[step] * design.scale**2, fit, reach)
             coefficients[step], intercepts[step] = design.restore(fit.point * unit)

@@ -135,9 +135,8 @@ def _deviance(scores: Floats, y: Floats, power: float, weight: Floats, mean: Flo
     return loss
 
 
-def _write_tile(
-    builder: Any, vectors: int, left: Any, starts: Any, steps: Any, right: Any, sums: Any, soon: Any
-) -> None:
+def _write_tile(builder: Any, vectors: int, soon: Any, *arrays: Any) -> None:
+    left, starts, steps, right, sums = arrays
     vector, whole, small = ir.VectorType(ir.DoubleType(), VECTOR), steps.nitems.type, ir.IntType(32)
     first_lane, lanes = ir.VectorType(small, VECTOR)([0] * VECTOR), range(0, vectors * VECTOR, VECTOR)
     prefetch = ir.FunctionType(ir.VoidType(), [left.data.type, small, small, small])
@@ -176,7 +175,7 @@ def _add_tile(typing: Any, left: Any, starts: Any, steps: Any, right: Any, sums:
         arrays = [context.make_array(signature.args[k])(context, builder, values[k]) for k in range(5)]
         for count in range(1, LANES // VECTOR + 1):
             with builder.if_then(builder.icmp_signed("==", values[6], values[6].type(count))):
-                _write_tile(builder, count, *arrays, values[5])
+                _write_tile(builder, count, values[5], *arrays)
         return context.get_dummy_value()
 
     return types.void(left, starts, steps, right, sums, types.intp, types.intp), write
