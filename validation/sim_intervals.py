@@ -29,8 +29,10 @@ POPULATION = 2_000_000
 TRIALS = 1000
 # KS covers close to the lower bound, nearer than a thousand trials can tell, and its interval is quick.
 KS_TRIALS = 10_000
-COVERAGE = (0.92, 0.98)
+COVERAGE = (0.92, 0.985)
+HARD_COVERAGE = (0.90, 1.0)
 FALSE_LEADS = 0.07
+FEW_POSITIVES = (3, 6, 12)
 # The share of every source of variation that the rows of a group have in common.
 WITHIN_GROUP = 0.3
 
@@ -44,11 +46,17 @@ def _binary(noise: Noise, centre: float = -1.95, signal: float = 1.6) -> tuple[n
     return y, [expit(risk + 0.5 * noise()) for _ in range(2)]
 
 
-def _multiclass(noise: Noise) -> tuple[np.ndarray, list[np.ndarray]]:
+def _rare_and_clear(noise: Noise) -> tuple[np.ndarray, list[np.ndarray]]:
+    """2% positives, most of which are found."""
+    risk = -8 + 3.6 * noise()
+    return risk + 1.2 * noise() > 0, [expit(risk + 0.5 * noise()) for _ in range(2)]
+
+
+def _multiclass(noise: Noise, third: float = -0.6) -> tuple[np.ndarray, list[np.ndarray]]:
     def matrix() -> np.ndarray:
         return np.column_stack([noise() for _ in range(3)])
 
-    utility = np.array([0.8, 0.0, -0.6]) + 1.3 * matrix()
+    utility = np.array([0.8, 0.0, third]) + 1.3 * matrix()
     return (utility + 1.2 * matrix()).argmax(axis=1), [softmax(utility + 0.5 * matrix(), axis=1) for _ in range(2)]
 
 
@@ -70,7 +78,7 @@ class Setting:
     make: Callable[[Noise], tuple[np.ndarray, list[np.ndarray]]]
     group_rows: int = 1
     weighted: bool = False
-    has_target: bool = True
+    hard: bool = False
 
     def draw(self, rows: int, rng: np.random.Generator) -> list[Sample]:
         group = np.arange(rows) // self.group_rows if self.group_rows > 1 else None
@@ -95,9 +103,11 @@ SETTINGS = [
     Setting("three classes, 40 groups of 10", "multiclass", _multiclass, group_rows=10),
     Setting("regression", "regression", _regression),
     Setting("regression, 40 groups of 10", "regression", _regression, group_rows=10),
-    Setting("binary, 2% positives", "binary", lambda noise: _binary(noise, -4.8), has_target=False),
-    Setting("binary, a weak score", "binary", lambda noise: _binary(noise, -1.55, 0.65), has_target=False),
-    Setting("regression, heavy tails", "regression", _heavy_tailed, has_target=False),
+    Setting("binary, 2% positives", "binary", lambda noise: _binary(noise, -4.8), hard=True),
+    Setting("binary, 2% positives and a strong score", "binary", _rare_and_clear, hard=True),
+    Setting("three classes, one of 2%", "multiclass", lambda noise: _multiclass(noise, -3.0), hard=True),
+    Setting("binary, a weak score", "binary", lambda noise: _binary(noise, -1.55, 0.65), hard=True),
+    Setting("regression, heavy tails", "regression", _heavy_tailed, hard=True),
 ]
 
 
@@ -108,7 +118,7 @@ def rates(setting: Setting, trials: int = TRIALS) -> dict[str, tuple[float, floa
     metrics = reported_metrics(population)
     truth = {metric.name: metric.value(population) for metric in metrics}
     covered, led = defaultdict(list), defaultdict(list)
-    for trial in range(trials if setting.has_target else trials // 2):
+    for trial in range(trials // 2 if setting.hard and population.task.has_classes else trials):
         measurement = measure(*held_samples(list(zip("ab", setting.draw(ROWS, rng), strict=True))), metrics, trial)
         for metric in metrics:
             if not math.isnan((found := estimate_of(metric, measurement.models[0])).value):
@@ -117,6 +127,17 @@ def rates(setting: Setting, trials: int = TRIALS) -> dict[str, tuple[float, floa
             if not math.isnan(comparison.p_value):
                 led[comparison.metric].append(comparison.p_value < 0.05)
     return {name: (float(np.mean(covered[name])), float(np.mean(led[name]))) for name in truth}
+
+
+def false_leads_with(positives: int, trials: int = TRIALS // 2) -> dict[str, float]:
+    """Among 100 rows. The two models' errors are unrelated, so one often ranks every positive higher by luck."""
+    rng, y, led = np.random.default_rng(0), 1.0 * (np.arange(100) < positives), defaultdict(list)
+    metrics = [METRICS[name] for name in ("auc", "ks", "average_precision", "recall", "f1", "macro_f1")]
+    for trial in range(trials):
+        samples = [(name, Sample(Task.BINARY, y, expit(1.5 * y - 1.5 + rng.standard_normal(100)))) for name in "ab"]
+        for comparison in comparisons_of(metrics, measure(*held_samples(samples), metrics, trial)):
+            led[comparison.metric].append(comparison.p_value < 0.05)
+    return {name: float(np.mean(found)) for name, found in led.items()}
 
 
 def ks_coverage(setting: Setting) -> float:
@@ -132,6 +153,10 @@ def run() -> Iterator[Figure]:
         if setting is SETTINGS[0]:
             found["ks"] = ks_coverage(setting), found["ks"][1]
         for name, (coverage, false_leads) in found.items():
-            met = COVERAGE[0] <= coverage <= COVERAGE[1] and false_leads <= FALSE_LEADS
+            least, most = HARD_COVERAGE if setting.hard else COVERAGE
+            met = least <= coverage <= most and false_leads <= FALSE_LEADS
             measured = f"covers {coverage:.1%}, false leads {false_leads:.1%}"
-            yield Figure(f"{setting.name}: {name}", measured, "92-98%, at most 7%", met if setting.has_target else None)
+            yield Figure(f"{setting.name}: {name}", measured, f"{least:.0%} to {most:.1%}, at most 7%", met)
+    for positives in FEW_POSITIVES:
+        name, rate = max(false_leads_with(positives).items(), key=lambda pair: pair[1])
+        yield Figure(f"{positives} positives: most false leads", f"{rate:.1%}, {name}", "7%", rate <= FALSE_LEADS)

@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -42,3 +43,35 @@ def test_nested_fits_run_on_the_workers_of_a_client_and_are_resumed(cluster, tmp
         remote = fw.select(X, X[:, 0], **options, scheduler=client, out=tmp_path / "run")
     assert not workers & set(log.read_text().split())
     assert remote.to_dict() == fw.select(X, X[:, 0], **options, jobs=1, out=tmp_path / "local").to_dict()
+
+
+def test_a_users_metric_travels_to_workers_and_only_its_own_fits_are_resumed(cluster, tmp_path, monkeypatch):
+    log = tmp_path / "processes"
+
+    def error_to_the(power):
+        def error(truth, prediction):
+            import os
+
+            with log.open("a") as file:
+                print(os.getpid(), file=file)
+            return np.mean(abs(truth - prediction) ** power)
+
+        return fw.Metric(error)
+
+    def called_on_workers(metric, stop=False):
+        log.write_text("")
+        with monkeypatch.context() as patch, suppress(SystemExit):
+            if stop:
+                patch.setattr("foldwise.store.drafts.Draft.finish", lambda *_: sys.exit())
+            studies.append(fw.select(X, y, **options, metric=metric, scheduler=cluster.address, out=tmp_path / "run"))
+        return bool({str(worker.pid) for worker in cluster.workers.values()} & set(log.read_text().split()))
+
+    X, studies = np.random.default_rng(0).normal(size=(60, 3)), []
+    X, y = X[:, 1:], X.sum(axis=1)
+    options = {"models": {"mine": Ridge()}, "cv": 2, "diagnose": False}
+    assert called_on_workers(error_to_the(1), stop=True)
+    assert called_on_workers(error_to_the(3), stop=True)
+    assert not called_on_workers(error_to_the(3))
+    # Under a budget, fits run in other processes of this machine.
+    local = fw.select(X, y, **options, metric=error_to_the(3), jobs=1, budget=600)
+    assert (studies[0].chosen.cv, studies[0].estimate) == (local.chosen.cv, local.estimate)

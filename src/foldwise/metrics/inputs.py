@@ -22,6 +22,7 @@ from foldwise.data.table import Table
 from foldwise.metrics import classes as class_rules
 from foldwise.metrics.classes import Classes, binary_classes
 from foldwise.metrics.ranking.ordering import chunks
+from foldwise.metrics.ranking.whole_scores import EXACT_WHOLE, scores_in
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS, Sample
 from foldwise.metrics.settings import MOST_CLASSES, checked_settings
@@ -83,6 +84,8 @@ def _clean_ranking(given: Given) -> Sample | None:
     if not isinstance(given.group_weight, str) or (
         weight is not None and not 0 < weight.min() <= weight.max() < np.inf
     ):
+        return None
+    if score.dtype.kind != "f" and max(-int(score.min()), int(score.max())) >= EXACT_WHOLE:
         return None
     positive: Any = np.empty(len(y), bool)
 
@@ -174,7 +177,7 @@ def _class_sample(table: Table, predictions: list[str], metric: Metric, given: G
         classes = binary_classes(truth.names, truth.names[-1] if either else given.positive)
         codes = np.array([name == classes.positive for name in truth.names], np.float64)
         matrix = None if matrix is None else matrix[:, classes.codes.index(1)].copy()
-    prediction = table.numbers("prediction") if scored else codes[predicted] if matrix is None else matrix
+    prediction = scores_in(table.column("prediction")) if scored else codes[predicted] if matrix is None else matrix
     task = Task.MULTICLASS if classes.positive is None else Task.BINARY
     form: Any = None if predicted is None else "labels"
     return Sample(task, codes[truth.codes], prediction, form=form, n_classes=len(classes.names)), classes

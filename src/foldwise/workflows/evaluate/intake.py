@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,12 +13,14 @@ from foldwise.core.findings import Finding
 from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
+from foldwise.data.cells.columns import Column
 from foldwise.data.cells.labels import read_labels
 from foldwise.data.cells.spelling import quoted
 from foldwise.data.digest import Digest
 from foldwise.data.table import Table
 from foldwise.metrics.classes import improbable_row
 from foldwise.metrics.inference.survey import scrambled
+from foldwise.metrics.ranking.whole_scores import scores_in
 from foldwise.metrics.settings import MOST_CLASSES
 from foldwise.workflows.evaluate.fields import Batch, Field, Fields
 from foldwise.workflows.evaluate.vocabulary import Vocabulary, group_keys
@@ -83,6 +86,8 @@ class Intake:
         self.digest = Digest()
         self.rows = self.dropped = self.weightless = self.groupless = 0
         self.heaviest = 0.0
+        # Whether the target came from a file that holds only text.
+        self.untyped_target = False
         self.missing: Counter[str] = Counter()
         self.improbable: set[str] = set()
         self.target_values: set[float] | None = set()
@@ -100,7 +105,10 @@ class Intake:
             yield arrays
 
     def _read(self, batch: Batch, whole: bool) -> Arrays:
-        arrays: Arrays = {a: Table.numbers(*batch[f]) for a, f in self.judged.items() if a not in self.vocabularies}
+        read = partial(scores_in, is_whole_column=whole) if self.options.role == "score" else Column.numbers
+        numeric = {a: Table.column(*batch[f]) for a, f in self.judged.items() if a not in self.vocabularies}
+        arrays: Arrays = {array: read(column) for array, column in numeric.items()}
+        self.untyped_target = batch[self.judged["y"]][0].sources[0].untyped
         complete = ~self._incomplete(batch, arrays, whole)
         # From every row, so that a level whose rows are all left out is still known.
         if by := self.fields.shared.get("by"):

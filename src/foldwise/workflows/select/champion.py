@@ -14,6 +14,7 @@ from foldwise.core.words import listing, say
 from foldwise.data.intake.target import Target
 from foldwise.data.table import Table
 from foldwise.metrics.inference import adjusted, compare
+from foldwise.metrics.ranking.whole_scores import scores_in
 from foldwise.metrics.registry import METRICS, Metric
 from foldwise.metrics.sample import Sample
 
@@ -68,7 +69,7 @@ class Champion:
             raise InputError(say("traps.reversed_needs_scores", column=column))
         as_labels = bool(classes) and not self.is_reversed and self._holds_labels()
         if not as_labels:
-            values = table.numbers(column)
+            values = scores_in(table.column(column)) if classes else table.numbers(column)
         else:
             labels = table.labels(column)
             values = replace(self.target, classes=tuple(classes)).coded(labels)
