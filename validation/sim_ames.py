@@ -2,7 +2,7 @@
 
 The table is Dean De Cock's 2,930 house sales in Ames, as R's modeldata package has it. `select` gets a random half and
 tests on a fifth of that. The test rows are then a random sample of the rows that the model was not fitted on, so its
-error on all of those is the truth. Its error on the other half alone is given too, though that is itself a noisy sample.
+error on all of those is the truth. Its error on the other half alone is given too, though that is itself noisy.
 """
 
 from collections.abc import Iterator

@@ -16,12 +16,14 @@ from foldwise.data.cells.labels import positions
 from foldwise.data.intake.side import Side
 from foldwise.data.intake.target import Target
 from foldwise.metrics.inference import estimate
+from foldwise.metrics.inference.precedent import with_precedent
 from foldwise.metrics.sample import Sample
 from foldwise.models.inspection import Inspection
 from foldwise.models.pipeline import Pipeline
 from foldwise.search.choosing import Choice
 from foldwise.workflows.drift import score_stability
 from foldwise.workflows.evaluate import score_sample
+from foldwise.workflows.evaluate.scoring import reported_metrics
 from foldwise.workflows.select.champion import Champion
 from foldwise.workflows.select.checks.outcome import Outcome
 from foldwise.workflows.select.outputs import as_given
@@ -62,6 +64,10 @@ def score_test_rows(
         metric = metric.for_target(sample.task, [own[label] for label in classes])
     scored = partial(score_sample, cost=choice.procedure.cost, seed=seed, chosen_by=metric)
     scores, noticed = scored(name, as_given(sample, pipeline), classes, target.positive_name)
+    if not sample.task.has_classes:
+        reported = reported_metrics(sample, [metric])
+        widened = with_precedent(scores.metrics, reported, choice.out_of_fold, len(sample), seed)
+        scores = replace(scores, metrics=widened)
     headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
     coded = sorted(classes, key=lambda label: label == target.positive_name)
     estimates = pipeline.predictor.gives == "estimates"
