@@ -110,3 +110,33 @@ def test_a_misspelt_metric_is_refused_before_the_table_is_read():
         fw.select("absent.csv", "y", metric="logloss")
     with pytest.raises(InputError, match="auc"):
         fw.evaluate("absent.csv", "y", score="s", require="aucc>0.5")
+
+
+X, Y = np.arange(20.0)[:, None], np.arange(20) % 2
+SEEDED = {
+    "select": lambda seed: fw.select(X, Y, seed=seed),
+    "evaluate": lambda seed: fw.evaluate(target=Y, score=X[:, 0], seed=seed),
+    "linear": lambda seed: fw.linear.cv_path(X, Y, seed=seed),
+    "diagnosis": lambda seed: fw.diagnosis.learning_curve(fw.linear.LinearRegressor(), X, Y, seed=seed),
+}
+
+
+@pytest.mark.parametrize("door", SEEDED)
+@pytest.mark.parametrize("seed", [-1, 2**32, 0.5, True])
+def test_seeds_have_one_range(door, seed):
+    with pytest.raises(InputError, match="--seed must be a whole number from 0 to 4,294,967,295"):
+        SEEDED[door](seed)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: fw.metrics.auc(Y, X[:, 0], lower_is_positive="False"),
+        lambda: fw.metrics.roc_curve(Y, X[:, 0], lower_is_positive="False"),
+        lambda: fw.linear.cv_path(X, Y, standardize="False"),
+        lambda: fw.linear.LinearRegressor(standardize="False").fit(X, Y),
+    ],
+)
+def test_the_functions_check_a_switch_as_the_verbs_do(call):
+    with pytest.raises(InputError, match="must be True or False"):
+        call()
