@@ -72,7 +72,7 @@ def test_the_sheet_takes_other_columns_from_the_table(command, folder, people):
     for name, changed in {"sorted": people.sort("debt"), "cut": people.head(20), "bare": people["email"]}.items():
         pl.DataFrame(changed).write_csv(f"{name}.csv")
         assert "wrong rows" in command(f"errors run --columns email --data {name}.csv").refusal
-    pl.concat([people, people.head(5)]).with_columns(phone="branch").write_csv("grown.csv")
+    pl.concat([people, people.head(5)]).with_columns(phone="branch").rename(str.upper).write_csv("grown.csv")
     assert command("errors run --columns phone --data grown.csv").code == 0
     assert SECRET not in text_in(folder / "run")
 

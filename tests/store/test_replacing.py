@@ -1,6 +1,7 @@
 """What a new run, sheet or table may take the place of."""
 
 import zipfile
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -116,6 +117,7 @@ def test_no_command_replaces_a_tagged_sheet(command, run, folder, study, name):
 @pytest.mark.parametrize("out", ["out.csv", "out.xlsx"])
 def test_an_untagged_sheet_and_predictions_with_a_tag_column_are_replaced(command, run, loans, out):
     loans.with_columns(tag=pl.lit("sale"), line=1).write_csv("tagged.csv")
+    write_table(Path(out), [fw.load(run).errors().clear()], for_people=True)  # As of a model that makes no error.
     for line in ("errors run", "errors run", "predict run tagged.csv", "predict run tagged.csv"):
         assert command(f"{line} --out {out}").code == 0
 

@@ -12,6 +12,7 @@ from foldwise.core.options.study import SheetOptions
 from foldwise.core.options.values import names
 from foldwise.core.results.common import Run
 from foldwise.core.words import say
+from foldwise.data.cells.spelling import matching_names
 from foldwise.data.reader import Reading, read_table
 from foldwise.data.table import Table
 from foldwise.diagnosis.worst import sheet_names
@@ -28,10 +29,10 @@ def with_columns(worst: pl.DataFrame, run: Run, options: SheetOptions) -> pl.Dat
     first_cell = worst.get_column_index("error_share") + 1
     rows = table.take(_places(worst, table)).frame.rename(renamed)
     # A line number is no key: the table may have been sorted since. The cells that both hold tell.
-    shared = [name for name in worst.columns[first_cell:] if name in rows.columns]
-    if len(worst) and not (shared and all(_same(worst[name], rows[name]) for name in shared)):
+    shared = {name: found[0] for name in worst.columns[first_cell:] if (found := matching_names(name, rows.columns))}
+    if len(worst) and not (shared and all(_same(worst[name], rows[theirs]) for name, theirs in shared.items())):
         raise InputError(say("store.other_rows", source=table.title))
-    added = [rows[renamed[name]] for name in asked if renamed[name] not in worst.columns]
+    added = [rows[renamed[name]] for name in asked if renamed[name] not in shared.values()]
     own = worst.get_columns()
     return pl.DataFrame([*own[:first_cell], *added, *own[first_cell:]])
 

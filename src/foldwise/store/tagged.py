@@ -16,7 +16,7 @@ MARK = "error_share"
 
 
 def holds_tags(file: Path) -> bool:
-    """A sheet of errors that cannot be read is taken to hold some."""
+    """A sheet of errors that has rows but cannot be read is taken to hold some."""
     if not file.is_file():
         return False
     if zipfile.is_zipfile(file):
@@ -27,14 +27,16 @@ def holds_tags(file: Path) -> bool:
             if (found := _tags_in(file, Reading(encoding))) is not None:
                 return found
     with file.open("rb") as stream:
-        return MARK.encode() in stream.read(GLANCE_BYTES).replace(b"\x00", b"")
+        start = stream.read(GLANCE_BYTES).replace(b"\x00", b"")
+    return MARK.encode() in start and len(start.strip().splitlines()) > 1
 
 
 def _in_workbook(file: Path) -> bool:
     import fastexcel
 
     try:
-        sheets = fastexcel.read_excel(file).sheet_names
+        reader = fastexcel.read_excel(file)
+        sheets = reader.sheet_names
     except fastexcel.FastExcelError:
         return False
     answers = []
@@ -44,7 +46,10 @@ def _in_workbook(file: Path) -> bool:
     if any(answer is not None for answer in answers):
         return any(answers)
     with zipfile.ZipFile(file) as book:
-        return any(MARK.encode() in book.open(name).read(GLANCE_BYTES) for name in book.namelist())
+        is_sheet = any(MARK.encode() in book.open(name).read(GLANCE_BYTES) for name in book.namelist())
+    with suppress(fastexcel.FastExcelError):
+        return is_sheet and any(reader.load_sheet(sheet).height for sheet in sheets)
+    return is_sheet
 
 
 def _tags_in(file: Path, reading: Reading) -> bool | None:
