@@ -4,7 +4,6 @@ import datetime
 import importlib
 import json
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
@@ -18,7 +17,6 @@ from foldwise.core.words import say
 from foldwise.data.cells.spelling import matching_names, quoted
 
 MAX_COLUMNS = 100_000
-
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 
@@ -50,17 +48,15 @@ def check_names(names: Sequence[str], place: str) -> None:
     """Refuse too many columns, and two of one name."""
     if len(names) > MAX_COLUMNS:
         raise InputError(say("data.too_many_columns", place=place, count=len(names), limit=MAX_COLUMNS))
-    for name, count in Counter(names).items():
-        if count > 1:
-            first, second, *_ = (position for position, other in enumerate(names, 1) if other == name)
+    seen: dict[str, int] = {}
+    for second, name in enumerate(names, 1):
+        if (first := seen.setdefault(name, second)) != second:
             raise InputError(say("data.duplicate_name", name=quoted(name), place=place, first=first, second=second))
 
 
 def wanted_names(names: Sequence[str], columns: Iterable[object] | None) -> list[str]:
     """Those of `names` that any of `columns` could mean; all, if none are named."""
-    if columns is None:
-        return list(names)
-    known, asked = set(names), [column for column in columns if isinstance(column, str)]
+    known, asked = set(names), [name for name in (names if columns is None else columns) if isinstance(name, str)]
     wanted = {name for column in asked for name in ([column] if column in known else matching_names(column, names))}
     return [name for name in names if name in wanted]
 
@@ -79,10 +75,8 @@ def is_categorical(values: Any) -> bool:
 def as_series(name: str, values: Any) -> pl.Series:
     """One column from a list, an array or any library's series."""
     library = library_of(values)
-    if isinstance(values, pl.DataFrame) and values.width == 1:
-        values = values.to_series()
-    if isinstance(values, pl.Series):
-        return _from_polars(name, values).alias(name)
+    if isinstance(values, pl.Series) or (isinstance(values, pl.DataFrame) and values.width == 1):
+        return _from_polars(name, values if isinstance(values, pl.Series) else values.to_series()).alias(name)
     if library == "pyarrow":
         # Polars has no such wide decimals. Through text, 0.1 is the float that a CSV file would give.
         is_wide = str(values.type).startswith("decimal256")
@@ -94,25 +88,19 @@ def as_series(name: str, values: Any) -> pl.Series:
         return as_series(name, values.data).scatter(np.flatnonzero(np.ma.getmaskarray(values)), None)
     # Left to itself, NumPy would turn the NaN in a list of words into the word "nan".
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
+    if not array.ndim or array.shape[1:] not in ((), (1,)):
         raise InputError(say("data.not_a_column", name=name, shape=array.shape))
-    return _from_numpy(name, array)
+    return _from_numpy(name, array.reshape(-1))
 
 
 def _from_polars(name: str, cells: pl.Series) -> pl.Series:
     kind = cells.dtype
     if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
         return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
-    if not isinstance(kind, pl.Extension):
-        return cells
-    if kind.ext_name() != "pandas.period":
-        return cells.ext.storage()
-    ordinals = cells.ext.storage().fill_null(np.iinfo(np.int64).min).to_numpy()
-    return _from_pandas(
-        name, needed("pandas", name).PeriodIndex.from_ordinals(ordinals, **json.loads(kind.ext_metadata() or ""))
-    )
+    if isinstance(kind, pl.Extension) and kind.ext_name() == "pandas.period":
+        ordinals, details = cells.ext.storage().fill_null(-(2**63)).to_numpy(), json.loads(kind.ext_metadata() or "")
+        return _from_pandas(name, needed("pandas", name).PeriodIndex.from_ordinals(ordinals, **details))
+    return cells.ext.storage() if isinstance(kind, pl.Extension) else cells
 
 
 def _from_pandas(name: str, values: Any) -> pl.Series:
@@ -136,32 +124,25 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
 
 def _from_numpy(name: str, array: Any) -> pl.Series:
     kind = array.dtype.kind
-    if kind in "iub":
-        return pl.Series(name, np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("=")))
-    if kind == "f":
-        return pl.Series(name, np.ascontiguousarray(array, dtype=np.float32 if array.itemsize == 4 else np.float64))
+    if kind in "iubf":
+        usual = array.dtype.newbyteorder("=") if kind != "f" or array.itemsize == 4 else np.float64
+        return pl.Series(name, np.ascontiguousarray(array, dtype=usual))
     if kind in "Mm":
         return pl.Series(name, array.astype(f"{kind}8[us]"))
     if kind not in "OUST":
         raise InputError(say("data.unusable_type", column=name, type=str(array.dtype)))
-    return _from_objects(name, array.tolist())
-
-
-def _from_objects(name: str, cells: list[Any]) -> pl.Series:
-    kinds = set(map(type, cells))
-    if kinds - {str, int, bool, type(None)}:
+    cells = array.tolist()
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds - {str, int, bool}:
         try:
             cells = list(map(_python_value, cells))
         except UnicodeError:
             raise InputError(say("data.bytes_not_text", column=quoted(name))) from None
-        kinds = set(map(type, cells))
-    kinds.discard(type(None))
-    if kinds == {int} and all(cell is None or abs(cell) < 2**63 for cell in cells):
-        return pl.Series(name, cells, dtype=pl.Int64)
-    if kinds != {int} and kinds != {bool} and all(issubclass(kind, Real) for kind in kinds):
-        return pl.Series(name, [None if cell is None else float(cell) for cell in cells], dtype=pl.Float64)
-    if kinds in ({str}, {bool}, {datetime.date}):
+        kinds = set(map(type, cells)) - {type(None)}
+    if kinds in ({str}, {bool}, {datetime.date}) or (kinds == {int} and all(abs(n or 0) < 2**63 for n in cells)):
         return pl.Series(name, cells)
+    if kinds != {int} and all(issubclass(kind, Real) for kind in kinds):
+        return pl.Series(name, [None if cell is None else float(cell) for cell in cells], dtype=pl.Float64)
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 

@@ -1,10 +1,9 @@
 """One reader for every command: files, folders, standard input, frames and arrays."""
 
-import codecs
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -17,13 +16,12 @@ from foldwise.data.cells.columns import usable_cells
 from foldwise.data.cells.labels import spellings_of
 from foldwise.data.cells.spelling import is_unnamed, matching_names, quoted
 from foldwise.data.files.delimited import BLOCK_CHARACTERS, read_delimited
-from foldwise.data.files.footers import refusing_footers
+from foldwise.data.files.layout import refusing_footers
 from foldwise.data.files.parquet import Columnar
 from foldwise.data.files.paths import File, explaining, find_files
 from foldwise.data.files.workbook import read_sheet
-from foldwise.data.frames import frame_of, wanted_names
-from foldwise.data.in_memory import table_in_memory
-from foldwise.data.table import Table
+from foldwise.data.frames import as_series, check_names, frame_of, is_categorical, library_of, wanted_names
+from foldwise.data.table import Origin, Table
 
 # Reading a batch and making arrays of it takes a few times what its cells do.
 WORKING_COPIES = 4
@@ -31,6 +29,10 @@ WORKING_COPIES = 4
 BYTES_A_CHARACTER = 24
 # Rough ratios of size in memory to size on disk.
 EXPANSION = {"text": 4, "workbook": 12}
+# The option that only one kind of file takes.
+_OPTIONS = {"text": "encoding", "workbook": "sheet"}
+# The columns that are needed; None for all.
+Hint = Iterable[object] | None
 
 
 @dataclass(frozen=True)
@@ -43,39 +45,29 @@ class Reading:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "na", tuple(listed(self.na)))
-        if self.encoding is not None:
-            try:
-                "a".encode(codecs.lookup(self.encoding).name)
-            except (LookupError, TypeError, ValueError):
-                raise InputError(say("data.no_encoding", encoding=quoted(self.encoding))) from None
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, TypeError, ValueError):
+            raise InputError(say("data.no_encoding", encoding=quoted(self.encoding))) from None
 
     def among(self, *sources: Any) -> list["Reading"]:
         """A reading for each source, so that `sheet` and `encoding` need only apply to one of them."""
-        kinds = [{file.kind for file in find_files(source)} for source in sources]
-        unused = [set().union(*kinds) - own for own in kinds]
-        return [
-            Reading(None if "text" in u else self.encoding, None if "workbook" in u else self.sheet, self.na)
-            for u in unused
-        ]
+        usable = [{_OPTIONS.get(file.kind, "") for file in find_files(source)} - {""} for source in sources]
+        return [replace(self, **dict.fromkeys(set().union(*usable) - own, cast(Any, None))) for own in usable]
 
 
-def read_table(source: Any, reading: Reading = Reading(), columns: Iterable[object] | None = None) -> Table:
-    """All rows of a path, `-`, a frame, an Arrow table, an array or a dict of arrays.
-
-    `columns` is a hint that only these are needed.
+def read_table(source: Any, reading: Reading = Reading(), columns: Hint = None) -> Table:
+    """All rows of a path, `-`, a frame, an Arrow table, an array or a dict of arrays, with at least `columns`.
 
     >>> read_table({"Score": ["0,5", "n/a"]}).numbers("score").tolist()
     [0.5, nan]
     """
-    tables = list(_tables(source, reading, columns, None))
+    tables = list(read_batches(source, reading, columns, None))
     if len(tables) == 1:
         return tables[0]
     sources = {source: j for j, source in enumerate(dict.fromkeys(table.sources[0] for table in tables))}
     parts = np.repeat([sources[t.sources[0]] for t in tables], list(map(len, tables))) if len(sources) > 1 else None
-    if all(table.cells.schema == tables[0].cells.schema for table in tables):
-        cells = pl.concat([table.cells for table in tables], rechunk=False)
-    else:
-        cells = frame_of(_joined(column) for column in zip(*(table.cells for table in tables), strict=True))
+    cells = frame_of(_joined(column).alias(column[0].name) for column in zip(*(t.cells for t in tables), strict=True))
     lines = np.concatenate([table.lines for table in tables])
     return replace(tables[0], cells=cells, lines=lines, sources=tuple(sources), parts=parts)
 
@@ -88,27 +80,17 @@ def _joined(parts: Sequence[pl.Series]) -> pl.Series:
     usable = [part.fill_nan(None) if part.dtype.is_float() else part for part in usable]
     kinds = [part.dtype for part in usable if part.count()]
     if all(kind.is_temporal() for kind in kinds) and kinds:
-        return pl.concat([part.cast(pl.Datetime("us")) for part in usable]).alias(parts[0].name)
+        return pl.concat([part.cast(pl.Datetime("us")) for part in usable])
     are_numbers = all(kind.is_numeric() or kind == pl.Boolean for kind in kinds) and pl.Float32 not in kinds
     if are_numbers and not any((part.cast(pl.Float64).abs() >= 2**53).any() for part in usable):
-        common = kinds[0] if len(set(kinds)) == 1 else pl.Float64
-        return pl.concat([part.cast(common) for part in usable]).alias(parts[0].name)
-    spelt = (text.gather(pl.Series(codes).replace(-1, None)) for _, text, codes in map(spellings_of, usable))
-    return pl.concat(spelt).alias(parts[0].name)
+        return pl.concat([part.cast(kinds[0] if len(set(kinds)) == 1 else pl.Float64) for part in usable])
+    return pl.concat(text.gather(pl.Series(codes).replace(-1, None)) for _, text, codes in map(spellings_of, usable))
 
 
-def read_batches(source: Any, reading: Reading, columns: Iterable[object] | None, budget_bytes: int) -> Iterator[Table]:
-    """The same rows as `read_table`, in batches that can each be read and made into arrays within `budget_bytes`.
-
-    The batches share their `findings` and what they have shown of each column's style. A source can be read again.
-    """
-    return _tables(source, reading, columns, budget_bytes)
-
-
-def estimated_bytes(source: Any, columns: Iterable[object] | None = None) -> int:
+def estimated_bytes(source: Any, columns: Hint = None) -> int:
     """About what `read_table` would take in memory, without reading it all."""
     if not (files := find_files(source)):
-        table = table_in_memory(source, columns)
+        table = _in_memory(source, columns)
         return int(table.cells.estimated_size()) + (0 if table.matrix is None else table.matrix.nbytes)
     with explaining(str(source)):
         columnar = [Columnar(file, columns) for file in files if file.kind not in EXPANSION]
@@ -116,62 +98,51 @@ def estimated_bytes(source: Any, columns: Iterable[object] | None = None) -> int
     return int(sum(EXPANSION.get(f.kind, 0) * f.size for f in files) + row_bytes * sum(part.rows for part in columnar))
 
 
-def _tables(source: Any, reading: Reading, columns: Iterable[object] | None, budget: int | None) -> Iterator[Table]:
-    hint = None if columns is None else [name for name in columns if isinstance(name, str)]
-    files = find_files(source)
-    kinds = {file.kind for file in files}
-    if reading.sheet is not None and "workbook" not in kinds:
-        raise InputError(say("data.sheet_unused"))
-    if reading.encoding is not None and "text" not in kinds:
-        raise InputError(say("data.encoding_unused"))
-    if files:
-        yield from _file_tables(files, str(source), reading, hint, budget)
+def read_batches(source: Any, reading: Reading, columns: Hint, budget: int | None) -> Iterator[Table]:
+    """The rows in batches that can each be read and made into arrays within `budget` bytes.
+
+    The batches share their `findings` and what they have shown of each column's style. A source can be read again.
+    """
+    hint, files = None if columns is None else list(columns), find_files(source)
+    for kind, option in _OPTIONS.items():
+        if getattr(reading, option) is not None and all(file.kind != kind for file in files):
+            raise InputError(say("data.sheet_unused" if option == "sheet" else "data.encoding_unused"))
+    if not files:
+        table = _in_memory(source, hint).with_na(reading.na)
+        if not len(table) and not (source is None or (isinstance(source, Mapping) and not source)):
+            raise InputError(say("data.no_rows", source=table.title))
+        rows, step = len(table), _batch_rows(budget, table.row_bytes) if budget else len(table)
+        yield from [table] if step >= rows else (table.take(range(rows)[j : j + step]) for j in range(0, rows, step))
         return
-    table = table_in_memory(source, hint).with_na(reading.na)
-    if not len(table) and not (source is None or (isinstance(source, Mapping) and not source)):
-        raise InputError(say("data.no_rows", source=table.title))
-    step = len(table) if budget is None else _batch_rows(budget, table.row_bytes)
-    if step >= len(table):
-        yield table
-    else:
-        yield from (table.take(np.arange(row, min(row + step, len(table)))) for row in range(0, len(table), step))
+    shared, first = Table(pl.DataFrame(), np.empty(0, np.int64), "file", na=tuple(reading.na)), list[str]()
+    for file, piece in ((each, piece) for each in files for piece in _pieces(each, reading, hint, budget)):
+        found = {key: pl.repeat(cell, len(piece), dtype=pl.String, eager=True) for key, cell in file.partition.items()}
+        names = list(dict.fromkeys([*piece.cells.columns, *piece.unread, *found]))
+        found |= piece.cells.to_dict()
+        shared.findings.extend([*piece.findings, *([] if first else _unnamed_columns(piece))])
+        first = first or names
+        own = _align(names, first, file.name, files[0].name)
+        cells = {key: found[own[key]] for key in wanted_names(first, hint)}
+        unread = tuple(key for key in first if key not in cells)
+        yield replace(shared, cells=pl.DataFrame(cells), lines=piece.lines, sources=piece.sources, unread=unread)
+    if not first:
+        raise InputError(say("data.no_rows", source=files[0].name if len(files) == 1 else str(source)))
 
 
 def _batch_rows(budget: int, bytes_a_row: float) -> int:
     return max(1, int(budget / (WORKING_COPIES * bytes_a_row)))
 
 
-def _file_tables(
-    files: list[File], name: str, reading: Reading, hint: list[str] | None, budget: int | None
-) -> Iterator[Table]:
-    shared, first = Table(pl.DataFrame(), np.empty(0, np.int64), "file", na=tuple(reading.na)), list[str]()
-    for file in files:
-        for piece in _pieces(file, reading, hint, budget):
-            columns = {key: pl.repeat(cell, len(piece), dtype=pl.String, eager=True) for key, cell in file.partition}
-            names = list(dict.fromkeys([*piece.cells.columns, *piece.unread, *columns]))
-            columns |= piece.cells.to_dict()
-            shared.findings.extend([*piece.findings, *([] if first else _unnamed_columns(piece))])
-            first = first or names
-            own = _align(names, first, file.name, files[0].name)
-            cells = {key: columns[own[key]].alias(key) for key in wanted_names(first, hint)}
-            unread = tuple(key for key in first if key not in cells)
-            yield replace(shared, cells=pl.DataFrame(cells), lines=piece.lines, sources=piece.sources, unread=unread)
-    if not first:
-        raise InputError(say("data.no_rows", source=files[0].name if len(files) == 1 else name))
-
-
-def _pieces(file: File, reading: Reading, hint: list[str] | None, budget: int | None) -> Iterator[Table]:
+def _pieces(file: File, reading: Reading, hint: Hint, budget: int | None) -> Iterator[Table]:
     with explaining(file.name):
         if file.kind == "text":
-            size = BLOCK_CHARACTERS if budget is None else min(BLOCK_CHARACTERS, budget // BYTES_A_CHARACTER + 1)
+            size = min(BLOCK_CHARACTERS, budget // BYTES_A_CHARACTER + 1) if budget else BLOCK_CHARACTERS
             yield from refusing_footers(lambda: read_delimited(file, reading.encoding, size))
         elif file.kind == "workbook":
-            yield from refusing_footers(lambda: filter(len, [read_sheet(file, reading.sheet)]))
+            yield from refusing_footers(lambda: [read_sheet(file, reading.sheet)])
         else:
             columnar = Columnar(file, hint)
-            yield from columnar.slices(
-                columnar.rows + 1 if budget is None else _batch_rows(budget, columnar.row_bytes())
-            )
+            yield from columnar.slices(_batch_rows(budget, columnar.row_bytes()) if budget else columnar.rows + 1)
 
 
 def _align(names: list[str], first: list[str], file: str, first_file: str) -> dict[str, str]:
@@ -191,3 +162,54 @@ def _unnamed_columns(table: Table) -> list[Finding]:
         for name in dropwhile(is_unnamed, table.cells.columns)
         if name.startswith("Unnamed") and is_unnamed(name)
     ]
+
+
+def _in_memory(source: Any, columns: Hint) -> Table:
+    """A table over the caller's own memory, where the types allow. None is a table with no columns yet."""
+    library, source = library_of(source), source.collect() if isinstance(source, pl.LazyFrame) else source
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
+        source = {name: [row.get(name) for row in source] for name in {name: 0 for row in source for name in row}}
+    if source is None or isinstance(source, Mapping):
+        return _of_columns((source or {}).items(), columns, "polars")
+    if isinstance(source, pl.DataFrame):
+        return replace(_of_columns(source.to_dict().items(), columns, "polars"), given=source)
+    if library == "pandas" and source.ndim == 2:
+        return replace(_of_columns(source.items(), columns, "pandas"), given=source)
+    if library == "pyarrow" and hasattr(source, "column_names"):
+        pairs = zip(source.column_names, source.columns, strict=True)
+        return replace(_of_columns(pairs, columns, "arrow"), given=source)
+    if library in ("pandas", "polars", "pyarrow") and hasattr(source, "__len__"):
+        name = getattr(source, "name", None)
+        return _of_columns([(name or "x0", source)], columns, "polars" if name else "numpy")
+    if hasattr(source, "__arrow_c_stream__"):
+        return _of_columns(pl.DataFrame(source).to_dict().items(), columns, "arrow")
+    if isinstance(source, list | tuple) or hasattr(source, "__array__"):
+        return _of_array(np.asanyarray(source, dtype=object if isinstance(source, list | tuple) else None))
+    raise InputError(say("data.sparse" if library == "scipy" else "data.not_a_table", type=type(source).__name__))
+
+
+def _of_columns(pairs: Iterable[tuple[object, Any]], columns: Hint, origin: Origin) -> Table:
+    named = [(str(name), cells) for name, cells in pairs]
+    check_names(names := [name for name, _ in named], say("data.the_table"))
+    wanted = set(wanted_names(names, columns) or names[:1])
+    series = [as_series(name, cells) for name, cells in named if name in wanted]
+    rows = len(series[0]) if series else 0
+    if odd := [column for column in series if len(column) != rows]:
+        raise InputError(say("data.lengths_differ", name=odd[0].name, length=len(odd[0]), rows=rows))
+    coded = frozenset(name for name, cells in named if is_categorical(cells))
+    unread = tuple(name for name in names if name not in wanted)
+    return Table(frame_of(series), np.arange(1, rows + 1), origin, unread=unread, coded=coded)
+
+
+def _of_array(array: Any) -> Table:
+    if array.dtype.names:
+        return _of_columns([(name, array[name]) for name in array.dtype.names], None, "polars")
+    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim != 2 or not array.shape[1]:
+        raise InputError(say("data.array_shape", shape=array.shape))
+    check_names(names := [f"x{j}" for j in range(array.shape[1])], say("data.the_table"))
+    if array.dtype.kind not in "iuf" or not array.dtype.isnative or isinstance(array, np.ma.MaskedArray):
+        return _of_columns(zip(names, array.T, strict=True), None, "numpy")
+    return Table(pl.DataFrame(), np.arange(1, len(array) + 1), "numpy", matrix=np.asarray(array))

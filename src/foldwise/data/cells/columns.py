@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -27,6 +28,7 @@ LEAST_REPEATS, LEAST_CODES = 3, 5
 # The first rows are enough to rule out most readings.
 GLANCE_ROWS = 1000
 
+_REFUSALS = {"number": "data.stray_text", "date": "data.stray_date", "units": "data.units"}
 _STEP = r"^([<>]=?|[≤≥])? ?\d+ ?(\+|or more|or less|or fewer|及?以[上下]|[-–:] ?\d+)?$"
 _MONTH_DOT_YEAR = r"^(0[1-9]|1[0-2])\.(19|20)\d\d$"
 # Spellings that could be something else, in a column that is not known to be a time.
@@ -87,16 +89,15 @@ class Column:
 
     def is_empty(self) -> bool:
         """Whether every cell is missing, so that the column could be of any kind."""
-        if self.cells.dtype == pl.String:
-            return only_missing(self.cells)
-        return (self.cells.fill_nan(None) if self.cells.dtype.is_float() else self.cells).count() == 0
+        cells = self.cells.fill_nan(None) if self.cells.dtype.is_float() else self.cells
+        return only_missing(cells) if cells.dtype == pl.String else cells.count() == 0
 
     def is_numeric(self) -> bool:
         """Whether the column holds numbers. One that mostly does, but for stray text, is refused."""
         if self.coded or self.cells.dtype != pl.String:
             return self.cells.dtype.is_numeric() and not self.coded
         if self.as_numbers.lead > 0 and len(self.as_numbers.stray):
-            raise self.stray("data.stray_text", self.as_numbers)
+            raise self.refusal("data.stray_text", self.as_numbers.stray)
         return not len(self.as_numbers.stray) and self.kind() == "number"
 
     def kind(self) -> Kind:
@@ -110,7 +111,9 @@ class Column:
     def numbers(self) -> Floats:
         """The column as finite numbers, NaN where missing. True and false are 1 and 0."""
         if self.cells.dtype == pl.String:
-            values = self._text_numbers()
+            if len(self.as_numbers.stray) and (flags := label_keys(self.cells)).is_in(["true", "false"]).any():
+                return replace(self, cells=flags.replace({"true": "1", "false": "0"})).numbers()
+            values = self._accept(self.as_numbers, "data.not_number", "data.decimal_unclear")
         elif self.cells.dtype.is_temporal() and self.cells.count():
             raise self.refusal("data.not_number", int(self.cells.is_not_null().arg_true()[0]))
         else:
@@ -119,48 +122,38 @@ class Column:
             raise self.refusal("data.infinite", int(np.argmax(infinite)))
         return values
 
-    def _text_numbers(self) -> Floats:
-        if len(self.as_numbers.stray) and (flags := label_keys(self.cells)).is_in(["true", "false"]).any():
-            return replace(self, cells=flags.replace({"true": "1", "false": "0"})).numbers()
-        return self._accept(self.as_numbers, "data.not_number", "data.decimal_unclear")
-
     def days(self) -> Floats:
         """The column as days since 1970, NaN where missing."""
         if self.cells.dtype.is_temporal():
             return typed_days(self.cells)
         if self.cells.dtype != pl.String:
             return replace(self, cells=_as_time(self.cells).cast(pl.String).str.strip_suffix(".0")).days()
-        is_new_order = self.as_dates.order and not self.style.date_order
-        if is_new_order and (row := may_be_year_first(self.cells)) is not None:
+        if self.as_dates.order and not self.style.date_order and (row := may_be_year_first(self.cells)) is not None:
             raise self.refusal("data.year_unclear", row)
         return self._accept(self.as_dates, "data.not_date", "data.date_unclear")
 
     def times(self) -> Floats:
         """A column that is known to be a time: numbers as they are, and dates as days since 1970."""
         column = replace(self, cells=_as_time(self.cells))
-        if column.cells.dtype == pl.String:
-            return column.numbers() if column.as_numbers.lead > 0 else column.days()
-        return column.days() if column.cells.dtype.is_temporal() else column.numbers()
+        are_dates = column.as_numbers.lead <= 0 if column.cells.dtype == pl.String else column.cells.dtype.is_temporal()
+        return column.days() if are_dates else column.numbers()
 
     def _accept(self, parsed: Parsed, stray: str, unclear: str) -> Floats:
         """The values, unless a cell is stray or in doubt. Their style then holds for later batches."""
         if len(parsed.stray):
-            raise self.stray(stray, parsed)
+            raise self.refusal(stray, parsed.stray)
         if parsed.doubt is not None:
             raise UnclearError(*self.refusal(unclear, parsed.doubt).args)
         self.style.decimal = self.style.decimal or parsed.decimal
         self.style.date_order = self.style.date_order or parsed.order
         return parsed.values
 
-    def refusal(self, key: str, row: int, **facts: object) -> InputError:
-        """An error that quotes a cell and gives its place."""
-        shown = "" if self.cells[row] is None else quoted(self.cells[row])
-        return InputError(say(key, column=quoted(self.name), cell=shown, place=self.place(row), **facts))
-
-    def stray(self, key: str, parsed: Parsed) -> InputError:
-        """An error that quotes the first cell that could not be read."""
-        others = say("data.other_cells", count=len(parsed.stray) - 1) if len(parsed.stray) > 1 else ""
-        return self.refusal(key, int(parsed.stray[0]), others=others)
+    def refusal(self, key: str, rows: int | Ints) -> InputError:
+        """An error that quotes the first of these cells and gives its place."""
+        row, more = int(np.ravel(rows)[0]), np.size(rows) - 1
+        cell = "" if self.cells[row] is None else quoted(self.cells[row])
+        others = say("data.other_cells", count=more) if more else ""
+        return InputError(say(key, column=quoted(self.name), cell=cell, place=self.place(row), others=others))
 
 
 class Census:
@@ -181,18 +174,15 @@ class Census:
             counted = cells if cells.head(GLANCE_ROWS).n_unique() <= MOST_LEVELS + 1 else cells.head(GLANCE_ROWS)
             self._spellings.update(dict(counted.drop_nulls().value_counts().head(MOST_LEVELS + 1).rows()))
         if not len(numbers.stray):
-            are_months = _all_match(cells.head(GLANCE_ROWS), _MONTH_DOT_YEAR) and _all_match(cells, _MONTH_DOT_YEAR)
-            self._leads["date"] += numbers.lead if are_months else -numbers.lead
+            self._leads["date"] += numbers.lead if numbers.decimal and _all_match(cells, _MONTH_DOT_YEAR) else -filled
             return self
-        dates, with_unit = column.as_dates, has_unit(cells)
-        self._leads.update(date=dates.lead, units=2 * int(with_unit.sum()))
+        dates, with_unit = column.as_dates, np.flatnonzero(has_unit(cells).fill_null(False))
+        self._leads.update(date=dates.lead, units=2 * len(with_unit))
         if numbers.lead > -len(numbers.stray):
             self._leads["lettered"] += int(is_lettered_code(cells.gather(numbers.stray)).sum())
-        self._refusals.setdefault("number", column.stray("data.stray_text", numbers))
-        if len(dates.stray):
-            self._refusals.setdefault("date", column.stray("data.stray_date", dates))
-        if with_unit.any():
-            self._refusals.setdefault("units", column.refusal("data.units", int(with_unit.arg_true()[0])))
+        for reading, rows in {"number": numbers.stray, "date": dates.stray, "units": with_unit}.items():
+            if len(rows):
+                self._refusals.setdefault(reading, column.refusal(_REFUSALS[reading], rows))
         return self
 
     def kind(self) -> Kind:
@@ -201,7 +191,7 @@ class Census:
             return "category"
         if "number" not in self._refusals:
             return "date" if self._leads["date"] > 0 else "number"
-        found = next((reading for reading in ("number", "date", "units") if self._leads[reading] > 0), None)
+        found = next((reading for reading in _REFUSALS if self._leads[reading] > 0), None)
         if found == "date" and found not in self._refusals:
             return "date"
         is_short = len(self._spellings) <= MOST_LEVELS
@@ -222,12 +212,18 @@ def _padded(cells: pl.Series, numbers: Parsed) -> int:
     """How many more whole numbers have leading zeros than are too short to have been padded."""
     if numbers.decimal and not len(numbers.stray):
         return 0
-    widths = cells.filter(cells.str.starts_with("0")).str.extract(r"^(0+[1-9][0-9]*) *$").str.len_bytes().drop_nulls()
+    widths = (
+        cells.filter(cells.str.starts_with("0") & (cells != "0"))
+        .str.extract(r"^(0+[1-9][0-9]*) *$")
+        .str.len_bytes()
+        .drop_nulls()
+    )
     return len(widths) and len(widths) - int(cells.str.contains(rf"^[0-9]{{1,{widths[0] - 1}}}$").sum())
 
 
 def _all_match(cells: pl.Series, pattern: str) -> bool:
-    return only_missing(cells.filter(~cells.str.contains(pattern)))
+    texts = (trimmed(part.cast(pl.String)) for part in (cells.head(GLANCE_ROWS), cells))
+    return all(only_missing(text.filter(~text.str.contains(pattern))) for text in texts)
 
 
 def _as_time(cells: pl.Series) -> pl.Series:
@@ -238,15 +234,12 @@ def _as_time(cells: pl.Series) -> pl.Series:
         digits = whole.round().cast(pl.Int64, strict=False)
         is_whole = ((whole - digits).abs() < 0.01).all()
         return spelt if is_whole and (spelt := _as_time(digits)).dtype == pl.String else cells
-    if cells.dtype.is_temporal():
-        return cells
-    first = trimmed(cells.head(GLANCE_ROWS).cast(pl.String))
     for pattern, usual in _TIME_SPELLINGS.items():
-        if _all_match(first, pattern) and _all_match(text := trimmed(cells.cast(pl.String)), pattern):
-            text = text.str.replace(pattern, usual)
+        if _all_match(cells, pattern):
+            text = trimmed(cells.cast(pl.String)).str.replace(pattern, usual)
             if "/" not in usual or not len(parse_dates(text).stray):
                 return text
-    if cells.dtype == pl.String and _all_match(first, r"^\d{4}[-/–](\d\d){1,2}$"):
+    if cells.dtype == pl.String and _all_match(cells, r"^\d{4}[-/–](\d\d){1,2}$"):
         start, end = (part.cast(pl.Int64, strict=False) for part in (cells.str.head(4), cells.str.tail(2)))
         return cells.str.head(4) if ((start + 1) % 100 == end).all() else cells
     return cells
@@ -263,13 +256,10 @@ def time_order(names: Sequence[str]) -> Ints:
         places = [next((j for j, step in enumerate(cycle) if step.fullmatch(name)), -1) for name in names[:50]]
         if len(places) == len(names) and -1 not in places:
             return np.argsort(places, kind="stable")
-    try:
-        times = Column(
-            "", usable_cells(pl.Series(names, dtype=pl.String), ()), lambda row: say("data.the_table")
-        ).times()
-    except InputError:
-        return np.arange(len(names))
-    return np.argsort(times, kind="stable")
+    column = Column("", anonymous(pl.Series(names, dtype=pl.String)), lambda row: say("data.the_table"))
+    with suppress(InputError):
+        return np.argsort(column.times(), kind="stable")
+    return np.arange(len(names))
 
 
 def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
@@ -277,9 +267,7 @@ def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
     name, cells = cells.name, anonymous(cells)
     if cells.dtype in (pl.Categorical, pl.Enum):
         cells = cells.cast(pl.String)
-    elif cells.dtype in (pl.Null, pl.Float16):
-        cells = cells.cast(pl.Float64)
-    elif cells.dtype == pl.Decimal:
+    elif cells.dtype in (pl.Null, pl.Float16, pl.Decimal):
         # Through text, so that 0.1 is the float that a CSV file would give.
         cells = cells.cast(pl.String).cast(pl.Float64)
     elif cells.dtype in (pl.Duration, pl.Time):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats
-from foldwise.data.cells.distinct import Parsed, distinct_cells
+from foldwise.data.cells.distinct import Parsed, better_reading, distinct_cells
 from foldwise.data.cells.spelling import trimmed
 
 MICROSECONDS_A_DAY = 86_400_000_000
@@ -37,7 +37,7 @@ _MOMENT_STEPS = {
 _MOMENT = (
     r"^(?<date>.+?)(?:(?:[tT]|,? |:)(?<clock>(?:[01]?\d|2[0-4])(?::[0-9:.,]+(?: ?[apAP][mM])?| ?[apAP][mM]))"
     r" ?(?:UTC|GMT)?(?:(?<hours>[+-]\d\d?):?(?<minutes>\d\d)?)? ?(?<zone>[A-Za-z][A-Za-z_/-]*)?)?$"
-)
+).replace(r"\d", "[0-9]")
 _DATE_STEPS = {
     r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$": "$1",  # A week, as pandas writes it.
     r"^((?:19|20)\d\d)(\d\d)(\d\d)?$": "$1-$2-$3",
@@ -52,10 +52,10 @@ _DATE_STEPS = {
     r"[-/.,:' 年月日号份년월일]+": "-",
     r"-$": "",
     r"\bsept\b": "sep",
-    r"\b(q-1|q一|h-1)\b": "jan",
-    r"\b(q-2|q二)\b": "apr",
-    r"\b(q-3|q三|h-2)\b": "jul",
-    r"\b(q-4|q四)\b": "oct",
+    r"\b([qh]-1\b|q一)": "jan",
+    r"\b(q-2\b|q二)": "apr",
+    r"\b(q-3\b|q三|h-2\b)": "jul",
+    r"\b(q-4\b|q四)": "oct",
     # As in POSIX, a two-digit year from 69 is of the 1900s.
     r"^((?:[a-z]+|\d\d?-[a-z]+|(?:[a-z]+|\d\d?)-\d\d?)-)(69|[7-9]\d)$": "${1}19$2",
     r"^((?:[a-z]{3,}|\d\d?-[a-z]+|(?:[a-z]+|\d\d?)-\d\d?)-)(\d\d)$": "${1}20$2",
@@ -71,7 +71,7 @@ _CLOCK_STEPS = {
 _CLOCK = (
     r"^(?:(?<days>-?\d+) days?,? ?)?(?<sign>[+-])?(?<hours>\d+):(?<minutes>[0-5]\d|0\d*)"
     r"(?::(?<seconds>(?:[0-5]\d|60|0\d*)(?:[.,]\d+)?)?)? ?(?<half>[ap]m)?$"
-)
+).replace(r"\d", "[0-9]")
 # What sets a clock time or a duration apart from a number with one unit, such as 5m.
 CLOCK_SIGN = r"(?i)[0-9](:[0-9]{2}|[dhm] ?[0-9]+[hms]| ?[ap]m$)|^-?p[0-9]*(d|t[0-9])"
 
@@ -82,9 +82,7 @@ def typed_days(cells: pl.Series) -> Floats:
 
 
 def parse_dates(cells: pl.Series, hint: str | None = None, settled: str | None = None) -> Parsed:
-    """Read text as dates. A period stands for its first day.
-
-    The order of day and month is `settled` by earlier rows, else shown by the cells, else the `hint`.
+    """Text as dates. The order of day and month is `settled` by earlier rows, else shown by the cells, else the `hint`.
 
     >>> parse_dates(pl.Series(["02/01/1970", "13/01/1970 12:00", "1970Q2"])).values.tolist()
     [1.0, 12.5, 90.0]
@@ -95,33 +93,24 @@ def parse_dates(cells: pl.Series, hint: str | None = None, settled: str | None =
             if moments.null_count() == cells.null_count():
                 return Parsed(typed_days(moments))
     distinct, codes = distinct_cells(cells)
-    if not distinct.str.contains(r"\d\d").any():
+    if not (distinct.str.contains(r"\d\d") & ~distinct.str.contains(r"^[a-zA-Z_]{1,2}[0-9]+$")).any():
         return Parsed.of(distinct, np.full(len(distinct), np.nan), codes)
     text = _rewritten(trimmed(distinct).str.normalize("NFKC"), _MOMENT_STEPS)
-    parts = text.str.extract_groups(_ascii(_MOMENT)).struct.unnest()
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
     dates, positions = distinct_cells(parts["date"].str.to_lowercase())
     dates = _rewritten(dates, _DATE_STEPS)
     dates = dates.set(~dates.str.contains("[0-9]{4}"), None)
-    known = [dates.str.to_date(form, strict=False) for form in _FORMATS]
-    readings = {
-        order: np.append(
-            typed_days(pl.select(pl.coalesce(*known, dates.str.to_date(form, strict=False)))[:, 0]), np.nan
-        )
-        for order, form in _ORDERS.items()
-    }
-    by_day, by_month = (days[positions] for days in readings.values())
-    order, doubt = settled or hint, None
-    differs = ~np.isnan(by_day) & (by_day != by_month)
-    if np.array_equal(by_day, by_month, equal_nan=True):
-        order = None
-    elif not settled and not np.array_equal(np.isnan(by_day), np.isnan(by_month)):
-        order = "day_first" if np.isnan(by_day).sum() <= np.isnan(by_month).sum() else "month_first"
-    elif order is None and text.filter(differs).str.contains(r"^\d+\. ?\d+\. ?\d{4}").all():
-        order = "day_first"  # Nobody writes the month first with dots.
-    elif order is None:
-        doubt = int(np.argmax(differs))
-    days = _at_clock(by_month if order == "month_first" else by_day, parts)
-    return Parsed.of(distinct, days, codes, order=order, doubt=doubt)
+    known, by_order = [dates.str.to_date(form, strict=False) for form in _FORMATS], {}
+    for name, form in _ORDERS.items():
+        read = pl.select(pl.coalesce(*known, dates.str.to_date(form, strict=False))).to_series()
+        by_order[name] = np.append(typed_days(read), np.nan)[positions]
+    by_day, by_month = by_order.values()
+    differs = ~np.isclose(by_day, by_month, rtol=0, equal_nan=True)
+    # Nobody writes the month first with dots.
+    dotted = "day_first" if text.filter(differs).str.contains(r"^\d+\. ?\d+\. ?\d{4}").all() else None
+    order = (settled or better_reading(by_order) or hint or dotted) if differs.any() else None
+    doubt = int(np.argmax(differs)) if differs.any() and not order else None
+    return Parsed.of(distinct, _at_clock(by_order[order or "day_first"], parts), codes, doubt, order=order)
 
 
 def _at_clock(days: Floats, parts: pl.DataFrame) -> Floats:
@@ -158,7 +147,7 @@ def parse_clocks(cells: pl.Series, order: str | None = None) -> Parsed:
 
 
 def _seconds(text: pl.Series) -> Floats:
-    parts = _rewritten(text, _CLOCK_STEPS).str.extract_groups(_ascii(_CLOCK)).struct.unnest()
+    parts = _rewritten(text, _CLOCK_STEPS).str.extract_groups(_CLOCK).struct.unnest()
     days, hours, minutes, seconds = (
         pl.col(name).str.replace(",", ".").cast(pl.Float64) for name in ("days", "hours", "minutes", "seconds")
     )
@@ -177,12 +166,7 @@ def may_be_year_first(cells: pl.Series) -> int | None:
 
 
 def _rewritten(text: pl.Series, steps: Mapping[str, str]) -> pl.Series:
-    cells = pl.first()
     for spelling, usual in steps.items():
-        cells = cells.str.replace_all("(?i)" + _ascii(spelling), usual)
-    return text.to_frame().select(cells).to_series()
-
-
-def _ascii(pattern: str) -> str:
-    """Other scripts' digits cannot be cast, and make a pattern slow to compile."""
-    return pattern.replace(r"\d", "[0-9]")
+        # Other scripts' digits cannot be cast, and make a pattern slow to compile.
+        text = text.str.replace_all("(?i)" + spelling.replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)"), usual)
+    return text

@@ -38,21 +38,23 @@ class Parsed:
         return int(np.count_nonzero(~np.isnan(self.values))) - len(self.stray)
 
 
+def better_reading(readings: dict[str, Floats]) -> str | None:
+    """The one of two styles under which more cells can be read; None if the same cells can."""
+    (first, by_first), (second, by_second) = ((style, np.isnan(values)) for style, values in readings.items())
+    return None if np.array_equal(by_first, by_second) else first if by_first.sum() <= by_second.sum() else second
+
+
 def anonymous(cells: pl.Series) -> pl.Series:
     """A column without the user's name, since Polars' methods take a name such as `^a.*$` for a pattern."""
     return cells.alias("cells")
 
 
 def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:
-    """The different values, and each row's position among them: -1 for null and NaN.
-
-    Numbers come sorted, and text in the order of first appearance.
-    """
+    """The different values (numbers sorted, text as it comes), and each row's position: -1 for null and NaN."""
     if cells.dtype == pl.String:
         distinct = cells.drop_nulls().unique(maintain_order=True)
         return distinct, cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
+    cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
     if cells.dtype.is_integer() and len(cells) and not cells.null_count() and cells.dtype != pl.Int128:
         numbers = cells.to_numpy()
         low, high = int(numbers.min()), int(numbers.max())
@@ -61,8 +63,7 @@ def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:
             taken = np.zeros(high - low + 1, dtype=bool)
             taken[slots] = True
             return pl.Series(np.flatnonzero(taken) + low), (np.cumsum(taken) - 1)[slots]
-    distinct = cells.drop_nulls().unique().sort()
-    if distinct.is_empty():
+    if (distinct := cells.drop_nulls().unique().sort()).is_empty():
         return distinct, np.full(len(cells), -1)
     codes = cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int64)
     return distinct, codes.to_numpy()

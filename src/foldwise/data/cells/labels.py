@@ -35,8 +35,7 @@ class Labels:
         """The position of a label, whatever its case and spacing."""
         if isinstance(label, str) and label in self.names:
             return self.names.index(label)
-        (position,) = positions([str(label)], self.names)
-        if position < 0:
+        if (position := positions([str(label)], self.names)[0]) < 0:
             raise InputError(say("data.no_label", label=quoted(label), labels=listing(map(quoted, self.names))))
         return int(position)
 
@@ -59,7 +58,7 @@ def positions(spellings: Sequence[str] | pl.Series, names: Sequence[str]) -> Int
 def _level_keys(text: pl.Series) -> pl.Series:
     """`label_keys`, and equal too for true and 1, and for the spellings of one date or period."""
     keys = label_keys(text).replace({"true": "1", "false": "0"})
-    dated = keys.str.contains(r"(19|20)[0-9]{2}|^[a-z0-9]+[-/.][a-z0-9]+[-/.]") & keys.str.contains(r"^.{6,40}$")
+    dated = keys.str.contains(r"(19|20)[0-9]{2}|^[a-z0-9]+[-/.][a-z0-9]+[-/.]") & (keys.str.len_bytes() <= 40)
     rows = (dated & keys.cast(pl.Float64, strict=False).is_null()).arg_true()
     if not len(rows) or (days := parse_dates(text.gather(rows))).doubt is not None:
         return keys
@@ -80,10 +79,7 @@ def evident_positive(names: Sequence[str]) -> str | None:
     ('Yes', '1', None)
     """
     spelt = dict(zip(label_keys(pl.Series(names, dtype=pl.String)), names, strict=True))
-    for negative, positive in EVIDENT_PAIRS:
-        if spelt and spelt.keys() <= {negative, positive}:
-            return spelt.get(positive, positive)
-    return None
+    return next((spelt.get(yes, yes) for no, yes in EVIDENT_PAIRS if spelt and spelt.keys() <= {no, yes}), None)
 
 
 def unite(*labels: Labels) -> list[Labels]:
@@ -113,10 +109,7 @@ def spellings_of(cells: pl.Series) -> tuple[pl.Series, pl.Series, Ints]:
 
 
 def read_labels(cells: pl.Series, *, as_typed: bool = False, counts: Ints | None = None) -> Labels:
-    """A column as labels. Unless `as_typed`, the spellings of one label are merged under the commonest.
-
-    `counts` says how many rows each cell stands for.
-    """
+    """A column as labels, spellings merged under the commonest unless `as_typed`. A cell stands for `counts` rows."""
     distinct, text, codes = spellings_of(cells)
     if cells.dtype != pl.String:
         return Labels(codes, text.to_list(), distinct.to_list())

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Bools, Floats
-from foldwise.data.cells.distinct import Parsed, distinct_cells
+from foldwise.core.arrays import Floats
+from foldwise.data.cells.distinct import Parsed, better_reading, distinct_cells
 from foldwise.data.cells.spelling import only_missing, trimmed
 
 # One cell such as 1,5 is taken for a typo beside this many such as 1.234.
@@ -22,15 +22,14 @@ _NOTATIONS = {
     ".": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(([, '][0-9]{3})+|(,[0-9]{2})+,[0-9]{3}))(\.[0-9]*)?" + _EXPONENT, "[, ']"),
     ",": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?" + _EXPONENT, "[. ']"),
 }
+_MAY_BE_NUMBER = r"^[^a-z]*[0-9０-９]|zł|Kč|kr"
 _WITH_UNIT = (
     r"^[+-]?[0-9][0-9.,]*(\s+[\p{L}°][\p{L}/²³.]{0,9}|(?i:[kmc]?[gml])|ms|s|min|h|[kKMG]B?|°[CF]|\p{Han}{1,2})$"
 )
 
 
 def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None = None) -> Parsed:
-    """Read text as numbers.
-
-    The decimal mark is `settled` by earlier rows, else shown by the cells, else the file's `hint`.
+    """Text as numbers. The decimal mark is `settled` by earlier rows, else shown by the cells, else the `hint`.
 
     >>> parse_numbers(pl.Series(["1.234,5", "12 €", "(3)", "n/a"])).values.tolist()
     [1234.5, 12.0, -3.0, nan]
@@ -43,20 +42,19 @@ def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None 
         if not (cells.str.contains(".", literal=True) & plain.is_not_null()).any():
             return Parsed(values)
     distinct, codes = distinct_cells(cells)
-    if not distinct.str.contains(r"\d").any():
+    if not distinct.str.contains(_MAY_BE_NUMBER).any():
         return Parsed.of(distinct, np.full(len(distinct), np.nan), codes)
     text, percent = _undecorated(distinct)
     readings = {mark: _read(text, percent, mark) for mark in _NOTATIONS}
     by_point, by_comma = readings.values()
     two_ways = np.isfinite(by_point) & np.isfinite(by_comma) & (by_point != by_comma)
-    mark = settled or _evident_mark(by_point, by_comma) or hint
-    if mark == "," and not settled and _is_lone_comma(text, two_ways):
-        mark = "."
-    doubt = None
-    if mark is None and two_ways.any():
-        # 1.234 alone is an ordinary decimal; beside 987, or with a comma, it may well be thousands.
-        in_doubt = text.filter(two_ways).str.contains(",").any() or text.str.contains(r"^-?[0-9]+$").any()
-        doubt = int(np.argmax(two_ways)) if in_doubt else None
+    mark = settled or better_reading(readings) or hint
+    if mark == "," and not settled and text.filter(two_ways).str.contains(".", literal=True).sum() >= LEAST_OUTVOTING:
+        others = text.filter(~two_ways & text.str.contains("[0-9]").to_numpy())
+        mark = "." if len(others) == 1 and "," in others[0] and "." not in others[0] else mark
+    # 1.234 alone is an ordinary decimal; beside 987, or with a comma, it may well be thousands.
+    may_be_thousands = text.filter(two_ways).str.contains(",").any() or text.str.contains(r"^-?[0-9]+$").any()
+    doubt = int(np.argmax(two_ways)) if mark is None and two_ways.any() and may_be_thousands else None
     values = readings[mark or "."]
     if percent.any():
         # Beside 5%, a bare 7 could be 7% or 700%.
@@ -65,18 +63,10 @@ def parse_numbers(cells: pl.Series, hint: str | None = ".", settled: str | None 
     return Parsed.of(distinct, values, codes, doubt, decimal=(mark or ".") if mattered else None)
 
 
-def _is_lone_comma(text: pl.Series, two_ways: Bools) -> bool:
-    """Whether a single 1,5 is all that would make thousands of many such as 1.234. It is then the typo."""
-    others = text.filter(~two_ways & text.str.contains("[0-9]").to_numpy())
-    is_lone = len(others) == 1 and "." not in others[0] and "," in others[0]
-    return is_lone and two_ways.sum() >= LEAST_OUTVOTING and bool(text.filter(two_ways).str.contains(r"\.").all())
-
-
 def _undecorated(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Signed digits, and which were percentages. A second currency stays, to be refused."""
     text = trimmed(cells).str.replace_many(_LOOK_ALIKES)
-    currencies = text.str.extract(_CURRENCY).drop_nulls()
-    if len(currencies):
+    if len(currencies := text.str.extract(_CURRENCY).drop_nulls()):
         bare = text.str.replace(currencies.mode().sort()[0], "", literal=True).str.strip_chars()
         # Excel's accounting format writes zero as a dash beside the currency.
         text = bare.set(((bare == "-") & (text != "-")).fill_null(False), "0")
@@ -99,17 +89,10 @@ def _read(text: pl.Series, percent: pl.Series, mark: str) -> Floats:
     return np.where(valid.to_numpy(), values.to_numpy(), np.nan)
 
 
-def _evident_mark(by_point: Floats, by_comma: Floats) -> str | None:
-    """The mark under which more cells can be read."""
-    if np.array_equal(np.isnan(by_point), np.isnan(by_comma)):
-        return None
-    return "." if np.isnan(by_point).sum() <= np.isnan(by_comma).sum() else ","
-
-
 def decimal_hint(cells: Iterable[str], separator: str) -> str | None:
     """A file's decimal mark, from its first cells, for columns that hold only such numbers as 1,234."""
     text, percent = _undecorated(pl.Series(list(cells), dtype=pl.String))
-    if mark := _evident_mark(_read(text, percent, "."), _read(text, percent, ",")):
+    if mark := better_reading({mark: _read(text, percent, mark) for mark in _NOTATIONS}):
         return mark
     unsure = separator == ";" or (separator != "," and text.str.contains(r"^-?[0-9]+,[0-9]{3}$").any())
     return None if unsure else "."

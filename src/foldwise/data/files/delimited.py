@@ -31,7 +31,6 @@ BLOCK_CHARACTERS = 1 << 23
 MAX_LINE_CHARACTERS = 1 << 24
 # A block is lengthened by up to this many lines to close a quoted cell.
 CLOSING_LINES = 200
-
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
 # A comment, a code fence, and the rule and the count of rows that a database's client adds.
@@ -39,27 +38,22 @@ _ASIDE = re.compile(r"#|```|--[-+]+$|\(\d+ (rows?( affected)?|行记录|行受�
 _DECIMAL_COMMA = re.compile(r"(-?[0-9]+(,[0-9]+)?%?|NA)?")
 
 
-def read_delimited(file: File, encoding: str | None, block_size: int) -> Iterator[Table]:
-    """The rows of a text file as strings, in blocks of about `block_size` characters."""
+def read_delimited(file: File, encoding: str | None, size: int) -> Iterator[Table]:
+    """The rows of a text file as strings, in blocks of about `size` characters."""
     try:
         with io.TextIOWrapper(file.open(), encoding or "utf-8") as stream:
-            yield from filter(len, _blocks(stream, file.name, block_size))
+            # However wide the table, the head holds some rows.
+            head = "".join(_next_block(stream, part, file.name) for part in (HEAD_CHARACTERS, 1, 1, 1))
+            separator, names, source, done = _survey(head.removeprefix("\ufeff"), file.name)
+            stream.seek(0)
+            list(islice(stream, done))
+            while block := _next_block(stream, size, file.name):
+                regular = _parse_regular(block, separator, len(names))
+                fields, lines, count = regular or _parse_irregular(block, stream, separator, names, source, done)
+                yield data_rows(fields, lines + done, names, source)
+                done += count
     except UnicodeError:
         raise InputError(say("data.undecodable", source=file.name, encoding=encoding or "UTF-8")) from None
-
-
-def _blocks(stream: TextIO, name: str, size: int) -> Iterator[Table]:
-    # However wide the table, the head holds some rows.
-    head = "".join(_next_block(stream, part, name) for part in (HEAD_CHARACTERS, 1, 1, 1)).removeprefix("\ufeff")
-    if "\x00" in head[:2]:
-        raise InputError(say("data.not_text", source=name))
-    separator, names, source, done = _survey(head, name)
-    pending = io.StringIO("".join(islice(io.StringIO(head), done, None)))
-    while block := (block := _next_block(pending, size, name)) + _next_block(stream, max(0, size - len(block)), name):
-        parsed = _parse_regular(block, separator, len(names))
-        fields, lines, count = parsed or _parse_irregular(block, chain(pending, stream), separator, names, source, done)
-        yield data_rows(fields, lines + done, names, source)
-        done += count
 
 
 def _next_block(stream: TextIO, size: int, name: str) -> str:
@@ -73,8 +67,7 @@ def _next_block(stream: TextIO, size: int, name: str) -> str:
         quotes += _doubled(parts[-1]).count('"')
     if MAX_LINE_CHARACTERS in map(len, parts[1:]):
         raise InputError(say("data.line_too_long", source=name, limit=MAX_LINE_CHARACTERS))
-    block = "".join(parts)
-    block = block if not block or block.endswith("\n") else block + "\n"
+    block = "".join(parts).removesuffix("\n") + "\n" if parts[0] else ""
     is_escaped = '\\"' in block and not _is_well_quoted(block) and _is_well_quoted(_doubled(block))
     return _doubled(block) if is_escaped else block
 
@@ -91,22 +84,21 @@ def _is_well_quoted(block: str, separators: str = SEPARATORS + " ") -> bool:
 
 def _survey(head: str, name: str) -> tuple[str, Names, Source, int]:
     """The separator, the names, the source, and the number of lines down to the header's end."""
+    if "\x00" in head[:2]:
+        raise InputError(say("data.not_text", source=name))
     if declared := re.match(r'"?sep=([^"\n\w])"?[,;\t]*\n', head, re.IGNORECASE):
         head = head[declared.end() - 1 :]
     separator = declared[1] if declared else _find_separator(head)
-    rows, ends = _first_rows(head, separator)
+    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
+    ends, rows = [0], []
+    for row in islice(reader, HEAD_ROWS):
+        ends.append(reader.line_num)
+        rows.append(row)
     # Between commas, a cell too many is more often a decimal comma than a row's name, which R would have quoted.
     row_names = separator != "," or head.count('\n"') >= len(rows) - 1
-    header, names = find_layout(rows, [1, *(end + 1 for end in ends)], Source(name, "line"), row_names)
+    header, names = find_layout(rows, [end + 1 for end in ends], Source(name, "line"), row_names)
     hint = decimal_hint({cell for row in rows[header + 1 :] for cell in row}, separator)
-    return separator, names, Source(name, "line", True, hint), ends[header]
-
-
-def _first_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and the line on which each ends."""
-    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
-    return [row for row, _ in rows], [end for _, end in rows]
+    return separator, names, Source(name, "line", True, hint), ends[header + 1]
 
 
 def _find_separator(head: str) -> str:
@@ -126,7 +118,8 @@ def _find_separator(head: str) -> str:
 
 
 def _filled_rows(head: str, separator: str) -> list[list[str]]:
-    return [row for row in _first_rows(head, separator)[0] if any(map(trim, row))]
+    rows = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
+    return [row for row in islice(rows, HEAD_ROWS) if any(map(trim, row))]
 
 
 def _longest_run(rows: list[list[str]]) -> int:
@@ -147,9 +140,8 @@ def _parse_regular(block: str, separator: str, width: int) -> tuple[pl.DataFrame
     newlines, separators = np.flatnonzero(text == ord("\n")), np.flatnonzero(text == ord(separator))
     last_lines = np.arange(1, len(newlines) + 1)
     if is_quoted:
-        quotes = np.flatnonzero(text == ord('"'))
-        separators = separators[np.searchsorted(quotes, separators) % 2 == 0]
-        last_lines = last_lines[np.searchsorted(quotes, newlines) % 2 == 0]
+        outside = ~np.logical_xor.accumulate(text == ord('"'))
+        separators, last_lines = separators[outside[separators]], last_lines[outside[newlines]]
     # Polars fills a short row with nulls, and does not know a long row's line.
     ends = newlines[last_lines - 1]
     widths = np.diff(np.searchsorted(separators, ends), prepend=0) + 1
@@ -168,25 +160,21 @@ def _parse_irregular(
     width, texts = len(names), block.split("\n")
     least = max(j for j, name in enumerate(names, 1) if name is not None)
     reader = csv.reader(chain(io.StringIO(block), rest), delimiter=separator, skipinitialspace=True, strict=True)
-    rows, lines = [], []
+    rows = {}
     while (line := reader.line_num + 1) < len(texts):
         try:
             row = next(reader)
         except csv.Error:
             if reader.line_num > line or texts[line - 1].count('"') % 2:
                 raise InputError(say("data.bad_quote", place=source.place(done + line))) from None
-            row = _first_rows(texts[line - 1], separator)[0][0]  # Only a space or a word after a closing quote.
-        if len(row) != width:
-            if not any(map(trim, row)) or (len(row) < least and _ASIDE.match(trim(row[0]))):
-                continue
-            if len(row) < least or any(map(trim, row[width:])):
-                facts = {"count": len(row), "width": least, "text": quoted(separator.join(row))}
-                key = "data.short_row" if len(row) < least else "data.long_row"
-                raise InputError(say(key, place=source.place(done + line), **facts))
-            row = [*row, *[""] * width][:width]
-        rows.append(row)
-        lines.append(line)
-    columns = zip(*rows, strict=True) if rows else [()] * width
+            row = next(csv.reader([texts[line - 1]], reader.dialect, strict=False))  # Text after a closing quote.
+        if len(row) < least and (not any(map(trim, row)) or _ASIDE.match(trim(row[0]))):
+            continue
+        if len(row) != width and (len(row) < least or any(map(trim, row[width:]))):
+            key, text = "data.short_row" if len(row) < least else "data.long_row", quoted(separator.join(row))
+            raise InputError(say(key, place=source.place(done + line), count=len(row), width=least, text=text))
+        rows[line] = row if len(row) == width else [*row, *[""] * width][:width]
+    columns = zip(*rows.values(), strict=True) if rows else [()] * width
     fields = pl.DataFrame([pl.Series(str(j), cells, dtype=pl.String) for j, cells in enumerate(columns)])
     fields = fields if width == 1 else fields.select(pl.all().replace("", None))
-    return fields, np.array(lines, np.int64), reader.line_num
+    return fields, np.fromiter(rows, np.int64), reader.line_num

@@ -1,12 +1,13 @@
-"""Where the table is in a text file or a sheet: its header, its columns, and the rows that are not data."""
+"""Where the table is in a text file or a sheet: its header, and the titles, totals and notes that are not data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Ints
+from foldwise.core.arrays import Bools, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.cells.spelling import MISSING_WORDS, quoted, trim, trimmed
@@ -15,29 +16,30 @@ from foldwise.data.table import Source, Table
 
 # The header is looked for among this many first rows.
 HEAD_ROWS = 100
-LONGEST_FIGURE = 64
+# Without a word such as "Total", a row is taken for totals only below at least this many.
+LEAST_ROWS_SUMMED = 5
+MOST_NOTES, MOST_COLUMNS_SUMMED, TAIL_ROWS = 10, 8, 1000
 
-_FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s TZ+-]*([eE][+-]?\d+)?[%)€ ]*")
+_FIGURE = re.compile(r"(?!.{65})[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s TZ+-]*([eE][+-]?\d+)?[%)€ ]*")
 # What a database's client, or Markdown, draws below the header.
 _RULE = r"^:?---+:?$"
+_SUBTOTAL = r"sub-?total|zwischensumme|小\s*计"
+_SUM = rf"(grand )?total[se]?|sum|summe|gesamt(summe|ergebnis)?|totaal|[合总]\s*计|总和|汇总|{_SUBTOTAL}"
+_SUMMARY = re.compile(rf"({_SUM}|(grand )?total[se]?\b.*|average|mean|mittelwert|moyenne|平均值?) ?[:：]?")
 
 Row = Sequence[str]
 # An entry for each field of a row: None for one that must stay empty.
 Names = Sequence[str | None]
+Blocks = Callable[[], Iterable[Table]]
 
 
 def is_figure(cell: str) -> bool:
     """Whether a cell looks like a number or a date, and so not like a name."""
-    return len(cell) <= LONGEST_FIGURE and _FIGURE.fullmatch(cell) is not None
+    return _FIGURE.fullmatch(cell) is not None
 
 
-def find_layout(
-    rows: Sequence[Row], lines: Sequence[int], source: Source, row_names: bool = False
-) -> tuple[int, Names]:
-    """The header among a file's first rows, below any title, and what each field is called.
-
-    With `row_names`, a header that is one name short may stand above such a column.
-    """
+def find_layout(rows: Sequence[Row], lines: Sequence[int], source: Source, row_names: bool) -> tuple[int, Names]:
+    """The header among a file's first rows, below any title, and what each field is called."""
     rows = [[trim(cell) for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise InputError(say("data.empty", source=source.name))
@@ -55,8 +57,7 @@ def find_layout(
     fields[0] = names[0] if 0 in filled else fields[0]
     check_names([name for name in fields if name is not None], place)
     # Rows may end in a separator that the header lacks.
-    spare = min(map(len, body), default=0) - len(fields)
-    return header, (*fields, *[None] * spare)
+    return header, fields + [None] * (min(map(len, body), default=0) - len(fields))
 
 
 def _find_header(rows: Sequence[Row]) -> int:
@@ -87,15 +88,14 @@ def _find_header(rows: Sequence[Row]) -> int:
 
 def _header_among_words(rows: Sequence[Row], wide: Sequence[int]) -> int:
     """With no numbers to go by, the first wide row is the header, unless it is a title above a blank line."""
-    first = wide[0]
     if len(wide) < 3 or any(rows[wide[1] - 1]):
-        return first
+        return wide[0]
     second, below = rows[wide[1]], [rows[i] for i in wide[2:]]
     columns = [[row[j] for row in below if j < len(row)] for j in range(len(second))]
     # Below a header the labels repeat, but never its names.
     has_labels = any(2 * len(set(column)) <= len(column) for column in columns)
     are_names = has_labels and not any(name in column for name, column in zip(second, columns, strict=True))
-    return wide[1] if are_names or len(rows[first]) < len(second) else first
+    return wide[1] if are_names or len(rows[wide[0]]) < len(second) else wide[0]
 
 
 def _figures(row: Row) -> list[int]:
@@ -124,22 +124,85 @@ def data_rows(fields: pl.DataFrame, lines: Ints, names: Names, source: Source) -
             place = source.place(int(lines[rows[0]]))
             raise InputError(say("data.outside_columns", place=place, cell=quoted(cells[rows[0]])))
     columns = {name: cells for name, cells in zip(names, fields, strict=True) if name is not None}
-    first = next(iter(columns.values()))
+    name, first = next(iter(columns.items()))
     kept = np.ones(len(lines), dtype=bool)
     if len(columns) == 1:
         # A writer puts "" for a missing value that would otherwise leave its line blank.
         kept &= ((trimmed(first) != "") | (first == "")).fill_null(False).to_numpy()
     else:
-        suspects = _unruled(first).is_in(["", next(iter(columns))]).arg_true().to_numpy()
+        bare_or_name = f"^[^0-9A-Za-z]*({pl.escape_regex(name or '')})?[^0-9A-Za-z]*$"
+        suspects = np.flatnonzero(first.str.contains(bare_or_name).fill_null(True))
         blank = header = np.ones(len(suspects), dtype=bool)
         for name, cells in columns.items():
             if (blank | header).any():
-                bare = _unruled(cells[suspects])
+                bare = trimmed(cells[suspects]).str.replace(_RULE, "").fill_null("")
                 blank, header = blank & (bare == "").to_numpy(), header & (bare == name).to_numpy()
         kept[suspects] = ~(blank | header)
     table = Table(pl.DataFrame(columns), lines, "file", (source,))
     return table if kept.all() else table.take(kept)
 
 
-def _unruled(cells: pl.Series) -> pl.Series:
-    return trimmed(cells).str.replace(_RULE, "").fill_null("")
+def refusing_footers(read: Blocks) -> Iterator[Table]:
+    """A file's blocks, the last only if no row is totals or a note. A suspect row has the file read again."""
+    held, labelled = list[Table](), list[Table]()
+    for block in filter(len, read()):
+        rows = block.cells[:, 0].alias("").str.contains(rf"(?i)^\s*({_SUM}) ?[:：]?\s*$").arg_true()
+        labelled += [block.take([row]) for row in rows[: 2 - len(labelled)]]
+        yield from held[-1:]
+        # The rows before the last block are kept too, since it may be a single row.
+        held = [_tail(held), block] if held else [block]
+    if held and held[0].cells.width > 1:
+        again = read if len(held) > 1 else lambda: held
+        totals = _last_totals(_tail(held), again) if len(labelled) < 2 else None
+        # A repeated "Total" is a level.
+        if labelled and (len(labelled) == 1 or re.search(_SUBTOTAL, labelled[0].cells[0, 0].lower())):
+            totals = totals or (labelled[0] if _sums_up(labelled[0], again).any() else None)
+        if totals:
+            cell = next(cell for cell in totals.cells.row(0) if trim(cell or ""))
+            raise InputError(say("data.totals", place=totals.place(0), cell=quoted(cell)))
+    yield from held[-1:]
+
+
+def _tail(blocks: list[Table]) -> Table:
+    cells = pl.concat([block.cells.tail(TAIL_ROWS) for block in blocks]).tail(TAIL_ROWS)
+    return replace(blocks[0], cells=cells, lines=np.concatenate([b.lines[-TAIL_ROWS:] for b in blocks])[-TAIL_ROWS:])
+
+
+def _last_totals(tail: Table, read: Blocks) -> Table | None:
+    """The last row, if it sums up the others. Notes below a blank line are refused."""
+    for row in range(len(tail) - 1, max(0, len(tail) - 1 - MOST_NOTES), -1):
+        first, *rest = (trim(cell or "") for cell in tail.cells.row(row))
+        if any(rest) or is_figure(first):
+            break
+        if tail.lines[row] > tail.lines[row - 1] + 1 and re.search("[ :：]", first):
+            raise InputError(say("data.note", place=tail.place(row), cell=quoted(first)))
+    last, cells = tail.take([len(tail) - 1]), [trim(cell or "") for cell in tail.cells.row(-1)]
+    figures, word = _summable(last), next((cell for cell in cells if cell and not is_figure(cell)), "")
+    if len(tail) > 1 and _SUMMARY.fullmatch(word.lower()):
+        above = trimmed(tail.cells[:-1, cells.index(word)].alias(""))
+        stands_apart = not all(cells) or all(map(is_figure, above.drop_nulls().tail(3)))
+        below_names = " " not in word and above.n_unique() == len(above) >= LEAST_ROWS_SUMMED
+        return last if word not in above and (stands_apart or below_names or _sums_up(last, read).any()) else None
+    if len(tail) <= LEAST_ROWS_SUMMED or len(figures) < (2 if word or cells[0] else 1):
+        return None
+    # A long file is summed only if its last row stands out.
+    sizes = (np.nan_to_num(np.abs(tail.column(name).as_numbers.values)) for name in figures)
+    stands_out = len(tail) < TAIL_ROWS or any(size[-1] / 2 > size[:-1].max() for size in sizes)
+    return last if stands_out and _sums_up(last, read).all() else None
+
+
+def _summable(row: Table) -> list[str]:
+    return [name for name, cell in row.cells.row(0, named=True).items() if is_figure(cell or "")][:MOST_COLUMNS_SUMMED]
+
+
+def _sums_up(row: Table, read: Blocks) -> Bools:
+    """Which figures of a row are the sum of the rows above it or, if it is the first, of those below."""
+    names = _summable(row)
+    sums, counts = np.zeros((2, len(names), 3))
+    with np.errstate(all="ignore"):
+        for block in read() if names else ():
+            values = np.nan_to_num([block.column(name).as_numbers.values for name in names], posinf=0, neginf=0)
+            above_at_below = 1.0 * (np.sign(block.lines - row.lines[0])[:, None] == [-1, 0, 1])
+            sums, counts = sums + values @ above_at_below, counts + (values != 0) @ above_at_below
+        side = 0 if counts[:, 0].any() else 2
+        return np.asarray((counts[:, side] > 1) & np.isclose(sums[:, side] / sums[:, 1], 1, rtol=1e-4))

@@ -26,7 +26,6 @@ from foldwise.core.words import say
 
 # A usual ratio of a table's size to its compressed size.
 COMPRESSION = 4
-
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _KINDS = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook"}
 _FOREIGN = {b"\\(\xb5/\xfd": "zstd", b"7z\xbc\xaf": "7z", b"Rar!\x1a": "RAR", b"(?s).{257}ustar(\0|  \0)": "tar"}
@@ -40,16 +39,21 @@ _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metada
 
 @dataclass(frozen=True)
 class File:
-    """`name` is what messages call it. `open` gives its bytes, unpacked, and `size` is about how many they are."""
+    """`name` is what messages call it, and `inside` its path in a folder. `open` gives about `size` unpacked bytes."""
 
     path: Path
     name: str
+    inside: Path
     size: int
     open: Callable[[], IO[bytes]]
     kind: str = "text"
     is_packed: bool = False
-    # The columns that folders such as `month=5` give its rows.
-    partition: tuple[tuple[str, str | None], ...] = ()
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The columns that folders such as `month=5` give its rows."""
+        pairs = [unquote(folder).split("=", 1) for folder in self.inside.parts[:-1] if "=" in folder[1:]]
+        return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
 def is_path(source: object) -> bool:
@@ -96,26 +100,16 @@ def _parts(path: Path) -> list[File]:
     for folder in {folder for part in paths if part.suffix == ".parquet" for folder in part.absolute().parents}:
         if system := next((system for log, system in _TABLE_LOGS.items() if any(folder.glob(log))), None):
             raise InputError(say("data.logged_table", source=str(folder), system=system))
-    return [
-        replace(file, partition=_partition(part.relative_to(root) if root == path else part))
-        for part in paths
-        for file in _unpacked(part, str(part))
-    ]
+    return [file for p in paths for file in _unpacked(p, str(p), p.relative_to(root) if root == path else p)]
 
 
 def _tables_among(names: list[str]) -> list[str]:
     return next(filter(None, ([name for name in names if re.search(end, name.lower())] for end in _TABLES)), [])
 
 
-def _partition(path: Path) -> tuple[tuple[str, str | None], ...]:
-    pairs = [unquote(folder).split("=", 1) for folder in path.parts[:-1] if "=" in folder[1:]]
-    return tuple((key, None if value == "__HIVE_DEFAULT_PARTITION__" else value) for key, value in pairs)
-
-
-def _unpacked(path: Path, name: str) -> list[File]:
+def _unpacked(path: Path, name: str, inside: Path = Path()) -> list[File]:
     """The file itself, what it holds compressed, or the tables of a zip archive."""
-    path, size = path.absolute(), path.stat().st_size
-    file = _identified(File(path, name, size, lambda: path.open("rb")))
+    file = _identified(File(path.absolute(), name, inside, path.stat().st_size, lambda: path.open("rb")))
     if file.kind != "workbook" or not zipfile.is_zipfile(path):
         return [file]
     archive = zipfile.ZipFile(path)
@@ -125,9 +119,9 @@ def _unpacked(path: Path, name: str) -> list[File]:
     names = sorted(part for part in sizes if not _NO_DATA.search(part))
     if not (names := names if len(names) == 1 else _tables_among(names)):
         raise InputError(say("data.empty_archive", source=name))
+    members = (File(file.path, f"{name}/{n}", inside.parent / n, sizes[n], partial(archive.open, n)) for n in names)
     try:
-        members = [File(path, f"{name}/{n}", sizes[n], partial(archive.open, n), is_packed=True) for n in names]
-        return [replace(_identified(f), partition=_partition(Path(n))) for f, n in zip(members, names, strict=True)]
+        return [_identified(replace(member, is_packed=True)) for member in members]
     except RuntimeError as error:  # A password, or a compression that Python lacks.
         raise InputError(say("data.unreadable", source=name, error=str(error))) from None
 

@@ -38,17 +38,17 @@ def read_sheet(file: File, sheet: str | None) -> Table:
         book = fastexcel.read_excel(_mended(content, file.name) if content.startswith(b"PK") else content)
         if not book.sheet_names:
             raise InputError(say("data.empty", source=file.name))
-        sheet, *others = _first_sheets(book) if sheet is None else matching_names(sheet, book.sheet_names) or [sheet]
-        if sheet not in book.sheet_names:
-            facts = {"sheet": quoted(sheet), "sheets": listing(book.sheet_names)}
-            raise InputError(say("data.no_sheet", source=file.name, **facts))
+        if not (found := _first_sheets(book) if sheet is None else matching_names(sheet, book.sheet_names)):
+            sheets = listing(book.sheet_names)
+            raise InputError(say("data.no_sheet", source=file.name, sheet=quoted(sheet), sheets=sheets))
+        sheet, *others = found
         text, numbers = (book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=k) for k in ("string", "float"))
         fields = pl.DataFrame(list(map(_cells, text.to_polars(), numbers.to_polars())))
     except (fastexcel.FastExcelError, RuntimeError) as error:
         raise InputError(say("data.damaged", source=file.name, error=str(error).partition("\n")[0])) from None
     name = file.name if len(book.sheet_names) == 1 else f"{file.name} [{quoted(sheet)}]"
     head, lines = fields.head(HEAD_ROWS).fill_null("").rows(), np.arange(1, len(fields) + 1)
-    header, names = find_layout(head, range(1, HEAD_ROWS + 1), Source(name))
+    header, names = find_layout(head, range(1, HEAD_ROWS + 1), Source(name), row_names=False)
     # Cells that are true numbers come with a point, even where numbers typed as text have a comma.
     hint = None if decimal_hint({cell for row in head[header + 1 :] for cell in row}, ",") == "," else "."
     table = data_rows(fields[header + 1 :], lines[header + 1 :], names, Source(name, "row", True, hint))
