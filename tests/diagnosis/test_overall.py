@@ -78,7 +78,6 @@ def test_underfitting_is_not_met_with_more_rows():
     study = select(baseline=0.25)
     assert (study.diagnosis.verdict, codes(study)[0]) == ("underfit", "reduce_bias")
     assert "more_rows" not in codes(study)
-    assert study.diagnosis.next_steps[0].evidence["could_remove"] == pytest.approx(1 - 0.25 / study.chosen.cv)
     assert (study.diagnosis.bias_variance.noise, study.diagnosis.bias_variance.noise_source) == (0.25, "baseline")
 
 

@@ -139,6 +139,14 @@ class Table:
         """The table with these codes for a missing value too."""
         return self if set(codes) <= set(self.na) else replace(self, na=tuple(dict.fromkeys([*self.na, *codes])))
 
+    def _codes_for(self, name: str) -> tuple[str, ...]:
+        """A code written COLUMN=CODE is that column's alone."""
+        pairs = (code.rpartition("=") for code in self.na)
+        return (
+            *self.na,
+            *(code for column, _, code in pairs if column and self.has(column) and self.resolve(column) == name),
+        )
+
     def _cells_of(self, name: str) -> pl.Series:
         if self.matrix is not None and name in self.matrix_names:
             return pl.Series(name, np.ascontiguousarray(self.matrix[:, self.matrix_names[name]]))
@@ -152,7 +160,7 @@ class Table:
         hints = {source.decimal_hint for source in self.sources} - {None}
         column = Column(
             name,
-            usable_cells(self._cells_of(name), self.na),
+            usable_cells(self._cells_of(name), self._codes_for(name)),
             # Not a bound method: a cycle would keep each batch in memory until the collector ran.
             partial(_place, self.sources, self.parts, self.lines),
             self.styles.setdefault(name, Style()),

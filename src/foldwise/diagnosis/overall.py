@@ -9,18 +9,23 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.findings import Finding
-from foldwise.core.results.diagnosis import Diagnosis
+from foldwise.core.options.select import SelectOptions
+from foldwise.core.results.diagnosis import Diagnosis, Step
 from foldwise.core.results.selection import Candidate
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
-from foldwise.diagnosis.advice import next_steps
 from foldwise.diagnosis.curves import budget
 from foldwise.diagnosis.curves.complexity import curve_along, lines_through
 from foldwise.diagnosis.curves.refitting import Refitter
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.segments.search import search_segments
+from foldwise.diagnosis.steps.advice import next_steps
+from foldwise.diagnosis.steps.gains import change_of, flags_of, measured_steps
+from foldwise.diagnosis.steps.proposals import Proposer
+from foldwise.diagnosis.steps.trying import Experiments
 from foldwise.diagnosis.verdict import judge
 from foldwise.diagnosis.worst import Errors, class_names, confused_pairs, empty_frame, worst_frame, worst_rows
+from foldwise.search.choosing import Procedure
 from foldwise.search.execution.jobs import Runner
 
 
@@ -35,39 +40,71 @@ class Diagnosed:
 
 
 def diagnose(
-    evidence: Evidence, runner: Runner, *, full: bool, deadline: float | None, findings: Sequence[Finding]
+    evidence: Evidence,
+    procedure: Procedure,
+    options: SelectOptions,
+    runner: Runner,
+    *,
+    deadline: float | None,
+    findings: Sequence[Finding],
 ) -> Diagnosed:
-    """Verdicts, the worst rows and next steps; if `full`, also curves, bias and variance, and segments.
+    """Verdicts, the worst rows and advice; with `options.diagnose`, also the probe, changes, curves and segments.
 
-    `deadline` is a reading of `time.monotonic`. `findings` are those so far, which the next steps may cite.
+    `deadline` is a reading of `time.monotonic`. `findings` are those so far, which the next steps may act on.
     """
+    full, broken = options.diagnose, list[Finding]()
+    proposer, seconds = (
+        Proposer(evidence, procedure.space, options, findings),
+        max(evidence.selection_seconds, budget.LEAST_SECONDS),
+    )
+    experiments = Experiments(evidence, procedure, proposer, runner, deadline, seconds)
+    if full:
+        with _attempt("probe", broken):
+            experiments.probe()
+        with _attempt("changes", broken):
+            experiments.try_the_best()
+            experiments.try_proposals()
+    # Another family or setting that is clearly better shows the candidates at fault, as the boosted probe does.
+    probes = [attempt.as_probe for attempt in experiments.attempts if attempt.proposal.aim == "fit"]
     with one_blas_thread():
-        verdicts = judge(evidence)
-    chosen, broken = verdicts.candidates[evidence.chosen], list[Finding]()
-    notes: list[str] = []
+        verdicts = judge(evidence, probes)
+    chosen = verdicts.candidates[evidence.chosen]
+    notes: list[str] = [
+        say("diagnosis.note.untried", change=change_of(p), flags=flags_of(p.options)) for p in experiments.untried
+    ]
     if verdicts.reference.source == "best" and chosen.verdict != "no_signal":
         notes.append(say("diagnosis.note.shared_bias"))
     diagnosis = Diagnosis(chosen.verdict, verdicts.reference, verdicts.tolerance, notes=notes, drift=verdicts.drift)
-    errors, worst = None, empty_frame()
+    diagnosis = replace(diagnosis, probes={probe.name: probe.cv for probe in probes})
+    errors, worst, measured = None, empty_frame(), list[Step]()
     with _attempt("worst_rows", broken):
         errors = Errors.of(evidence)
         worst = worst_frame(evidence, errors)
         shown, confused = worst_rows(evidence, worst), confused_pairs(evidence, errors)
         diagnosis = replace(diagnosis, worst_rows=shown, confused=confused, row_loss=errors.losses.name)
     if full:
-        diagnosis = _with_curves(diagnosis, evidence, runner, deadline, broken)
+        with _attempt("changes", broken):
+            measured, rejected = measured_steps(evidence, experiments.attempts)
+            diagnosis = replace(diagnosis, rejected=rejected)
+        seconds = min(seconds, experiments.seconds - experiments.spent)
+        diagnosis = _with_curves(diagnosis, evidence, runner, seconds, deadline, broken)
     if full and errors is not None:
-        diagnosis = _with_segments(diagnosis, evidence, errors, deadline, broken)
+        diagnosis = _with_segments(diagnosis, evidence, errors, seconds, deadline, broken)
     with _attempt("steps", broken):
         losses, so_far = errors.losses if errors else None, [*findings, *verdicts.findings]
-        diagnosis = replace(diagnosis, next_steps=next_steps(diagnosis, chosen, evidence, losses, so_far))
+        diagnosis = replace(diagnosis, next_steps=next_steps(diagnosis, chosen, evidence, losses, so_far, measured))
     return Diagnosed(verdicts.candidates, diagnosis, verdicts.findings + broken, worst)
 
 
 def _with_curves(
-    diagnosis: Diagnosis, evidence: Evidence, runner: Runner, deadline: float | None, broken: list[Finding]
+    diagnosis: Diagnosis,
+    evidence: Evidence,
+    runner: Runner,
+    seconds: float,
+    deadline: float | None,
+    broken: list[Finding],
 ) -> Diagnosis:
-    metric, seconds = evidence.scorer.metric, _seconds(evidence)
+    metric = evidence.scorer.metric
     with _attempt("validation", broken):
         lines = lines_through(evidence.entries, metric)
         curves = [curve_along(parameter, [e.candidate for e in line], metric) for parameter, line in lines]
@@ -84,20 +121,21 @@ def _with_curves(
 
 
 def _with_segments(
-    diagnosis: Diagnosis, evidence: Evidence, errors: Errors, deadline: float | None, broken: list[Finding]
+    diagnosis: Diagnosis,
+    evidence: Evidence,
+    errors: Errors,
+    seconds: float,
+    deadline: float | None,
+    broken: list[Finding],
 ) -> Diagnosis:
     slices, notes = diagnosis.slices, [say("diagnosis.note.out_of_time", part=say("diagnosis.part.segments"))]
     if deadline is None or time.monotonic() < deadline:
         notes = []
         with _attempt("segments", broken):
-            seconds = budget.SEGMENTS_PART * _seconds(evidence)
+            seconds *= budget.SEGMENTS_PART
             data, classes = evidence.data, class_names(evidence)
             slices, notes = search_segments(data, errors.losses, errors.prediction, seconds, evidence.seed, classes)
     return replace(diagnosis, slices=slices, notes=diagnosis.notes + notes)
-
-
-def _seconds(evidence: Evidence) -> float:
-    return max(evidence.selection_seconds, budget.LEAST_SECONDS)
 
 
 @contextmanager

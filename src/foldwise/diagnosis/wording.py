@@ -42,8 +42,4 @@ def _shown(name: str, fact: Any) -> Any:
         return loss_label(fact)
     if name == "p_value":
         return f"p < {LEAST_SHOWN_P}" if fact < LEAST_SHOWN_P else f"p = {fact:.2g}"
-    return (
-        f"{float(f'{fact:.4g}'):,.12g}"
-        if isinstance(fact, float) and not name.endswith(("_share", "could_remove"))
-        else fact
-    )
+    return f"{float(f'{fact:.4g}'):,.12g}" if isinstance(fact, float) and not name.endswith("_share") else fact

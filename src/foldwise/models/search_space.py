@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from foldwise.core.errors import InputError
+from foldwise.core.losses import Shape
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.models.family import BLEND, Family
 from foldwise.models.grid import FamilyOptions, Grid
+from foldwise.models.log_target import LogTargetGrid, logged
 from foldwise.models.user.family import UserContext, user_grids
 
 MOST_CANDIDATES = 10_000
@@ -30,6 +32,7 @@ class SearchSpace:
     context: UserContext
     estimators: Mapping[str, Any] = field(default_factory=dict)
     memory: float = math.inf
+    log_target: bool = False
 
     @property
     def blends(self) -> bool:
@@ -37,7 +40,9 @@ class SearchSpace:
 
     def grids(self, data: Dataset, folds: Folds) -> list[tuple[Grid, str | None]]:
         """Each grid, with the reason if it is to be left out."""
-        grids = list(self._all_grids(data, folds))
+        grids = list(self._all_grids(logged(data) if self.log_target else data, folds))
+        if self.log_target:
+            grids = [LogTargetGrid.around(grid, self.options.loss.shape is Shape.QUADRATIC) for grid in grids]
         if (count := sum(len(grid.settings) for grid in grids)) > MOST_CANDIDATES:
             raise InputError(say("families.too_many_candidates", count=count, most=MOST_CANDIDATES))
         # The linear families keep coefficients, and predict on demand. The others cannot, without fitting again.

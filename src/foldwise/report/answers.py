@@ -130,7 +130,7 @@ def verdict(result: SelectResult) -> str:
     if key == "just_right":
         improvable = reference.source == "best" and any(step.options for step in diagnosis.next_steps)
         key = "improvable" if improvable else f"just_right_{reference.source}"
-    if key == "unclear" and 2 * diagnosis.drift > result.chosen.variance_gap > 0:
+    if key == "unclear" and diagnosis.drifted(result.chosen.variance_gap):
         key = "drift"
     facts = {"baseline": setting(reference.value), "tolerance": number(diagnosis.tolerance, 2)}
     probe = None
@@ -217,6 +217,17 @@ def next_steps(result: SelectResult) -> Remarks:
     """The diagnosis's advice, most useful first."""
     steps = [Remark(short(step.message, 1500)) for step in result.diagnosis.next_steps]
     return Remarks(say("report.next_steps"), steps, numbered=True)
+
+
+def tried_in_vain(result: SelectResult) -> str | None:
+    """What foldwise tried without a gain and, if nothing gained, that there is no flag to add."""
+    diagnosis = result.diagnosis
+    if diagnosis.rejected is None or diagnosis.verdict == "no_signal":
+        return None
+    tried = say("report.tried.joint").join(short(step.message, 300) for step in diagnosis.rejected)
+    in_vain = say("report.tried.in_vain", changes=tried) if tried else None
+    gained = any(step.options for step in diagnosis.next_steps)
+    return sentences(None if gained else say("report.tried.nothing"), in_vain) or None
 
 
 def has_gaps(result: SelectResult) -> bool:

@@ -159,6 +159,7 @@ def select_sections(result: SelectResult) -> list[Section]:
             figures(failures.worst_rows_figures(result), shifts.psi_by_bin_figures(result)),
             cautions.on_psi(result),
             folded(say("report.folded.worst"), study_tables.worst_table(result)),
+            answers.tried_in_vain(result),
             answers.next_steps(result),
         ),
     ]

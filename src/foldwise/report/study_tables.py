@@ -96,7 +96,11 @@ def coefficients_table(result: SelectResult) -> TextTable:
         rows.insert(0, [say("report.table.intercept"), *map(_loose, intercepts[: len(sets)])])
     header = [*columns("feature"), *map(short, sets)]
     return TextTable(
-        say("report.table.coefficients"), header, "l" + "r" * len(sets), rows, notes=cut_short(len(names), MOST_ROWS)
+        say("report.table.coefficients_of_log" if result.run.options.get("transform") else "report.table.coefficients"),
+        header,
+        "l" + "r" * len(sets),
+        rows,
+        notes=cut_short(len(names), MOST_ROWS),
     )
 
 

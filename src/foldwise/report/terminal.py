@@ -41,6 +41,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         answers.gaps(result),
         answers.nested_choice(result),
         answers.cutoff(result),
+        answers.tried_in_vain(result),
     ]
     key_metrics = [result.metric, *result.task.key_metrics]
     return opening, present(

@@ -113,6 +113,7 @@ class SelectOptions(shared.TargetOptions):
     alpha: Annotated[Any, Option(Kind(_alphas, "0.1,1", "joined"), "candidates")] = None
     l1_ratio: Annotated[float | None, Option(number(0, 1, "R"), "candidates")] = None
     loss: Annotated[str | None, Option(Kind(_loss, "NAME"), "candidates")] = None
+    transform: Annotated[str | None, Option(one_of(("log",)), "candidates")] = None
 
     cv: Annotated[Any, Option(FOLDS, "splits")] = None
     repeats: Annotated[int, Option(whole(1, MOST_REPEATS), "splits")] = 1

@@ -195,3 +195,9 @@ class Diagnosis:
     drift: float = math.nan
     # The `cv` of each model that was fitted only to see what the candidates miss.
     probes: dict[str, float] = field(default_factory=dict)
+    # The changes that were tried without a clear gain; None if none were looked for.
+    rejected: list[Step] | None = None
+
+    def drifted(self, variance_gap: float) -> bool:
+        """Whether harder later rows make up most of the chosen model's variance gap."""
+        return 2 * self.drift > variance_gap > 0

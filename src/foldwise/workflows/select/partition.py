@@ -8,7 +8,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.options.declaration import flag
 from foldwise.core.options.select import SelectOptions
-from foldwise.core.options.values import names
+from foldwise.core.options.values import finite_number, names
 from foldwise.core.words import listing, say
 from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.intake.indexes import index_mismatches
@@ -110,16 +110,20 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Parti
 
 def _read(options: SelectOptions, choices: ColumnChoices) -> tuple[Table, Roles, Table | None, Roles]:
     """The table and the test table, each with its roles."""
-    columns = None
+    # In --na Income=-999 a misspelt column would otherwise be one more code, which no cell holds.
+    pairs = (code.rpartition("=") for code in names(options.na))
+    columns, coded = None, [column for column, _, code in pairs if column and finite_number(code) is not None]
     if options.features is not None:
         named = [getattr(options, role) for role in Roles.__dataclass_fields__]
-        columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named]
+        columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named, *coded]
     refuse_if_too_large(options, columns)
     test, test_target = options.test if isinstance(options.test, tuple) else (options.test, None)
     readings = Reading(options.encoding, options.sheet, names(options.na)).among(
         options.data, *([] if test is None else [test])
     )
     table = read_table(options.data, readings[0], columns)
+    for column in coded:
+        table.resolve(column)
     if test is None:
         table, roles = assign_roles(table, choices)
         return table, roles, None, roles

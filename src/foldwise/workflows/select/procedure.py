@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from foldwise.core.errors import InputError
-from foldwise.core.losses import find_loss
+from foldwise.core.losses import IDENTITY, Loss, find_loss
 from foldwise.core.options.declaration import flag
 from foldwise.core.options.select import SelectOptions
 from foldwise.core.options.values import costs, names
@@ -107,6 +109,8 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     data = partition.train.data
     _check_task(options, data.task)
     loss = find_loss(options.loss or data.task.default_loss)
+    if options.transform is not None:
+        _check_logarithm(options, loss, partition)
     named = options.metric or loss.metric or data.task.default_metric
     metric = metric_for(named, data.task, partition.target.labels_by_code)
     low, high = metric.bounds_in(data.task)
@@ -123,13 +127,32 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     weighting = options.group_weight if isinstance(options.group_weight, str) else None
     scorer = Scorer(metric, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
     return Procedure(
-        SearchSpace(models.families, family_options, context, models.estimators, allowed_bytes(options)),
+        SearchSpace(
+            models.families,
+            family_options,
+            context,
+            models.estimators,
+            allowed_bytes(options),
+            log_target=options.transform is not None,
+        ),
         partition.splitter,
         scorer.for_choosing(data),
         "one-se" if options.rule == "one-se" else "best",
         options.threshold,
         None if options.cost is None else costs(options.cost),
     )
+
+
+def _check_logarithm(options: SelectOptions, loss: Loss, partition: Partition) -> None:
+    """Test rows are only scored, and may hold any value, unless the model is to be fitted to them too."""
+    if (task := partition.train.data.task).has_classes:
+        raise InputError(say("diagnosis.transform.classes", task=task.label))
+    if loss.link is not IDENTITY:
+        raise InputError(say("diagnosis.transform.log_link", loss=loss.name))
+    for side in (partition.train, *((partition.gap, partition.test) if options.refit else ())):
+        if side is not None and len(rows := np.flatnonzero(side.data.y <= 0)):
+            facts = {"column": partition.target.column, "rows": len(rows), "place": side.table.place(rows[0])}
+            raise InputError(say("diagnosis.transform.not_positive", **facts))
 
 
 def _check_task(options: SelectOptions, task: Task) -> None:

@@ -1,4 +1,4 @@
-"""Next steps, ranked: first reasons to distrust the result, then remedies by the error they could remove."""
+"""Next steps in order: reasons to distrust the result, changes that were tried, and what only a person can do."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,38 +10,56 @@ from foldwise.core.findings import Finding
 from foldwise.core.results.diagnosis import Diagnosis, Step
 from foldwise.core.results.selection import Candidate
 from foldwise.core.words import listing, say
-from foldwise.diagnosis.curves.learning import error_of
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.row_losses import RowLosses
 from foldwise.diagnosis.wording import described, worded
 from foldwise.metrics.registry import Metric
+from foldwise.models.user.family import UserGrid
 
 MOST_STEPS = 5
 # Findings that make the scores doubtful, gravest first, and those that only ask for another run.
-DOUBTS = ("leak", "no_signal")
+DOUBTS = ("leak", "missing_code", "no_signal")
 CHORES = ("baseline_unusable", "grid_edge", "not_converged", "se_too_wide", "rare_class")
+# Once a change has been tried, its finding needs no step of its own.
+SETTLED_BY = {"widen_grid": "grid_edge", "take_best": "se_too_wide"}
 ROWS_TO_READ = 100
 SHARE_TO_READ = 0.05
 
 
 def next_steps(
-    diagnosis: Diagnosis, chosen: Candidate, evidence: Evidence, losses: RowLosses | None, findings: Sequence[Finding]
+    diagnosis: Diagnosis,
+    chosen: Candidate,
+    evidence: Evidence,
+    losses: RowLosses | None,
+    findings: Sequence[Finding],
+    measured: Sequence[Step] = (),
 ) -> list[Step]:
-    """At most five steps, each of which cites its evidence."""
-    steps = list(_from_findings(findings, DOUBTS))
+    """At most five steps, each of which cites its evidence. `measured` are the changes that gained."""
+    # A code in a feature can be tried. One in the target changes the rows that are scored.
+    features = {feature.name for feature in evidence.data.schema.features}
+    steps = list(_from_findings([f for f in findings if f.code != "missing_code" or f.subject not in features], DOUBTS))
     if diagnosis.verdict == "no_signal":
         return steps + list(_from_findings(findings, ("baseline_unusable",)))
     metric = evidence.scorer.metric
-    remedies = [*_from_verdict(diagnosis, chosen, metric), *_from_curve(diagnosis, metric)]
-    remedies += _from_errors(diagnosis, evidence.data.n_classes)
-    steps += sorted(remedies, key=lambda step: -np.nan_to_num(step.evidence.get("could_remove", 0.0)))
+    steps += measured
+    # A change that is known to gain may mend the verdict and the leaning segments too, so those wait for the next run.
+    if not measured:
+        steps += _from_verdict(diagnosis, chosen, metric)
+    rows = list(_from_curve(diagnosis, metric))
+    steps += [step for step in rows if step.code == "more_rows"]
+    steps += _from_errors(diagnosis, evidence.data.n_classes, leaning=not measured)
+    settled = {SETTLED_BY.get(step.code) for step in (*measured, *(diagnosis.rejected or ()))}
     # A family that lost is not worth a step for having stopped early.
-    steps += _from_findings([f for f in findings if f.code != "not_converged" or f.subject == chosen.family], CHORES)
+    relevant = [f for f in findings if f.code != "not_converged" or f.subject == chosen.family]
+    if not isinstance(evidence.entries[evidence.best].grid, UserGrid) and diagnosis.rejected is not None:
+        settled.add("grid_edge")  # Our own grids are extended as far as that gains.
+    steps += _from_findings([finding for finding in relevant if finding.code not in settled], CHORES)
+    steps += [step for step in rows if step.code != "more_rows" and not measured]
     if losses is not None and losses.loss.any():
         count = min(ROWS_TO_READ, math.ceil(SHARE_TO_READ * len(losses.loss)), int(np.count_nonzero(losses.loss)))
         share = float(losses.shares[np.argsort(-losses.loss, kind="stable")[:count]].sum())
         steps.append(_step("read_errors", rows=count, error_share=share))
-    if diagnosis.reference.source == "best" and not any(step.code == "baseline_unusable" for step in steps):
+    if diagnosis.reference.source == "best" and not measured and all(s.code != "baseline_unusable" for s in steps):
         steps.append(_step("set_baseline", metric=metric.name, best=diagnosis.reference.value))
     return steps[:MOST_STEPS]
 
@@ -65,12 +83,11 @@ def _from_verdict(diagnosis: Diagnosis, chosen: Candidate, metric: Metric) -> It
     facts = {"metric": metric.name, "cv": chosen.cv, "train": chosen.train, "reference": reference.value}
     if diagnosis.verdict == "just_right" and reference.source == "user":
         yield _step("at_baseline", tolerance=diagnosis.tolerance, **facts)
+    elif diagnosis.verdict == "unclear" and diagnosis.drifted(chosen.variance_gap):
+        yield _step("follow_drift", drift=diagnosis.drift, **facts)
     elif diagnosis.verdict in ("underfit", "overfit", "unclear"):
         code = {"underfit": "reduce_bias", "overfit": "reduce_variance", "unclear": "close_gap"}[diagnosis.verdict]
-        error = float(error_of(metric, chosen.cv))
-        removable = float(metric.as_loss(chosen.cv) - metric.as_loss(reference.value)) / error if error > 0 else 0.0
-        gaps = {"bias_gap": chosen.bias_gap, "variance_gap": chosen.variance_gap}
-        yield _step(code, could_remove=min(removable, 1.0), **facts, **gaps)
+        yield _step(code, bias_gap=chosen.bias_gap, variance_gap=chosen.variance_gap, **facts)
 
 
 def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:
@@ -81,15 +98,15 @@ def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:
     ahead = curve.forecast
     facts = {"metric": metric.name, "rows": ahead.rows, "now": float(curve.validation[-1]), "forecast": ahead.value}
     if curve.more_data == "helps":
-        yield _step("more_rows", could_remove=ahead.gain, low=ahead.low, high=ahead.high, **facts)
+        yield _step("more_rows", gain_share=ahead.gain, low=ahead.low, high=ahead.high, **facts)
     elif curve.more_data == "unclear":
         yield _step("rows_unclear", low=ahead.low, high=ahead.high, **facts)
     elif diagnosis.reference.source == "best":
         yield _step("better_features", **facts)
 
 
-def _from_errors(diagnosis: Diagnosis, n_classes: int) -> Iterator[Step]:
-    for segment in diagnosis.slices[:2]:
+def _from_errors(diagnosis: Diagnosis, n_classes: int, *, leaning: bool) -> Iterator[Step]:
+    for segment in [each for each in diagnosis.slices if leaning or each.kind != "biased"][:2]:
         facts = {"rule": segment.rule, "rows": segment.rows, "kind": segment.kind, "error_share": segment.error_share}
         yield Step(
             "fix_segment", say(f"diagnosis.step.{segment.kind}", segment=described(segment, diagnosis.row_loss)), facts
@@ -102,5 +119,5 @@ def _from_errors(diagnosis: Diagnosis, n_classes: int) -> Iterator[Step]:
             actual=pair.actual,
             predicted=pair.predicted,
             rows=pair.rows,
-            could_remove=pair.error_share,
+            error_share=pair.error_share,
         )

@@ -1,0 +1,54 @@
+"""Which of the changes that were tried are worth making."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from foldwise.core.options.declaration import flag
+from foldwise.core.results.diagnosis import Step
+from foldwise.core.words import Text, listing
+from foldwise.diagnosis.evidence import Evidence
+from foldwise.diagnosis.steps.proposals import Proposal
+from foldwise.diagnosis.steps.trying import Attempt
+from foldwise.diagnosis.ties import paired_rows, rounding
+from foldwise.diagnosis.wording import worded
+
+
+def measured_steps(evidence: Evidence, attempts: Sequence[Attempt]) -> tuple[list[Step], list[Step]]:
+    """The best change for each aim whose gain is clear, largest first; and those that brought no clear gain."""
+    attempts = [attempt for attempt in attempts if attempt.same_folds]
+    metric, now = evidence.scorer.metric, evidence.entries[evidence.chosen].candidate.cv
+    offered: dict[str, Step] = {}
+    rejected, rows = [], paired_rows(evidence, evidence.chosen) if attempts else None
+    for attempt in sorted(attempts, key=lambda attempt: metric.as_loss(attempt.cv)):
+        assert rows is not None
+        proposal, lead = attempt.proposal, rows.lead(attempt.out_of_fold, len(attempts), (now, attempt.cv))
+        scores = {"metric": metric.name, "now": now, "then": attempt.cv, "flags": flags_of(proposal.options)}
+        facts = proposal.facts | scores | {"model": attempt.name, "p_value": lead.p_value}
+        if lead.is_gain and metric.as_loss(now - attempt.cv) > rounding(evidence):
+            shares = {"gain_share": lead.gain.value, "low_share": lead.gain.low, "high_share": lead.gain.high}
+            message = worded("tried.gained", scores | shares | {"change": change_of(proposal)})
+            offered.setdefault(proposal.aim, Step(proposal.code, message, facts, proposal.options, lead.gain))
+        else:
+            rejected.append(Step(proposal.code, change_of(proposal), facts, proposal.options, lead.gain))
+    return list(offered.values()), rejected
+
+
+def change_of(proposal: Proposal) -> Text:
+    """A proposal as a phrase, with its reason."""
+    columns = {"columns": listing(proposal.facts["columns"], 4)} if "columns" in proposal.facts else {}
+    return worded(f"change.{proposal.code}", proposal.facts | columns)
+
+
+def flags_of(options: Mapping[str, Any]) -> str:
+    """Options as they are typed.
+
+    >>> flags_of({"na": ["net pay=-999"], "categorical": ["zip", "a,b"], "transform": "log"})
+    '--na \\'net pay=-999\\' --categorical \\'zip,"a,b"\\' --transform log'
+    """
+
+    def typed(value: Any) -> str:
+        items = map(str, value) if isinstance(value, list) else [str(value)]
+        return ",".join(f'"{item}"' if "," in item else item for item in items)
+
+    return " ".join(f"{flag(name)} {shlex.quote(typed(value))}" for name, value in options.items())
