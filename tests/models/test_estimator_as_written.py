@@ -123,7 +123,9 @@ class TestItsRows:
         select(Spy(), table)
         assert list(last("X")) == ["a", "b"]
         second = make_pipeline(make_column_transformer(("passthrough", [1])), LinearRegression())
-        assert select(second, table).model.predict(table) == pytest.approx(clone(second).fit(table, Y).predict(table))
+        study = select(second, table)
+        assert '"mine" is given "id"' in flagged(study)["id_column"]
+        assert study.model.predict(table) == pytest.approx(clone(second).fit(table, Y).predict(table))
 
     def test_a_constraint_stays_on_its_column(self):
         table = pd.DataFrame({"region": ["u", "v", "w"] * 40, "a": X["a"]})
@@ -144,6 +146,22 @@ class TestItsRows:
         halved = make_pipeline(FunctionTransformer(lambda rows: rows / 2), Ridge())
         assert "failed on your own columns" in flagged(select(halved, table))["input_encoded"]
         assert "input_encoded" not in flagged(select(Ridge()))
+
+    def test_a_gap_in_a_new_flag_leaves_the_other_flags_as_they_are(self):
+        table = X.assign(flag=Y > -0.5)
+        model = select(LinearRegression(), table).model
+        with warnings.catch_warnings(action="ignore"):
+            got = model.predict(table[:3].assign(flag=[True, False, None]))
+        assert got == pytest.approx(
+            LinearRegression().fit(table, Y).predict(table[:3].assign(flag=[1, 0, table.flag.mean()]))
+        )
+
+    @pytest.mark.parametrize(
+        ("estimator", "name"), [(Ridge(), 3), (LGBMRegressor(n_estimators=3, verbose=-1), "b:[1]")]
+    )
+    def test_names_that_a_library_refuses_are_left_off(self, estimator, name):
+        got = select(estimator, X.rename(columns={"b": name})).model.predict(X.rename(columns={"b": name}))
+        assert got == pytest.approx(estimator.fit(X, Y).predict(X))
 
     def test_a_fault_in_a_pipeline_is_its_own_error(self):
         misspelt = make_pipeline(make_column_transformer((OneHotEncoder(), ["jbo"])), Ridge())
@@ -227,7 +245,7 @@ class TestItsDecisions:
             ms.FixedThresholdClassifier(LogisticRegression(), threshold=0.1, pos_label="bad"),
             ms.FixedThresholdClassifier(LogisticRegression(), threshold=1.5, response_method="decision_function"),
             ms.FixedThresholdClassifier(LinearSVC(), threshold=0.7),
-            make_pipeline(StandardScaler(), ms.TunedThresholdClassifierCV(LogisticRegression(), cv=2, random_state=0)),
+            make_pipeline(StandardScaler(), ms.TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=8)),
             Cautious(),
         ],
     )
@@ -292,7 +310,9 @@ class TestOursInsideTheirs:
     def test_a_threshold_is_tuned_around_ours(self):
         ours = fw.select(X, LABELS, models=["linear"], cv=2, diagnose=False).model
         models = ours, LinearClassifier(0), LogisticRegression(C=np.inf, tol=1e-8)
-        cuts = [ms.TunedThresholdClassifierCV(model, cv=2).fit(X, LABELS).best_threshold_ for model in models]
+        cuts = [
+            ms.TunedThresholdClassifierCV(model, cv=2, thresholds=8).fit(X, LABELS).best_threshold_ for model in models
+        ]
         assert cuts == pytest.approx([cuts[-1]] * 3, abs=1e-3)
 
     def test_a_studys_model_refits_the_users_pipeline_to_their_frame(self):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
 from foldwise.models.user.family import UserGrid
-from foldwise.models.user.feeds import EncodedFeed
+from foldwise.models.user.feeds import EncodedFeed, OwnFeed
 from foldwise.models.user.needs import changed_columns, feeds_for
 from foldwise.search.trials import Trial
 
@@ -13,6 +13,7 @@ from foldwise.search.trials import Trial
 def feeding_findings(trials: Iterable[Trial]) -> list[Finding]:
     """One for each such estimator, flagged unless all that changed is that a frame of numbers became an array."""
     found: dict[str, Finding] = {}
+    identifiers: set[tuple[str, str]] = set()
     for trial in trials:
         grid, data = trial.grid, trial.validation.data
         if not isinstance(grid, UserGrid) or not trial.answers or grid.family in found:
@@ -20,6 +21,9 @@ def feeding_findings(trials: Iterable[Trial]) -> list[Finding]:
         feeds = feeds_for(grid.estimator, data)
         answer = next((answer for answer in trial.in_order if "error" in answer), None)
         feed = feeds[0 if answer is None else min(int(answer["feed"].max()), len(feeds) - 1)]
+        if isinstance(feed, OwnFeed):
+            read = {column.name for column in feed.layout.columns} - {column.name for column in feed.columns.values()}
+            identifiers |= {(grid.family, name) for name in read}
         columns = changed_columns(feed, data)
         if answer is None and not columns:
             continue
@@ -33,4 +37,9 @@ def feeding_findings(trials: Iterable[Trial]) -> list[Finding]:
         found[grid.family] = Finding(
             "input_encoded", "flagged" if columns else "passed", grid.family, message, {"columns": columns}
         )
-    return list(found.values())
+    return [*found.values(), *(_identifier_finding(*pair) for pair in sorted(identifiers))]
+
+
+def _identifier_finding(name: str, column: str) -> Finding:
+    message = say("estimators.gets_identifier", name=name, column=column)
+    return Finding("id_column", "flagged", column, message, {"left_out": False, "estimator": name})

@@ -27,10 +27,6 @@ class TrivialGrid(Grid):
     def under(cls, scorer: Scorer) -> "TrivialGrid":
         return cls("trivial", "", (Setting("trivial", {}),), scorer)
 
-    @classmethod
-    def for_metric(cls, name: str) -> "TrivialGrid":
-        return cls.under(Scorer.named(name))
-
     def fit(self, data: Dataset, setting: int) -> Constant:
         return Constant(self.scorer.best_constant(data))
 

@@ -12,7 +12,7 @@ from foldwise.core.arrays import Floats
 from foldwise.data.dataset import Inputs
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
-from foldwise.data.user_frame import FrameLayout
+from foldwise.data.user_frame import FrameLayout, UserColumn
 from foldwise.models.predictor import Part
 
 # A category's rarer levels share the all-zero code.
@@ -36,9 +36,24 @@ class OwnFeed(Feed, kind="own_feed"):
     schema: Schema
     layout: FrameLayout
     flat: bool = False
-    as_days: tuple[int, ...] = ()
+    as_numbers: tuple[int, ...] = ()
     as_categories: tuple[int, ...] = ()
     fill: Floats | None = None
+
+    @property
+    def columns(self) -> dict[int, UserColumn]:
+        """Those that are features, by their position in `schema`."""
+        places = {feature.name: j for j, feature in enumerate(self.schema.features)}
+        return {places[column.name]: column for column in self.layout.columns if column.name in places}
+
+    def with_gaps(self, X: Floats) -> list[int]:
+        """The features whose gaps in these rows the estimator could not take. No type holds true, false and NaN."""
+        if self.fill is None:
+            return []
+        numbers = [j for j, f in enumerate(self.schema.features) if f.kind != "category" and not np.isnan(self.fill[j])]
+        flags = [j for j, column in self.columns.items() if column.holds == "boolean"]
+        gaps = np.asarray(np.isnan(X).any(axis=0))
+        return [j for j in numbers + flags if gaps[j]]
 
     def __call__(self, inputs: Inputs) -> Any:
         if inputs.given is None:
@@ -49,16 +64,20 @@ class OwnFeed(Feed, kind="own_feed"):
         else:
             rows = inputs.given.native(self.layout)
         X = inputs.X
-        gaps = [] if self.fill is None else np.flatnonzero(np.isnan(X).any(axis=0)).tolist()
-        for j in dict.fromkeys([*self.as_days, *gaps]):
-            rows = self._with(
-                rows, j, X[:, j] if self.fill is None else np.where(np.isnan(X[:, j]), self.fill[j], X[:, j])
-            )
+        for j in {*self.as_numbers, *self.with_gaps(X)}:
+            rows = self._with(rows, j, self._numbers(X[:, j], j))
         for j in self.as_categories:
             rows = self._with(rows, j, self._category(X[:, j], self.schema.features[j].levels))
         if not self.flat:
             return rows
         return rows.iloc[:, 0] if self.layout.library == "pandas" else rows[:, 0]
+
+    def _numbers(self, values: Floats, feature: int) -> Floats:
+        values = values if self.fill is None else np.where(np.isnan(values), self.fill[feature], values)
+        if not (levels := self.schema.features[feature].levels):
+            return values
+        # True and false are encoded as levels, the commoner first.
+        return 1 - np.abs(values) if levels[0].lower() == "true" else np.abs(values)
 
     def _category(self, values: Floats, levels: tuple[str, ...]) -> Any:
         codes = np.nan_to_num(values, nan=-1).astype(np.int64)

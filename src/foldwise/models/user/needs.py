@@ -18,6 +18,7 @@ from foldwise.models.user.parts import every_part, first_parts, is_a, is_frozen,
 KNOWN_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "foldwise")
 READ_TEXT = ("ColumnTransformer", "_BaseEncoder", "_VectorizerMixin", "DummyClassifier", "DummyRegressor", "Model")
 MOST_HISTOGRAM_LEVELS = 255
+NUMBERS = ("integer", "float", "boolean")
 # Settings that speak of columns by their place or name.
 OF_COLUMNS = (
     *("monotone_constraints", "monotonic_cst", "interaction_constraints", "interaction_cst"),
@@ -26,55 +27,58 @@ OF_COLUMNS = (
 
 
 def feeds_for(estimator: Any, data: Dataset) -> list[Feed]:
-    """The feed to use and, for code of the user's own, those to fall back on if its fit raises."""
-    first = first_parts(estimator)
+    """The feed to use, and any to fall back on if the fit raises. Only a fit shows what the user's own code reads."""
     if data.frame is None:
-        return [EncodedFeed(data.schema, "matrix", _fill(estimator, data))]
-    layout = _columns_for(estimator, data.frame.layout, data)
+        return [_matrix(estimator, data)]
+    first, layout = first_parts(estimator), _columns_for(estimator, data.frame.layout, data)
     own = OwnFeed(data.schema, layout, len(layout.columns) == 1 and all(map(_reads_one_column, first)))
-    held = {column.name: column for column in layout.columns}
-    features = [
-        (j, feature, held[feature.name]) for j, feature in enumerate(data.schema.features) if feature.name in held
-    ]
-    dates = tuple(j for j, feature, _ in features if feature.kind == "date")
     if any(map(is_frozen, first)):
         return [own]
-    if any(map(_reads_text, first)) or not all(map(_is_known, first)):
-        fallbacks: list[Feed] = [replace(own, as_days=dates)] if dates else []
-        if not any(map(_reads_text, first)) and not _speaks_of_columns(estimator):
-            fallbacks.append(EncodedFeed(data.schema, "matrix", _fill(estimator, data)))
-        return [own, *fallbacks]
-
-    fill = _fill(estimator, data)
-    most_levels = max(len(feature.levels) for feature in data.schema.features)
-    takes_categories = layout.library != "numpy" and all(_takes_categories(part, most_levels) for part in first)
-    levels = [
-        (j, column) for j, feature, column in features if feature.kind == "category" and column.holds != "boolean"
-    ]
-    if levels and not takes_categories:
-        if _speaks_of_columns(estimator):
-            names = listing(column.name for _, column in levels)
-            raise InputError(say("estimators.columns_would_move", columns=names))
-        return [EncodedFeed(data.schema, "matrix", fill)]
-    if any(column.holds == "boolean" and np.isnan(data.X[:, j]).any() for j, _, column in features) or (
-        layout.library == "numpy" and data.frame.whole.dtype.kind == "O"
-    ):
-        return [EncodedFeed(data.schema, "matrix", fill)]
-    as_numbers = tuple(
-        j for j, f, column in features if f.kind != "category" and column.holds not in ("integer", "float", "boolean")
+    if all(map(_is_known, first)) and not any(map(_reads_text, first)):
+        return _feeds_of_numbers(estimator, own, data)
+    dates = tuple(j for j, column in own.columns.items() if column.holds == "date")
+    feeds: list[Feed] = [own, replace(own, as_numbers=dates)] if dates else [own]
+    return (
+        feeds if any(map(_reads_text, first)) or _speaks_of_columns(estimator) else [*feeds, _matrix(estimator, data)]
     )
-    as_categories = tuple(j for j, column in levels if column.holds != "category")
-    return [replace(own, as_days=as_numbers, as_categories=as_categories, fill=None if np.isnan(fill).all() else fill)]
+
+
+def _feeds_of_numbers(estimator: Any, own: OwnFeed, data: Dataset) -> list[Feed]:
+    """For an estimator that is known to read numbers, and at most categories besides."""
+    features, columns = data.schema.features, own.columns
+    levels = [
+        j for j, column in columns.items() if features[j].kind not in ("number", "date") and column.holds != "boolean"
+    ]
+    most_levels = max(len(feature.levels) for feature in features)
+    in_place = own.layout.library != "numpy" and all(_takes_categories(p, most_levels) for p in first_parts(estimator))
+    if levels and not in_place:
+        if _speaks_of_columns(estimator):
+            raise InputError(say("estimators.columns_would_move", columns=listing(features[j].name for j in levels)))
+        return [_matrix(estimator, data)]
+    feed = replace(
+        own,
+        as_numbers=tuple(j for j, c in columns.items() if j not in levels and c.holds not in NUMBERS),
+        as_categories=tuple(j for j in levels if columns[j].holds != "category"),
+        fill=_fill(estimator, data),
+    )
+    # Libraries refuse a mixture of names and numbers, and some refuse punctuation.
+    are_plain = all(isinstance(c.label, str) and not set(c.label) & set('[]{}<:,"') for c in columns.values())
+    would_move = most_levels > 0 and _speaks_of_columns(estimator)
+    return [feed] if are_plain or would_move else [feed, _matrix(estimator, data)]
+
+
+def _matrix(estimator: Any, data: Dataset) -> EncodedFeed:
+    return EncodedFeed(data.schema, "matrix", _fill(estimator, data))
 
 
 def changed_columns(feed: Feed, data: Dataset) -> list[str]:
     """The features whose values the estimator gets in another form than the user's."""
-    features, gaps = data.schema.features, np.asarray(np.isnan(data.X).any(axis=0))
+    features = data.schema.features
     if isinstance(feed, OwnFeed):
-        filled = gaps & (feed.fill is not None)
-        return [f.name for j, f in enumerate(features) if filled[j] or j in (*feed.as_days, *feed.as_categories)]
+        return [features[j].name for j in sorted({*feed.as_numbers, *feed.as_categories, *feed.with_gaps(data.X)})]
     assert isinstance(feed, EncodedFeed)
-    return [f.name for j, f in enumerate(features) if f.kind != "number" or (gaps[j] and not np.isnan(feed.fill[j]))]
+    filled = np.asarray(np.isnan(data.X).any(axis=0) & ~np.isnan(feed.fill))
+    return [feature.name for j, feature in enumerate(features) if feature.kind != "number" or filled[j]]
 
 
 def _columns_for(estimator: Any, layout: FrameLayout, data: Dataset) -> FrameLayout:
@@ -130,12 +134,12 @@ def _speaks_of_columns(estimator: Any) -> bool:
 
 
 def _is_known(part: Any) -> bool:
-    return library(part) in KNOWN_LIBRARIES and not is_a(part, "FunctionTransformer")
+    """A step that may hand text on leaves it open what the next one reads."""
+    hands_on = is_a(part, "SimpleImputer") and part.strategy in ("most_frequent", "constant")
+    return library(part) in KNOWN_LIBRARIES and not hands_on and not is_a(part, "FunctionTransformer")
 
 
 def _reads_text(part: Any) -> bool:
-    if is_a(part, "SimpleImputer"):
-        return part.strategy in ("most_frequent", "constant")
     named_categories = is_a(part, "BaseHistGradientBoosting") and not isinstance(part.categorical_features, str | None)
     return named_categories or (is_a(part, *READ_TEXT) and _is_known(part))
 

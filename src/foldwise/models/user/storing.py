@@ -6,6 +6,7 @@ from typing import Any
 
 from foldwise.core.errors import InputError
 from foldwise.core.words import listing, say
+from foldwise.models.user.parts import library
 
 # Our own, none of which runs anything that a file could choose.
 ALWAYS_TRUSTED = (
@@ -13,6 +14,8 @@ ALWAYS_TRUSTED = (
     "foldwise.linear.estimators.LinearClassifier",
     "foldwise.metrics.scikit.MetricScorer",
     "foldwise.metrics.scikit.score_of_labels",
+    # The list of folds that keeps groups whole inside a search.
+    "sklearn.model_selection._split._CVIterableWrapper",
 )
 # skops rebuilds an object without its constructor. One of these is then an empty shell, whose use ends the process.
 COMPILED_LIBRARIES = ("pyarrow", "polars", "pandas._libs")
@@ -57,7 +60,7 @@ def _without_requests(value: Any, seen: set[int]) -> Any:
     inside: Any = ()
     if isinstance(value, Mapping | list | tuple):
         inside = value.values() if isinstance(value, Mapping) else value
-    elif hasattr(value, "get_metadata_routing"):
+    elif hasattr(value, "__dict__") and (hasattr(value, "get_metadata_routing") or library(value) == "sklearn"):
         vars(value).pop("_metadata_request", None)
         inside = vars(value).values()
     for item in inside:
