@@ -70,3 +70,10 @@ class TestEvaluate:
     def test_spellings_of_a_level_are_merged_but_for_groups_and_keys(self, name, options, levels):
         table = TABLE.assign(**{name: np.resize(["aB", "Ab", "aB "], len(TABLE))})
         assert len(fw.evaluate(table, "y", score="x", by=name, **options).by) == levels
+
+
+@pytest.mark.parametrize("periods", [["Q4 2023", "Q1 2024", "Q2 2024"], ["Feb", "Mar", "Apr"]])
+def test_periods_come_in_the_order_of_time(periods):
+    table = TABLE.assign(booked=np.repeat(periods, [100, 200, 300]))
+    for result in (fw.evaluate(table, "y", score="x", by="booked"), fw.drift(table, table, by="booked")):
+        assert [(level.level, level.rows) for level in result.by] == list(zip(periods, [100, 200, 300], strict=True))

@@ -11,7 +11,7 @@ from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
-from foldwise.data.cells.columns import Column
+from foldwise.data.cells.columns import Column, time_order
 from foldwise.data.cells.dates import parse_dates
 from foldwise.data.cells.labels import read_labels
 from foldwise.data.cells.spelling import quoted
@@ -120,9 +120,7 @@ def _levels_of(current: DriftSample) -> Levels:
         if spellings.codes(batch.by.cells, MAX_PERIODS) is None:
             raise InputError(say("drift.too_many_periods", column=quoted(column), limit=MAX_PERIODS))
     labels = spellings.labels(as_typed=names_a_key(column))
-    days = parse_dates(pl.Series(labels.names, dtype=pl.String))
-    are_dates = days.doubt is None and not np.isnan(days.values).any()
-    names = [labels.names[at] for at in np.argsort(days.values, kind="stable")] if are_dates else labels.names
+    names = [labels.names[at] for at in time_order(labels.names)]
     return Levels(column, [*names, MISSING.label], findings=[merged_finding(column, labels)] if labels.merged else [])
 
 

@@ -13,6 +13,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
+from foldwise.data.cells.columns import time_order
 from foldwise.data.cells.labels import Labels, read_labels, unite
 from foldwise.data.cells.spelling import matching_names, quoted
 from foldwise.data.keys import names_a_key
@@ -126,8 +127,9 @@ def _levels(intake: Intake, findings: list[Finding]) -> tuple[list[str], Ints]:
     findings += [merged_finding(by.name, levels)] if levels.merged else []
     if len(levels.names) > intake.levels.most_labels:
         raise too_many("evaluate.too_many_levels", by, intake.levels, list(levels.names))
-    codes = np.append(levels.codes, -1)
-    return [*levels.names, MISSING_LEVEL], np.where(codes < 0, len(levels.names), codes).astype(np.int16)
+    order = time_order(levels.names)
+    places = np.append(np.argsort(order), len(order)).astype(np.int16)
+    return [*(levels.names[at] for at in order), MISSING_LEVEL], places[np.append(levels.codes, -1)]
 
 
 def _recoded(intake: Intake, raw: Rows, tables: dict[str, Ints], binary: bool) -> Iterable[Arrays]:
