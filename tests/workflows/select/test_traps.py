@@ -143,3 +143,9 @@ SHOPS = {"shop": np.repeat([f"s{n}" for n in range(20)], 25), "day": np.tile(DAY
 def test_a_series_split_at_random(columns, options, column):
     study = fw.select(pd.DataFrame({"x": a, **columns}).sample(frac=1, random_state=0), "y", **ONE_FIT, **options)
     assert [subject for code, subject in flagged(study) if code == "time_ignored"] == ([column] if column else [])
+
+
+def test_a_long_column_is_judged_as_a_short_one():
+    values = planted(planted(np.random.default_rng(1).normal(size=50_000), -999, rows=900)[::-1], 812.5, rows=2)
+    found = find_odd_values([dataset(values, x=np.zeros(len(values)))], "y")
+    assert [(f.code, f.evidence["rows"]) for f in found] == [("missing_code", 900), ("extreme_value", 2)]

@@ -16,8 +16,6 @@ LEAST_ROWS, LEAST_DISTINCT = 20, 5
 HOLDING_SHARE = 0.9
 # The share of the target's variance that may be left: by a plain sum of rounded parts, and by any other formula.
 PLAIN_SUM_LEFT, FORMULA_LEFT = 1e-3, 1e-5
-# A part counts from this share of the target's standard deviation on.
-LEAST_PART = 1e-3
 WEIGHT_TOLERANCE = 0.02
 
 
@@ -62,16 +60,15 @@ def _formula(X: Floats, y: Floats, plain_left: float) -> tuple[Ints, Floats, flo
     if left > plain_left:
         return None
     sizes = np.abs(weights) * X[np.ix_(kept, parts)].std(axis=0) / y[kept].std()
-    order = np.argsort(-sizes)
-    parts = parts[order[sizes[order] > max(np.sqrt(left), LEAST_PART)]]
-    if not 2 <= len(parts) <= MOST_PARTS:
-        return None
-    weights, residual = _fit(X[:, parts], y, kept)
-    left = float(residual[kept].var() / y[kept].var())
-    is_plain = (np.abs(np.abs(weights) - 1) <= WEIGHT_TOLERANCE).all()
-    if left > (plain_left if is_plain else FORMULA_LEFT):
-        return None
-    return parts, np.round(weights) if is_plain else weights, left
+    parts = parts[np.argsort(-sizes)]
+    # The fewest that will do, since further columns only fit the rounding.
+    for count in range(1, min(len(parts), MOST_PARTS) + 1):
+        weights, residual = _fit(X[:, parts[:count]], y, kept)
+        left = float(residual[kept].var() / y[kept].var())
+        is_plain = count > 1 and (np.abs(np.abs(weights) - 1) <= WEIGHT_TOLERANCE).all()
+        if left <= (plain_left if is_plain else FORMULA_LEFT):
+            return (parts[:count], np.round(weights) if is_plain else weights, left) if count > 1 else None
+    return None
 
 
 def _forward(X: Floats, y: Floats) -> Ints:

@@ -26,6 +26,7 @@ ZERO_GAP, ZERO_SHARE = 1.5, 0.5
 # An extreme value is this many times as far from the median as any ordinary one, and more in a heavy tail.
 EXTREME_RATIOS = (8.0, 50.0)
 EXTREME_SHARE = 0.01
+BLOCKS = 1000
 PLACEHOLDER_GAP_DAYS = 10 * 365
 
 
@@ -47,6 +48,15 @@ class Spread:
     def only(self, kept: slice | np.ndarray) -> "Spread":
         return Spread(self.values[kept], self.counts[kept])
 
+    def thinned(self) -> "Spread":
+        """With the middle values in blocks, each under its last. Only the ends are looked at closely."""
+        size = len(self.values)
+        end = size // 50 + BLOCKS
+        if size <= 4 * end:
+            return self
+        starts = np.r_[:end, end : size - end : size // BLOCKS, size - end : size]
+        return Spread(self.values[np.append(starts[1:], size) - 1], np.add.reduceat(self.counts, starts))
+
     def turned(self) -> "Spread":
         """With the signs changed, so that one rule serves both ends."""
         return Spread(-self.values[::-1], self.counts[::-1])
@@ -61,6 +71,7 @@ def find_odd_values(parts: Sequence[Dataset], target: str, reported: Collection[
     for name, is_date, column in _columns(parts, target):
         if name in reported or (spread := Spread.of(column)).rows < LEAST_ROWS:
             continue
+        spread = spread if is_date else spread.thinned()
         with np.errstate(over="ignore", invalid="ignore"):
             is_code = np.isin(spread.values, _placeholder_days(spread) if is_date else _codes(spread))
             extreme = None if is_date else _extremes(spread.only(~is_code))
