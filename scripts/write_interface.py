@@ -85,7 +85,7 @@ def _members(name: str, kind: type) -> Iterator[str]:
     for owner in (owner for owner in kind.__mro__ if owner.__module__.startswith("foldwise")):
         for member, value in vars(owner).items():
             if not member.startswith("_") and not member.endswith("_request"):  # scikit-learn adds those.
-                yield from _names(f"{name}.{member}", value)
+                yield from _names(f"{name}.{member}", inspect.unwrap(value))
 
 
 def _arguments(name: str, function: Any) -> Iterator[str]:
