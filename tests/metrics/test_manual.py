@@ -13,7 +13,14 @@ NAMES = {"wilson": "Wilson", "delong": "DeLong", "newcombe": "Newcombe", "mcnema
 def row(metric):
     ends = [f"{end:g}" if math.isfinite(end) else "∞" if end > 0 else "-∞" for end in metric.bounds]
     methods = [NAMES.get(method, method) for method in (metric.interval, metric.test)]
-    cells = [f"`{metric.name}`", metric.definition, ", ".join(metric.tasks), metric.better, " to ".join(ends), *methods]
+    cells = [
+        f"`{metric.name}`",
+        metric.definition,
+        ", ".join(metric.tasks),
+        "nearer 0" if metric.signed else metric.better,
+        " to ".join(ends),
+        *methods,
+    ]
     return f"| {' | '.join(cells)} |\n"
 
 

@@ -15,7 +15,7 @@ from foldwise.plot.scored import MOST_POINTS
 FIGURES = {
     "binary": "split leaderboard differences validation_curve coefficient_path learning_curve bias_variance worst_rows",
     "evaluation": "confusion score_distribution roc pr ks gain capture lift calibration auc_by_group",
-    "regression": "predicted_actual residuals residual_distribution fitted_curve segments",
+    "regression": "predicted_actual actual_expected residuals residual_distribution fitted_curve segments",
     "drift": "psi_by_column psi_by_period",
 }
 CASES = [(kind, name) for kind, names in FIGURES.items() for name in names.split()]

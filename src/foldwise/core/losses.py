@@ -65,10 +65,13 @@ def deviance(y: Floats, p: Floats, power: float) -> Floats:
     """
     with np.errstate(all="ignore"):
         # In terms of ln(y / p), so that neither a close prediction nor a power near 1 or 2 cancels its digits.
-        gap = np.log(y / p)
-        first, second = (np.expm1(k * gap) / k if k else gap for k in (1 - power, 2 - power))
-        at_zero = 1 / (2 - power) if power < 2 else np.nan
-        half = np.where(y == 0, at_zero, y / p * first - second) * p ** (2 - power)
+        ratio = y / p
+        gap = np.log(ratio)
+        if power in (1, 2):
+            half = ratio * gap - (ratio - 1) if power == 1 else (ratio - 1) - gap
+        else:
+            half = ratio * np.expm1((1 - power) * gap) / (1 - power) - np.expm1((2 - power) * gap) / (2 - power)
+        half = np.where(y == 0, 1 / (2 - power) if power < 2 else np.nan, half) * p ** (2 - power)
         return np.where((y >= 0) & (p >= 0), 2 * np.maximum(half, 0), np.nan)
 
 

@@ -11,7 +11,17 @@
 from typing import TYPE_CHECKING
 
 from foldwise.core.errors import UndefinedMetricWarning
-from foldwise.metrics.functions import adjusted_r2, fbeta, function_named, gauc, of_labels, of_scores, of_values
+from foldwise.metrics.functions import (
+    adjusted_r2,
+    fbeta,
+    function_named,
+    gauc,
+    of_labels,
+    of_scores,
+    of_values,
+    pinball,
+    tweedie_deviance,
+)
 from foldwise.metrics.inputs import RowsDroppedWarning
 from foldwise.metrics.population import psi
 from foldwise.metrics.scikit import scorer
@@ -26,6 +36,7 @@ __all__ = [
     "average_precision",
     "balanced_accuracy",
     "bep",
+    "bias",
     "brier",
     "calibration_curve",
     "confusion_matrix",
@@ -35,6 +46,7 @@ __all__ = [
     "fbeta",
     "fpr",
     "gains_table",
+    "gamma_deviance",
     "gauc",
     "gini",
     "kappa",
@@ -46,20 +58,25 @@ __all__ = [
     "macro_precision",
     "macro_recall",
     "mae",
+    "mape",
     "mcc",
     "micro_f1",
     "micro_precision",
     "micro_recall",
     "mse",
+    "pinball",
+    "poisson_deviance",
     "pr_curve",
     "precision",
     "psi",
     "r2",
     "recall",
     "rmse",
+    "rmsle",
     "roc_curve",
     "scorer",
     "specificity",
+    "tweedie_deviance",
     "weighted_f1",
 ]
 
@@ -75,6 +92,11 @@ rmse = of_values("rmse")
 mae = of_values("mae")
 explained_variance = of_values("explained_variance")
 r2 = of_values("r2")
+bias = of_values("bias")
+mape = of_values("mape")
+rmsle = of_values("rmsle")
+poisson_deviance = of_values("poisson_deviance")
+gamma_deviance = of_values("gamma_deviance")
 accuracy = of_labels("accuracy")
 error_rate = of_labels("error_rate")
 precision = of_labels("precision")

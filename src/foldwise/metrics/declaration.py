@@ -69,6 +69,8 @@ class Metric:
     listed: bool = True
     better: Literal["higher", "lower"] = "higher"
     bounds: tuple[float, float] = (0.0, 1.0)
+    # Whether it is best at 0 and has a sign, so that neither direction is better.
+    signed: bool = False
     binary_bounds: tuple[float, float] | None = None
     # Whether the value changes when the other class is called positive and scored instead.
     sided: bool = False
@@ -110,7 +112,7 @@ class Metric:
     @property
     def perfect(self) -> float:
         """The value of predictions without an error."""
-        return min(self.bounds, key=self.as_loss)
+        return 0.0 if self.signed else min(self.bounds, key=self.as_loss)
 
     def given(self, **settings: Any) -> "Metric":
         """The variant for those of the `settings` that are its parameters and not None."""
@@ -153,6 +155,8 @@ class Metric:
 
     def for_choosing(self, sample: Sample) -> "Metric":
         """The metric as it is to rank predictions of this sample's truth. Raises InputError if it cannot."""
+        if self.signed:
+            raise InputError(say("losses.signed_metric", name=self.name))
         return self
 
     def obstacle(self, sample: Sample) -> Text | None:

@@ -178,3 +178,25 @@ def adjusted_r2(
     0.7
     """
     return computed("adjusted_r2", Given(truth, prediction, weight, n_features=n_features))
+
+
+def tweedie_deviance(
+    truth: ArrayLike, prediction: ArrayLike, power: float = 1.5, *, weight: ArrayLike | None = None
+) -> float:
+    """The mean Tweedie deviance. A `power` of 1 gives the Poisson deviance and 2 the gamma.
+
+    >>> tweedie_deviance([0, 4], [1, 4], power=1.5)
+    2.0
+    """
+    return computed("tweedie_deviance", Given(truth, prediction, weight), power=power)
+
+
+def pinball(
+    truth: ArrayLike, prediction: ArrayLike, quantile: float = 0.5, *, weight: ArrayLike | None = None
+) -> float:
+    """The mean pinball loss, which is least for predictions of that `quantile`.
+
+    >>> pinball([10, 10], [6, 14], quantile=0.75), pinball([10], [14], quantile=0.75)
+    (2.0, 1.0)
+    """
+    return computed("pinball", Given(truth, prediction, weight), quantile=quantile)

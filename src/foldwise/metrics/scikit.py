@@ -133,6 +133,8 @@ def scorer(
     -4.0
     """
     metric = find_metric(name)
+    if metric.signed:
+        raise InputError(say("losses.signed_metric", name=metric.name))
     if metric.needs_groups and not _is_routing():
         raise InputError(say("metrics.no_group_scorer", name=metric.name))
     applies = {

@@ -9,6 +9,7 @@ from foldwise.plot import choice, classes, error_terms, failures, fit, ranking, 
 from foldwise.plot.export import Chart, draw
 
 __all__ = [
+    "actual_expected",
     "auc_by_group",
     "bias_variance",
     "bias_variance_curve",
@@ -155,6 +156,11 @@ def psi_by_period(result: object, *, lang: str | None = None) -> Chart:
 def predicted_actual(result: object, *, lang: str | None = None) -> Chart:
     """Actual against predicted values, for a sample of the rows with the extremes."""
     return draw("predicted_actual", regression.predicted_actual_figures, result, lang)
+
+
+def actual_expected(result: object, *, lang: str | None = None) -> Chart:
+    """The mean target against the mean prediction in bands of the prediction; for a quantile, the share covered."""
+    return draw("actual_expected", regression.actual_expected_figures, result, lang)
 
 
 def residuals(result: object, *, lang: str | None = None) -> Chart:

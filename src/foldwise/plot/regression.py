@@ -6,13 +6,14 @@ from foldwise.core.results.common import Result
 from foldwise.core.results.scores import Scores
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
-from foldwise.plot.digits import apart, count, number, setting
-from foldwise.plot.marks import BLUE, GREY, Figure, Row, Spec, chart, guide, key, mark, measure, rows_of, tips
+from foldwise.plot.digits import apart, count, number, percent, setting
+from foldwise.plot.marks import BLUE, GREY, Figure, Row, Spec, chart, guide, key, mark, measure, rows_of, series, tips
 from foldwise.plot.ranking import histogram
 from foldwise.plot.scored import (
     MOST_POINTS,
     about,
     charted_models,
+    curve_rows,
     featured,
     series_name,
     spread_out,
@@ -53,6 +54,44 @@ def predicted_actual_figures(result: Result) -> list[Figure]:
     spec = chart(rows, _scatter(models, x, y), guide(x=low, y=low, x2=high, y2=high))
     summary = about(name, models, say("plot.predicted_actual.summary", mae=number(value_of(scores, "mae"), 3)))
     return [Figure("predicted_actual", say("plot.predicted_actual.title"), summary, spec)]
+
+
+def predicted_quantile(result: Result, scores: Scores) -> float | None:
+    """The quantile that the predictions are meant to be, if they are judged as one."""
+    named = [code.partition("@") for code in scores.metrics]
+    found = [at or result.run.options.get("quantile") or 0.5 for stem, _, at in named if stem == "pinball"]
+    return float(found[0]) if found else None
+
+
+def actual_expected_figures(result: Result) -> list[Figure]:
+    if not (models := charted_models(result, "bands")):
+        return []
+    name, scores = featured(models, "mse", sign=-1)
+    names, quantile, bands = [*map(series_name, models)], predicted_quantile(result, scores), scores.curves["bands"]
+    seen, low, high = ("actual", "low", "high") if quantile is None else ("covered", "covered_low", "covered_high")
+    rows = curve_rows(models, "bands", "expected", seen, low, high, "rows")
+    titles = {field: say(f"plot.actual_expected.{field}") for field in ("expected", seen)}
+    x, y = (measure(field, title, nice=False, padding=12) for field, title in titles.items())
+    first, last = min(row["expected"] for row in rows), max(row["expected"] for row in rows)
+    colour, tooltip = key("series", names), tips(series=None, **titles, rows=say("plot.axis.rows"))
+    spec = chart(
+        rows,
+        guide(x=first, y=first, x2=last, y2=last) if quantile is None else guide(y=quantile),
+        mark("line", x=x, y=y, **series(names)),
+        mark("rule", {"opacity": 0.6}, x="expected", y=low, y2=high, color=colour),
+        mark("circle", {"size": 45, "opacity": 1}, x="expected", y=seen, color=colour, tooltip=tooltip),
+    )
+    aims = bands["expected"] if quantile is None else np.full(len(bands[seen]), quantile)
+    widest = np.abs(bands[seen] - aims).argmax()
+    off = count(np.count_nonzero((aims < bands[low]) | (aims > bands[high])))
+    facts = {"expected": number(bands["expected"][widest], 3), "off": off, "bands": count(len(aims))}
+    if quantile is None:
+        summary = say("plot.actual_expected.of_means", actual=number(bands[seen][widest], 3), **facts)
+    else:
+        summary = say(
+            "plot.actual_expected.of_quantile", aim=percent(quantile), share=percent(bands[seen][widest]), **facts
+        )
+    return [Figure("actual_expected", say("plot.actual_expected.title"), about(name, models, summary), spec)]
 
 
 def residuals_figures(result: Result) -> list[Figure]:

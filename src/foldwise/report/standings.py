@@ -7,7 +7,7 @@ from foldwise.core.results.common import Comparison, Result
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import listing, say
-from foldwise.metrics.registry import find_metric
+from foldwise.metrics.registry import METRICS, find_metric
 from foldwise.plot.choice import comparison_groups, disputes_signal, finalists, leader_first
 from foldwise.plot.digits import alike, number, p_clause
 from foldwise.plot.scored import featured, value_of
@@ -44,7 +44,7 @@ def lead(result: Result, comparison: Comparison) -> str:
 
 def leading_metric(result: EvaluateResult) -> str:
     """The metric that speaks for an evaluation: the first of its key metrics that is defined."""
-    order = result.key_metrics
+    order = [code for code in result.key_metrics if code not in METRICS or not METRICS[code].signed]
     defined = [code for code in order if any(not math.isnan(value_of(s, code)) for s in result.models.values())]
     return defined[0] if defined else next(iter(next(iter(result.models.values())).metrics))
 

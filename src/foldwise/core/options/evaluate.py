@@ -28,6 +28,8 @@ ONLY_FOR = {
     "cost": "binary_scores",
     "group_weight": "binary_scores",
     "n_features": Task.REGRESSION,
+    "power": Task.REGRESSION,
+    "quantile": Task.REGRESSION,
 }
 
 
@@ -63,6 +65,8 @@ class EvaluateOptions(shared.TargetOptions):
     bins: Annotated[int | None, Option(whole(1, MOST_BINS), "judging")] = None
     group_weight: shared.GroupWeight = None
     n_features: Annotated[int | None, Option(whole(0, shape="P"), "judging")] = None
+    power: Annotated[float | None, Option(number(1, shape="P"), "judging")] = None
+    quantile: Annotated[float | None, Option(number(0, 1, "Q"), "judging")] = None
     require: shared.Require = None
 
     seed: shared.Seed = 0

@@ -76,6 +76,8 @@ class Scores:
     distribution  low, high, negative, positive: a histogram of the scores of each class
     group_auc     low, high, groups: a histogram of the groups' AUCs
     points        actual, predicted: a sample of a regression's rows, with the extremes
+    bands         first, last, rows: bands of a regression's predictions. Their means are expected and actual, with
+                  its low and high; covered, with covered_low and covered_high, is the share of targets not above them
     residuals     low, high, rows: a histogram of actual minus predicted
     """
 

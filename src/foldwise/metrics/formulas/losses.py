@@ -22,7 +22,7 @@ SHARE_EXPLAINED = SquaredError(
 )
 
 
-def _root_mean_square(values: Floats) -> float:
+def root_mean_square(values: Floats) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
@@ -46,7 +46,7 @@ def mse(loss: Mean) -> Floats:
     return loss.mean
 
 
-@of_values(**mean_loss(SQUARED) | {"rows": None}, squared_error=ITS_ROOT, over_repeats=_root_mean_square)
+@of_values(**mean_loss(SQUARED) | {"rows": None}, squared_error=ITS_ROOT, over_repeats=root_mean_square)
 def rmse(loss: Mean) -> Floats:
     """The square root of the mean squared error."""
     return np.sqrt(loss.mean)

@@ -23,8 +23,9 @@ from foldwise.metrics.inference.measuring import measure
 from foldwise.metrics.inference.paired import adjusted, comparisons_of
 from foldwise.metrics.inference.rows import Mapper, ModelColumns, Rows, held_samples
 from foldwise.metrics.own import declared_name, metrics_for
-from foldwise.metrics.registry import Metric, find_metric
+from foldwise.metrics.registry import Metric, find_metric, metrics_of
 from foldwise.metrics.sample import Sample
+from foldwise.workflows.evaluate.bands import bands_of
 from foldwise.workflows.evaluate.calibration import calibration_of
 from foldwise.workflows.evaluate.checks import Judged, findings_of
 from foldwise.workflows.evaluate.fields import Field, Fields
@@ -61,8 +62,11 @@ def _judge(
         calibration = calibration_of(drawn, measured.survey.plain) if "calibration" in drawn.sums else None
         if calibration:
             scores = replace(scores, curves=scores.curves | {"calibration": calibration.curve})
+        if drawn.points is not None:
+            scores = replace(scores, curves=scores.curves | {"bands": bands_of(rows, measured, drawn.points, mapper)})
         judged.append(Judged(measured, scores, classes, calibration))
-    comparisons = [pair for pair in comparisons_of(metrics, measurement) if not math.isnan(pair.difference)]
+    ranking = [metric for metric in metrics if not metric.signed]
+    comparisons = [pair for pair in comparisons_of(ranking, measurement) if not math.isnan(pair.difference)]
     by_name = {each.measured.model.name: each.scores for each in judged}
     return LevelScores(level, len(rows), by_name, adjusted(comparisons, metrics), findings_of(judged))
 
@@ -85,6 +89,13 @@ def score_sample(
     asked = [chosen_by] if chosen_by and not chosen_by.obstacle(sample) else []
     whole = _judge("", rows, models, Classes(classes, positive), CutoffOptions(cost, bins), asked, seed)
     return whole.models[name], whole.findings
+
+
+def _with_parameters(asked: list[Metric], options: EvaluateOptions, task: Task) -> list[Metric]:
+    """Giving a metric's parameter asks for that metric."""
+    given = {name: value for name in ("power", "quantile") if (value := getattr(options, name)) is not None}
+    implied = [metric for metric in metrics_of(task) if given.keys() & metric.parameters]
+    return list({metric.name: metric.given(**given) for metric in (*asked, *implied)}.values())
 
 
 def _required_metric(condition: Condition, asked: list[Metric], settings: Sample) -> Metric:
@@ -141,7 +152,9 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
     with open_workspace(options, fields) as space:
         intake = Intake(options, fields, is_regression(options, fields, space.batch_bytes))
         problem = settle(intake, space.collect(intake.arrays(space.batch_bytes)), space.collect)
-        asked = metrics_for(options.metrics or (), problem.task, problem.labels)
+        asked = _with_parameters(
+            metrics_for(options.metrics or (), problem.task, problem.labels), options, problem.task
+        )
         required = [_required_metric(condition, asked, problem.models[0].settings) for condition in wanted]
         wanted = [replace(condition, metric=metric.name) for condition, metric in zip(wanted, required, strict=True)]
         judging = (problem.models, problem.classes, cutoff_options, [*required, *asked], options.seed, space.mapper)
