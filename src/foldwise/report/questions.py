@@ -44,6 +44,7 @@ def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: lis
         ranking.auc_by_group_figures(result),
         regression.fitted_curve_figures(result),
         regression.predicted_actual_figures(result),
+        regression.actual_expected_figures(result),
         regression.residuals_figures(result),
         regression.residual_distribution_figures(result),
     )

@@ -12,7 +12,7 @@ from foldwise.core.losses import ABSOLUTE, GAMMA, POISSON, QUANTILE, TWEEDIE, Ab
 from foldwise.core.options.values import finite_number
 from foldwise.core.words import Text, say
 from foldwise.metrics.declaration import REGRESSION, mean_loss, metric
-from foldwise.metrics.formulas import losses  # noqa: F401  Results list its metrics before these.
+from foldwise.metrics.formulas import losses  # Results list its metrics before these.
 from foldwise.metrics.summaries import Mean, MeanLoss
 
 of_values = partial(metric, needs="values", tasks=REGRESSION)
