@@ -138,10 +138,11 @@ class UserFormula:
         truth = labels[sample.y.astype(np.intp)]
         if self.needs == "labels":
             return truth, labels[sample.predicted_classes()]
+        if sample.prediction.ndim == 2:
+            sample = replace(sample, prediction=sample.prediction[:, np.argsort(labels)])
         if sample.prediction_form() == "scores":
             return truth, sample.oriented(sample.prediction) * (1.0 if self.scored else -1.0)
-        shares = sample.probabilities()
-        shares = shares[:, np.argsort(labels)] if shares.ndim == 2 else shares.copy() if self.scored else 1.0 - shares
+        shares = sample.probabilities().copy() if self.scored else 1.0 - sample.probabilities()
         return truth, LOGIT.score(shares.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)) if self.margins else shares
 
 
