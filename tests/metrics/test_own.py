@@ -144,7 +144,7 @@ def test_scores_come_with_a_truth_of_ones_for_the_positive_class(few_replicates)
     assert values == pytest.approx([sk.roc_auc_score(y == "bad", X[:, 0])] * 3)
 
 
-@pytest.mark.parametrize("truth", [[0, 1, 1, 0], [False, True, True, False], [0.0, 1.0, 1.0, 0.0]])
+@pytest.mark.parametrize("truth", [[0, 1, 1, 0], [False, True, True, False], [0.0, 1.0, 1.0, 0.0], [1] * 4, "file"])
 def test_labels_keep_their_type(truth, tmp_path, few_replicates):
     table = pl.DataFrame({"y": [0, 1, 1, 0] if truth == "file" else truth, "p": [0.1, 0.9, 0.2, 0.8]})
     table.write_csv(tmp_path / "t.csv")

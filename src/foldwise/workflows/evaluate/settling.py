@@ -14,7 +14,7 @@ from foldwise.core.findings import Finding
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.columns import time_order
-from foldwise.data.cells.labels import Labels, read_labels, unite
+from foldwise.data.cells.labels import Labels, unite
 from foldwise.data.cells.spelling import matching_names, quoted
 from foldwise.data.keys import names_a_key
 from foldwise.data.table import merged_finding
@@ -163,14 +163,18 @@ def _intake_findings(intake: Intake) -> Iterable[Finding]:
         yield Finding("few_values", "flagged", name, message, {"values": sorted(values)})
 
 
-def _own_labels(classes: Classes, values: dict[str, Any]) -> list[Any]:
-    """A class that no row has is known only by its name, which is read as the others were."""
-    names = sorted(classes.names, key=dict(zip(classes.names, classes.codes, strict=True)).__getitem__)
+def _own_labels(classes: Classes, values: dict[str, Any], untyped: bool) -> list[Any]:
+    """A file's whole numbers are numbers, as in `select`. A class that no row has is given the others' type."""
+    names = [classes.names[place] for place in np.argsort(classes.codes)]
     kinds = {type(value) for value in values.values()}
-    if len(kinds) == 1 and values.keys() >= set(names):
+    if kinds == {str} and not untyped:
+        return names
+    if len(kinds) == 1 and str not in kinds and values.keys() >= set(names):
         return [values[name] for name in names]
-    read = read_labels(pl.Series(names, dtype=pl.String))
-    return [read.values[code] for code in read.codes]
+    if bool in kinds:
+        return [name.lower() in ("true", "1") for name in names]
+    whole = pl.Series(names, dtype=pl.String).cast(pl.Int64, strict=False)
+    return whole.to_list() if whole.cast(pl.String).to_list() == names else names
 
 
 def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows]) -> SettledRows:
@@ -200,5 +204,5 @@ def settle(intake: Intake, raw: Rows, collect: Callable[[Iterable[Arrays]], Rows
         raise _no_rows(intake)
     models = [ModelColumns(name, own, _settings(intake, task, classes, own[0])) for name, own in columns.items()]
     values = dict(zip(labels["y"].names, labels["y"].values, strict=True)) if labels else {}
-    own = _own_labels(classes, values)
+    own = _own_labels(classes, values, intake.untyped_target)
     return SettledRows(rows, task, classes, models, levels, [*findings, *_intake_findings(intake)], own)
