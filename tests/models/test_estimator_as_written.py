@@ -127,6 +127,15 @@ class TestItsRows:
         assert '"mine" is given "id"' in flagged(study)["id_column"]
         assert study.model.predict(table) == pytest.approx(clone(second).fit(table, Y).predict(table))
 
+    def test_a_model_that_reads_an_identifier_is_saved_and_loaded(self, tmp_path):
+        table = X.assign(key=[f"{label}-{row}" for row, label in enumerate(LABELS)], id=np.arange(ROWS))
+        columns = make_column_transformer((CountVectorizer(), "key"), ("passthrough", ["id"]))
+        study = select(make_pipeline(columns, Ridge()), table, diagnose=True)
+        study.save(tmp_path)
+        expected = make_pipeline(columns, Ridge()).fit(table, Y).predict(table)
+        assert fw.load(tmp_path).model.predict(table) == pytest.approx(expected)
+        assert not [finding for finding in study.findings if finding.status == "error"]
+
     def test_a_constraint_stays_on_its_column(self):
         table = pd.DataFrame({"region": ["u", "v", "w"] * 40, "a": X["a"]})
         rising = LGBMRegressor(n_estimators=20, min_child_samples=5, monotone_constraints=[0, 1], verbose=-1)
@@ -254,8 +263,9 @@ class TestItsDecisions:
         assert study.threshold.source == "estimator"
         assert list(study.model.predict(X)) == list(clone(estimator).fit(X, LABELS).predict(X))
 
-    def test_the_folds_are_scored_at_its_cut_off(self):
-        estimator, cv = ms.FixedThresholdClassifier(LogisticRegression(), threshold=0.85), ms.KFold(3)
+    @pytest.mark.parametrize("cv", [ms.KFold(3), ms.ShuffleSplit(1, test_size=0.5, random_state=0)])
+    def test_the_folds_are_scored_at_its_cut_off(self, cv):
+        estimator = ms.FixedThresholdClassifier(LogisticRegression(), threshold=0.85)
         study = select(estimator, X, LABELS, metric="accuracy", cv=cv)
         assert study.chosen.folds == pytest.approx(ms.cross_val_score(estimator, X, LABELS, cv=cv))
 

@@ -88,11 +88,15 @@ class FrameLayout:
     def decoded(self, X: Floats, schema: Schema) -> Any:
         """Encoded rows in this layout. Text that encoding lost comes as empty text, and any other loss as missing."""
         encoded = {feature.name: (feature, values) for feature, values in zip(schema.features, X.T, strict=True)}
-        parts = []
+        parts, known = [], schema.decode(X)
         for column in self.columns:
             absent = Feature(column.name, "category"), np.full(len(X), UNSEEN)
             feature, values = encoded.get(column.name, absent)
-            cells = Schema((feature,)).decode(values[:, None]).to_series()
+            cells = (
+                known.get_column(column.name)
+                if column.name in encoded
+                else pl.repeat(None, len(X), dtype=pl.String, eager=True)
+            )
             cells = _instants(values) if feature.kind == "date" else cells
             cells = _converted(Column(column.name, cells, lambda row: say("data.row", line=row + 1)), feature, column)
             if column.holds == "text" and feature.kind == "category":

@@ -6,7 +6,7 @@ from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
 from foldwise.models.user.family import UserGrid
 from foldwise.models.user.feeds import EncodedFeed, OwnFeed
-from foldwise.models.user.needs import changed_columns, feeds_for
+from foldwise.models.user.needs import changed_columns
 from foldwise.search.trials import Trial
 
 
@@ -14,26 +14,26 @@ def feeding_findings(trials: Iterable[Trial]) -> list[Finding]:
     """One for each such estimator, flagged unless all that changed is that a frame of numbers became an array."""
     found: dict[str, Finding] = {}
     identifiers: set[tuple[str, str]] = set()
-    for trial in trials:
+    for trial in dict.fromkeys(trials):
         grid, data = trial.grid, trial.validation.data
+        while hasattr(grid, "inner"):
+            grid = grid.inner
         if not isinstance(grid, UserGrid) or not trial.answers or grid.family in found:
             continue
-        feeds = feeds_for(grid.estimator, data)
-        answer = next((answer for answer in trial.in_order if "error" in answer), None)
-        feed = feeds[0 if answer is None else min(int(answer["feed"].max()), len(feeds) - 1)]
+        feed, error = grid.feed_used(data, trial.in_order)
         if isinstance(feed, OwnFeed):
             read = {column.name for column in feed.layout.columns} - {column.name for column in feed.columns.values()}
             identifiers |= {(grid.family, name) for name in read}
         columns = changed_columns(feed, data)
-        if answer is None and not columns:
+        if error is None and not columns:
             continue
         how = say("estimators.fed.matrix" if isinstance(feed, EncodedFeed) else "estimators.fed.in_place")
         facts = {"name": grid.family, "columns": listing(columns, 6), "how": how}
-        if answer is None:
+        if error is None:
             message = say("estimators.encoded", **facts)
         else:
             key = "estimators.encoded_after_error" if columns else "estimators.array_after_error"
-            message = say(key, error=answer["error"].tobytes().decode(), **facts)
+            message = say(key, error=error, **facts)
         found[grid.family] = Finding(
             "input_encoded", "flagged" if columns else "passed", grid.family, message, {"columns": columns}
         )

@@ -40,7 +40,16 @@ def pool(scorer: Scorer, data: Dataset, folds: Folds, fold_values: Floats, out_o
     `out_of_fold` is called only where the fold values do not suffice.
     """
     if folds.scheme == "loo" or len(folds) == 1:
-        return _over_rows(scorer, data, folds, out_of_fold())
+        pooled = _over_rows(scorer, data, folds, out_of_fold())
+        if (
+            scorer.metric.needs != "labels"
+            or pooled.folds.shape != fold_values.shape
+            or np.isnan(pooled.folds + fold_values).any()
+        ):
+            return pooled
+        # A user's estimator decides at its own cut-off, which only its folds' values know of.
+        cv = float(np.average(fold_values, weights=fold_weights(data, folds)))
+        return pooled if np.allclose(pooled.folds, fold_values) else Pooled(cv, pooled.se, fold_values)
     defined = ~np.isnan(fold_values)
     weights = fold_weights(data, folds)
     if scorer.metric.over_repeats:

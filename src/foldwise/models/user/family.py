@@ -102,6 +102,18 @@ class UserGrid(Grid):
     def predict_inputs(self, train: Dataset, inputs: Inputs) -> Iterator[Floats]:
         yield self.fit(train, 0).predict_inputs(inputs)
 
+    def feed_used(self, data: Dataset, answers: Sequence[Arrays]) -> tuple[Feed, str | None]:
+        """The last feed that any fold fell back on, and the error that the user's own columns met, if any."""
+        feeds = feeds_for(self.estimator, data)
+        if len(feeds) > 1 and not any("feed" in answer for answer in answers):
+            # A grid around this one keeps no such record, so it takes another fit to know.
+            _, place, error = self._fit(data)
+            return feeds[place], error or None
+        answer = next((answer for answer in answers if "error" in answer), None)
+        if answer is None:
+            return feeds[0], None
+        return feeds[min(int(answer["feed"].max()), len(feeds) - 1)], answer["error"].tobytes().decode()
+
     def seconds(self, rows: int, data: Dataset) -> float:
         return 0.01 + 2e-6 * rows * len(data.schema.features)
 
