@@ -29,7 +29,7 @@ def evidence(scores, *, metric="mse", trivial=100.0, baseline=None, signal=True)
     return Evidence(
         data=data,
         folds=folds,
-        scorer=Scorer(metric),
+        scorer=Scorer.named(metric),
         classes=[],
         positive=None,
         entries=entries,
@@ -123,7 +123,7 @@ def test_near_copies_count_as_one_candidate_and_others_in_full():
     # Gains are about 2 y p, so this has t near 2.3: p = 0.01.
     lean = random.normal(size=400)
     best = 1e-3 * y * ((lean - lean.mean()) / lean.std() + 2.3 / 20)
-    contest = Contest(Scorer("mse"), Dataset(y[:, None], y, Schema.numeric(1)), np.arange(400), np.zeros(400))
+    contest = Contest(Scorer.named("mse"), Dataset(y[:, None], y, Schema.numeric(1)), np.arange(400), np.zeros(400))
     copies = [lambda k=k: best * k for k in np.linspace(0.5, 1, 30)]
     others = [lambda p=p: 1e-3 * p for p in random.normal(size=(30, 400))]
     assert contest.signal(best, copies, 30, 0).p_value == pytest.approx(0.011, abs=0.005)
@@ -135,7 +135,9 @@ def test_miscalibration_is_not_noise_to_a_ranking_metric(metric, found):
     random = np.random.default_rng(0)
     y = (random.random(1000) < 0.1).astype(float)
     prediction = 0.5 + 0.2 * y + random.uniform(0, 0.25, 1000)
-    contest = Contest(Scorer(metric), Dataset(y[:, None], y, Schema.numeric(1), 2), np.arange(1000), np.full(1000, 0.1))
+    contest = Contest(
+        Scorer.named(metric), Dataset(y[:, None], y, Schema.numeric(1), 2), np.arange(1000), np.full(1000, 0.1)
+    )
     assert contest.signal(prediction, [], 1, 0).found is found
 
 
@@ -143,5 +145,5 @@ def test_groups_not_their_rows_are_the_evidence_of_signal():
     group = np.repeat(np.arange(4), 100)
     y, prediction = np.ones(400), np.array([0.5, 0.5, 0.5, -0.5])[group]
     data = Dataset(y[:, None], y, Schema.numeric(1), group=group)
-    signal = Contest(Scorer("mse"), data, np.arange(400), np.zeros(400)).signal(prediction, [], 1, 0)
+    signal = Contest(Scorer.named("mse"), data, np.arange(400), np.zeros(400)).signal(prediction, [], 1, 0)
     assert (signal.found, signal.units) == (False, 4)

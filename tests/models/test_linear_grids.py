@@ -100,27 +100,27 @@ def test_every_fold_equals_a_fit_to_its_rows_alone(family, task, scheme, monkeyp
     data, folds = mixed(n_classes, gaps=task == "squared" or scheme == "holdout"), FOLDS[scheme]
     options = {"alpha": (0.1, 0.01), "degree": (2,)}
     grid = grid_of(family, data, folds, "log" if n_classes else task, **options)
-    assert_equals_refits(grid, data, folds, Scorer(metric), 1e-8 if task == "squared" else 1e-4)
+    assert_equals_refits(grid, data, folds, Scorer.named(metric), 1e-8 if task == "squared" else 1e-4)
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2", "mae", "adjusted_r2"])
 @pytest.mark.parametrize("family", ["linear", "polynomial"])
 def test_unpenalised_fits_under_any_metric(family, metric):
     grid = grid_of(family, mixed(), degree=(1, 3))
-    assert_equals_refits(grid, mixed(), FOLDS["repeated"], Scorer(metric), 1e-8)
+    assert_equals_refits(grid, mixed(), FOLDS["repeated"], Scorer.named(metric), 1e-8)
 
 
 def test_each_fold_picks_its_own_most_frequent_levels(monkeypatch):
     monkeypatch.setattr(linear_columns, "MOST_LEVELS", 2)
     grid = grid_of("ridge", mixed(), alpha=(0.1,))
     assert sum(name.startswith("town=") for name in grid.fit(mixed(), 0).coefficients(SCHEMA).names) == 2
-    assert_equals_refits(grid, mixed(), FOLDS["repeated"], Scorer("mse"), 1e-8)
+    assert_equals_refits(grid, mixed(), FOLDS["repeated"], Scorer.named("mse"), 1e-8)
 
 
 def test_a_column_that_is_constant_or_empty_within_a_fold_gets_no_weight():
     data = mixed()
     data.X[:90, 0], data.X[:90, 2] = np.nan, np.where(np.isnan(data.X[:90, 2]), np.nan, 0.1)
-    assert_equals_refits(grid_of("linear", data), data, FOLDS["holdout"], Scorer("mse"), 1e-8)
+    assert_equals_refits(grid_of("linear", data), data, FOLDS["holdout"], Scorer.named("mse"), 1e-8)
 
 
 def test_ridge_is_that_of_a_design_made_by_hand():
@@ -151,7 +151,7 @@ def test_leave_one_out_equals_the_refits(family):
     x = np.append(np.random.default_rng(0).normal(size=29), 9)  # At degree 9, the last row's leverage rounds to 1.
     data, folds = numeric(x, np.sin(3 * x)), leave_one_out(30)
     grid = grid_of(family, data, folds, **({"alpha": (0.01,)} if family == "lasso" else {"degree": (2, 9)}))
-    answer = grid.cross_validate(data, folds, range(30), Scorer("mse"))
+    answer = grid.cross_validate(data, folds, range(30), Scorer.named("mse"))
     for setting in range(len(grid.settings)):
         expected = [grid.fit(data.take(f.train), setting).predict(data.X[f.validation])[0] for f in folds]
         np.testing.assert_allclose(grid.out_of_fold(data, folds, [answer], setting), expected, rtol=1e-6)
@@ -162,7 +162,7 @@ def test_a_rows_own_target_never_reaches_its_left_out_prediction(family):
     data, folds = mixed(), leave_one_out(ROWS)
     grid, changed = grid_of(family, data, folds), replace(data, y=data.y + 50 * (np.arange(ROWS) == 3))
     before, after = (
-        grid.out_of_fold(d, folds, [grid.cross_validate(d, folds, range(ROWS), Scorer("mse"))], 12)
+        grid.out_of_fold(d, folds, [grid.cross_validate(d, folds, range(ROWS), Scorer.named("mse"))], 12)
         for d in (data, changed)
     )
     assert after[3] == pytest.approx(before[3])
@@ -221,8 +221,8 @@ def test_the_number_of_cores_changes_no_bit(family):
     data, folds = mixed(2), FOLDS["repeated"]
     grid = grid_of(family, data, folds, alpha=(0.1,))
     with limit_cores(1):
-        alone = grid.cross_validate(data, folds, range(4), Scorer("log_loss"))
-    np.testing.assert_equal(grid.cross_validate(data, folds, range(4), Scorer("log_loss")), alone)
+        alone = grid.cross_validate(data, folds, range(4), Scorer.named("log_loss"))
+    np.testing.assert_equal(grid.cross_validate(data, folds, range(4), Scorer.named("log_loss")), alone)
 
 
 @pytest.mark.parametrize("spread", ["uniform", "lognormal", "poisson"])
@@ -291,7 +291,7 @@ def test_a_column_that_says_nothing_gives_the_trivial_predictor(family, loss, le
     data = replace(numeric(np.full(24, value), np.tile([0.0, 0, 0, 1], 6)), n_classes=2 * (loss == "log"))
     folds = Folds("given", np.arange(24)[None] // 8, 3)
     grid = grid_of(family, data, folds, loss)
-    answer = grid.cross_validate(data, folds, range(3), Scorer("brier" if loss == "log" else "mse"))
+    answer = grid.cross_validate(data, folds, range(3), Scorer.named("brier" if loss == "log" else "mse"))
     np.testing.assert_allclose(grid.out_of_fold(data, folds, [answer], len(grid.settings) - 1), level, atol=1e-6)
 
 

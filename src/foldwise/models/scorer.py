@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -20,10 +19,6 @@ class Scorer:
     threshold: float = 0.5
     beta: float = 1.0
     group_weight: str = "rows"
-
-    def __post_init__(self) -> None:
-        if isinstance(name := cast(object, self.metric), str):
-            object.__setattr__(self, "metric", find_metric(name))
 
     @classmethod
     def named(cls, name: str) -> "Scorer":

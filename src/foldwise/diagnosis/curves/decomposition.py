@@ -12,7 +12,6 @@ from foldwise.data.dataset import Dataset
 from foldwise.diagnosis.curves.jobs import RefitFold
 from foldwise.diagnosis.curves.learning import Size
 from foldwise.diagnosis.row_losses import outcomes, squared_distance
-from foldwise.models.scorer import Scorer
 
 
 def merged_terms(data: Dataset, trials: Sequence[RefitFold], halves: Size) -> list[BiasVariance]:
@@ -35,10 +34,6 @@ def with_noise(terms: BiasVariance, noise: float) -> BiasVariance:
     """Split off a baseline as the noise. It is held to what there is to split, so the terms still add up."""
     noise = min(noise, terms.bias2_plus_noise)
     return replace(terms, bias2=terms.bias2_plus_noise - noise, noise=noise, noise_source="baseline")
-
-
-def noise_from(baseline: float, metric: str, data: Dataset) -> float | None:
-    return Scorer.named(metric).as_squared_error(data, baseline)
 
 
 def simulated_terms(

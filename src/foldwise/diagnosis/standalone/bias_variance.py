@@ -13,7 +13,7 @@ from foldwise.core.options.kinds import SEED, whole
 from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
-from foldwise.diagnosis.curves.decomposition import merged_terms, noise_from, simulated_terms, with_noise
+from foldwise.diagnosis.curves.decomposition import merged_terms, simulated_terms, with_noise
 from foldwise.diagnosis.curves.jobs import SomeSettings, refit_folds, wide_folds
 from foldwise.diagnosis.curves.learning import halves_of
 from foldwise.diagnosis.standalone.functions import along, check_baseline, one_model
@@ -138,7 +138,7 @@ def _on_real_rows(
         if "metric" not in options:
             prepared = replace(prepared, scorer=Scorer.named("brier" if prepared.target.classes else "mse"))
         check_baseline(baseline, prepared)
-        if (noise := noise_from(baseline, prepared.scorer.name, data)) is None:
+        if (noise := prepared.scorer.as_squared_error(data, baseline)) is None:
             raise InputError(say("diagnosis.alone.noise_metric", metric=prepared.scorer.name))
     folds = wide_folds(data, prepared.splitter.folds(data), seed)
     trials = refit_folds(data, folds, folds.count, seed)
