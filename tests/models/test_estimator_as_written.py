@@ -177,6 +177,12 @@ class TestItsRows:
         with pytest.raises(fw.InputError, match="column"):
             select(misspelt, X.assign(job=["u", "v", "w"] * 40))
 
+    def test_the_callers_setting_for_frames_between_steps_stays_with_the_model(self):
+        by_name = make_pipeline(StandardScaler(), make_column_transformer(("passthrough", ["a"])), LinearRegression())
+        with sklearn.config_context(transform_output="pandas"):
+            model = select(by_name).model
+        assert model.predict(X) == pytest.approx(LinearRegression().fit(X[["a"]], Y).predict(X[["a"]]))
+
     def test_rows_come_in_order_of_time(self):
         select(Spy(), time=-np.arange(ROWS))
         assert last("y") == pytest.approx(Y[::-1])
@@ -349,3 +355,11 @@ class KeepsLevels(TransformerMixin, BaseEstimator):
 def test_what_would_come_back_as_an_empty_shell_is_not_stored(tmp_path):
     select(make_pipeline(KeepsLevels(), Ridge()), X.assign(job=["u", "v", "w"] * 40)).save(tmp_path)
     assert "model_not_saved" in flagged(fw.load(tmp_path))
+
+
+def test_columns_of_probabilities_are_in_scikit_learns_order():
+    labels = np.array(["2", "10", "9"])[np.digitize(Y, [-0.5, 0.5])]
+    shares = LogisticRegression().fit(X, labels).predict_proba(X)
+    expected = pytest.approx(sklearn.metrics.log_loss(labels, shares))
+    assert fw.metrics.log_loss(labels, shares) == expected
+    assert fw.evaluate(target=labels, proba=shares).models["proba"].metrics["log_loss"].value == expected

@@ -86,15 +86,21 @@ def check_predicted_labels(name: str, truth: Labels, predicted: Labels) -> None:
         raise InputError(say("metrics.not_labels", name=name, values=listing(map(quoted, foreign), 4), labels=labels))
 
 
-def probability_classes(columns: Sequence[str] | int, truth: Labels, positive: object) -> tuple[Labels, Ints]:
-    """The truth over all classes, and each column's class: by its name or, for a count of columns, in sorted order."""
+def probability_classes(
+    columns: Sequence[str] | int, truth: Labels, positive: object, *, typed: bool = True
+) -> tuple[Labels, Ints]:
+    """The truth over all classes, and each column's class: by its name or, for a count of columns, in sorted order.
+
+    That order is scikit-learn's, in which the text "10" comes before "9". A file's digits are not `typed` as text.
+    """
     if isinstance(columns, int):
         if columns == 2 and len(truth.names) == 1:
             truth = unite(truth, named(binary_classes(truth.names, positive).names))[0]
         if columns != len(truth.names):
             labels = listing(map(quoted, truth.names))
             raise InputError(say("metrics.columns_for_classes", count=columns, classes=len(truth.names), labels=labels))
-        return truth, np.arange(columns)
+        are_text = typed and all(isinstance(value, str) for value in truth.values)
+        return truth, np.argsort(truth.values, kind="stable") if are_text else np.arange(columns)
     is_label = positions(columns, truth.names) >= 0
     bare = [
         name[len(PROBABILITY_PREFIX) :] if name.lower().startswith(PROBABILITY_PREFIX) and not known else name

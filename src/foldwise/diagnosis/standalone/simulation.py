@@ -44,6 +44,8 @@ def true_values(values: Any, prepared: PreparedModels) -> Floats:
         raise InputError(say("diagnosis.alone.truth_shape", rows=len(data)))
     if data.n_classes and (truth.min() < 0 or np.abs(truth.sum(axis=1) - 1).max() > SUM_TOLERANCE):
         raise InputError(say("diagnosis.alone.truth_probabilities"))
+    if data.n_classes:  # The columns come in scikit-learn's order, in which the text "10" is before "9".
+        truth = truth[:, np.argsort(np.argsort(prepared.target.labels))]
     return truth if prepared.target.positive is None else truth[:, prepared.target.positive]
 
 

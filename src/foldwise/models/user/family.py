@@ -71,6 +71,8 @@ class UserGrid(Grid):
 
     estimator: Any
     context: UserContext
+    # The caller's setting of scikit-learn, which reaches no other thread or process by itself.
+    transform_output: str = "default"
 
     def fit(self, data: Dataset, setting: int) -> UserPredictor:
         return self._fit(data)[0]
@@ -143,18 +145,22 @@ class UserGrid(Grid):
         raise errors[0]
 
     def _fit_with(self, feed: Feed, data: Dataset) -> UserPredictor:
+        from sklearn import config_context
+
         from foldwise.models.user.routing import fitted
 
         labels = self._labels(data)
         y = np.array(labels)[data.y.astype(np.int64)] if data.n_classes else data.y.copy()
-        with one_openmp_thread():
+        with one_openmp_thread(), config_context(transform_output=self.transform_output):
             estimator = fitted(self.estimator, feed(data.inputs()), y, data, self.context.seed)
         known = list(estimator.classes_) if data.n_classes else []
         spelt = positions(list(map(str, known)), list(map(str, labels))).tolist()
         places = [labels.index(label) if label in labels else place for label, place in zip(known, spelt, strict=True)]
         if -1 in places:
             raise InputError(say("estimators.other_class", label=known[places.index(-1)]))
-        return UserPredictor(Foreign(estimator), feed, np.array(places, dtype=np.int64), data.n_classes)
+        return UserPredictor(
+            Foreign(estimator), feed, np.array(places, dtype=np.int64), data.n_classes, self.transform_output
+        )
 
     def _labels(self, data: Dataset) -> tuple[Any, ...]:
         """The user's own, but for XGBoost, which takes only 0, 1, 2... with none left out."""
@@ -169,6 +175,7 @@ class UserGrid(Grid):
 
 def user_grids(name: str, given: Any, data: Dataset, context: UserContext) -> list[Grid]:
     """A grid for each setting of an estimator or a `Search`, under the user's name for it."""
+    from sklearn import get_config
     from sklearn.base import clone
 
     search = given if isinstance(given, Search) else Search(given, {})
@@ -184,7 +191,14 @@ def user_grids(name: str, given: Any, data: Dataset, context: UserContext) -> li
         label = f"{name}({', '.join(f'{key}={value}' for key, value in params.items())})" if params else name
         label = f"{label} #{len(grids) + 1}" if label in grids else label
         setting = Setting(label, params, places)
-        grids[label] = UserGrid(name, next(iter(params), ""), (setting,), tamed(estimator, context.seed), context)
+        grids[label] = UserGrid(
+            name,
+            next(iter(params), ""),
+            (setting,),
+            tamed(estimator, context.seed),
+            context,
+            get_config()["transform_output"],
+        )
     if not grids:
         raise InputError(say("families.search_empty", name=name))
     return list(grids.values())

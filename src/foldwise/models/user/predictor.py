@@ -37,6 +37,8 @@ class UserPredictor(Predictor, kind="user"):
     feed: Feed
     classes: Ints
     n_classes: int
+    # The setting of scikit-learn under which it was fitted.
+    transform_output: str = "default"
 
     @property
     def gives(self) -> Output:
@@ -48,7 +50,7 @@ class UserPredictor(Predictor, kind="user"):
     def predict_inputs(self, inputs: Inputs) -> Floats:
         """Raises InputError where the estimator fails on these rows, which is no fault of ours."""
         rows = self.feed(inputs)
-        with _calling():
+        with _calling(self.transform_output):
             if self.n_classes == 0:
                 prediction = np.asarray(self.fitted.estimator.predict(rows), dtype=np.float64).reshape(len(inputs.X))
             else:
@@ -60,7 +62,7 @@ class UserPredictor(Predictor, kind="user"):
     def margins(self, inputs: Inputs) -> Floats:
         """The estimator's own margins: the positive class's or, with more than two classes, a column for each."""
         rows = self.feed(inputs)
-        with _calling():
+        with _calling(self.transform_output):
             margin = self._margins(rows)
         margins = np.full((len(margin), self.n_classes), -np.inf)
         margins[:, self.classes] = margin
@@ -75,7 +77,7 @@ class UserPredictor(Predictor, kind="user"):
         if self.n_classes != 2 or len(self.classes) != 2 or self.gives == "decisions" or not any(map(_may_cut, chain)):
             return None
         score = self.predict_inputs(inputs)
-        with _calling():
+        with _calling(self.transform_output):
             is_positive = self._decisions(self.feed(inputs))[:, int(self.classes.argmax())] > 0
         low, high = score[~is_positive].max(initial=-np.inf), score[is_positive].min(initial=np.inf)
         for cut in [*self._declared(chain), 0.5]:
@@ -123,9 +125,11 @@ def output_of(classifier: Any) -> Output:
 
 
 @contextmanager
-def _calling() -> Iterator[None]:
+def _calling(transform_output: str) -> Iterator[None]:
+    from sklearn import config_context
+
     try:
-        with one_openmp_thread():
+        with one_openmp_thread(), config_context(transform_output=transform_output):
             yield
     except Exception as error:
         raise InputError(say("estimators.cannot_predict", error=f"{type(error).__name__}: {error}")) from error

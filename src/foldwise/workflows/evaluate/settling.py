@@ -16,6 +16,7 @@ from foldwise.core.words import listing, say
 from foldwise.data.cells.columns import time_order
 from foldwise.data.cells.labels import Labels, unite
 from foldwise.data.cells.spelling import matching_names, quoted
+from foldwise.data.files.paths import is_path
 from foldwise.data.keys import names_a_key
 from foldwise.data.table import merged_finding
 from foldwise.metrics.classes import Classes, binary_classes, check_predicted_labels, probability_classes
@@ -73,7 +74,8 @@ def _classes(intake: Intake, labels: dict[str, Labels]) -> tuple[Classes, dict[s
         return Classes(), models
     if options.role == "proba":
         columns = len(models) if fields.by_position else list(models)
-        labels["y"], class_of = probability_classes(columns, labels["y"], options.positive)
+        typed = fields.shared["target"].array is not None or not is_path(options.data)
+        labels["y"], class_of = probability_classes(columns, labels["y"], options.positive, typed=typed)
         if intake.bad_row:
             raise intake.bad_row
         models = {"proba": tuple(f"p{at}" for at in np.argsort(class_of))}
