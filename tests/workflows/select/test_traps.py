@@ -86,7 +86,7 @@ def test_a_code_is_flagged_and_not_recoded():
     (found,) = (f for f in study.findings if f.code == "missing_code")
     assert (found.status, found.evidence["column"], found.evidence["code"]) == ("flagged", "y", -200)
     assert study.rows.dropped == 0
-    assert "missing_code" not in flagged_codes(fw.select(table, "y", na=-200, **ONE_FIT))
+    assert "missing_code" not in flagged_codes(fw.select(table, "y", na="y=-200", **ONE_FIT))
 
 
 def test_an_extreme_value_among_the_training_or_the_test_rows():
@@ -149,3 +149,9 @@ def test_a_long_column_is_judged_as_a_short_one():
     values = planted(planted(np.random.default_rng(1).normal(size=50_000), -999, rows=900)[::-1], 812.5, rows=2)
     found = find_odd_values([dataset(values, x=np.zeros(len(values)))], "y")
     assert [(f.code, f.evidence["rows"]) for f in found] == [("missing_code", 900), ("extreme_value", 2)]
+
+
+def test_a_placeholder_among_the_times_that_order_the_rows():
+    table = pd.DataFrame({"x": a, "y": a + noise, "day": [*DAYS.astype(str)[:-9], *["9999-12-31"] * 9]})
+    (found,) = (f for f in fw.select(table, "y", time="day", **ONE_FIT).findings if f.code == "missing_code")
+    assert (found.subject, found.evidence["code"], found.evidence["rows"]) == ("day", "9999-12-31", 9)

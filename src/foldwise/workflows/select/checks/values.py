@@ -62,7 +62,8 @@ class Spread:
         return Spread(-self.values[::-1], self.counts[::-1])
 
     def at(self, *shares: float) -> Floats:
-        return self.values.take(np.searchsorted(self.counts.cumsum(), np.array(shares) * (self.rows - 1), "right"))
+        places = np.searchsorted(self.counts.cumsum(), np.array(shares) * (self.rows - 1), "right")
+        return np.asarray(self.values[places])
 
 
 def find_odd_values(parts: Sequence[Dataset], target: str, reported: Collection[str | None] = ()) -> list[Finding]:
@@ -80,6 +81,13 @@ def find_odd_values(parts: Sequence[Dataset], target: str, reported: Collection[
         if extreme:
             findings.append(_extreme_finding(name, *extreme))
     return findings
+
+
+def find_placeholder_times(name: str, days: Floats) -> list[Finding]:
+    """`missing_code` in the dates that order the rows, where it decides which rows are tested."""
+    spread = Spread.of(days)
+    is_code = np.isin(spread.values, _placeholder_days(spread))
+    return [_code_finding(name, spread.only(is_code), spread.only(~is_code), is_date=True)] if is_code.any() else []
 
 
 def _columns(parts: Sequence[Dataset], target: str) -> Iterator[tuple[str, bool, Floats]]:
