@@ -176,7 +176,9 @@ class Census:
         if not len(numbers.stray):
             self._leads["date"] += numbers.lead if numbers.decimal and _all_match(cells, _MONTH_DOT_YEAR) else -filled
             return self
-        dates, with_unit = column.as_dates, np.flatnonzero(has_unit(cells).fill_null(False))
+        are_words = not cells.str.contains(r"^[0-9]|[^0-9A-Za-z_].*[0-9]|[A-Za-z]{2}[0-9]").any()
+        dates = numbers if are_words else column.as_dates
+        with_unit = np.flatnonzero([] if are_words else has_unit(cells).fill_null(False))
         self._leads.update(date=dates.lead, units=2 * len(with_unit))
         if numbers.lead > -len(numbers.stray):
             self._leads["lettered"] += int(is_lettered_code(cells.gather(numbers.stray)).sum())

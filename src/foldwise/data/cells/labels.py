@@ -16,6 +16,8 @@ from foldwise.data.cells.spelling import SHEET_ERRORS, is_missing_word, label_ke
 
 # The negative label, then the positive.
 EVIDENT_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("否", "是"))
+# Three parts, or a year beside something else.
+_MAY_BE_DATE = r"^([a-z0-9]+[-/.][a-z0-9]+[-/.]|(19|20)[0-9]{2}[^0-9.]|[ -~]{1,20}[^0-9.](19|20)[0-9]{2})"
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,7 @@ def positions(spellings: Sequence[str] | pl.Series, names: Sequence[str]) -> Int
 def _level_keys(text: pl.Series) -> pl.Series:
     """`label_keys`, and equal too for true and 1, and for the spellings of one date or period."""
     keys = label_keys(text).replace({"true": "1", "false": "0"})
-    dated = keys.str.contains(r"(19|20)[0-9]{2}|^[a-z0-9]+[-/.][a-z0-9]+[-/.]") & (keys.str.len_bytes() <= 40)
-    rows = (dated & keys.cast(pl.Float64, strict=False).is_null()).arg_true()
+    rows = np.flatnonzero(keys.str.contains(_MAY_BE_DATE))
     if not len(rows) or (days := parse_dates(text.gather(rows))).doubt is not None:
         return keys
     # A quarter is not its first month.
@@ -125,9 +126,10 @@ def read_labels(cells: pl.Series, *, as_typed: bool = False, counts: Ints | None
 
 def missing_labels(text: pl.Series, beside: pl.Series) -> pl.Series:
     """`NA` is missing beside numbers, dates or true and false, and a label beside words."""
-    missing = is_missing_word(text)
+    if not (missing := is_missing_word(text)).any():
+        return missing
     others = trimmed(beside.filter(~is_missing_word(beside)))
-    if missing.any() and len(others) and others.str.contains(r"(?i)^([+-]?[0-9][0-9.,:/ et+-]*|true|false)$").all():
+    if len(others) and others.str.contains(r"(?i)^([+-]?[0-9][0-9.,:/ et+-]*|true|false)$").all():
         return missing
     return trimmed(text).str.to_lowercase().is_in(SHEET_ERRORS)
 

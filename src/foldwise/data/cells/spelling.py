@@ -66,7 +66,8 @@ def label_keys(cells: pl.Series) -> pl.Series:
 
 def is_missing_word(cells: pl.Series) -> pl.Series:
     """Which cells are a usual spelling of a missing number."""
-    return trimmed(cells).str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
+    is_missing = pl.lit(cells).str.strip_chars(_INVISIBLE).str.to_lowercase().is_in(MISSING_WORDS)
+    return pl.select(is_missing.fill_null(True)).to_series()
 
 
 def only_missing(cells: pl.Series) -> bool:

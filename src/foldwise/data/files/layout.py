@@ -156,7 +156,7 @@ def refusing_footers(read: Blocks) -> Iterator[Table]:
         totals = _last_totals(_tail(held), again) if len(labelled) < 2 else None
         # A repeated "Total" is a level.
         if labelled and (len(labelled) == 1 or re.search(_SUBTOTAL, labelled[0].cells[0, 0].lower())):
-            totals = totals or (labelled[0] if _sums_up(labelled[0], again).any() else None)
+            totals = totals or (labelled[0] if _sums_up(labelled[0], again, _summable(labelled[0])).any() else None)
         if totals:
             cell = next(cell for cell in totals.cells.row(0) if trim(cell or ""))
             raise InputError(say("data.totals", place=totals.place(0), cell=quoted(cell)))
@@ -182,22 +182,23 @@ def _last_totals(tail: Table, read: Blocks) -> Table | None:
         above = trimmed(tail.cells[:-1, cells.index(word)].alias(""))
         stands_apart = not all(cells) or all(map(is_figure, above.drop_nulls().tail(3)))
         below_names = " " not in word and above.n_unique() == len(above) >= LEAST_ROWS_SUMMED
-        return last if word not in above and (stands_apart or below_names or _sums_up(last, read).any()) else None
+        return (
+            last if word not in above and (stands_apart or below_names or _sums_up(last, read, figures).any()) else None
+        )
     if len(tail) <= LEAST_ROWS_SUMMED or len(figures) < (2 if word or cells[0] else 1):
         return None
-    # A long file is summed only if its last row stands out.
-    sizes = (np.nan_to_num(np.abs(tail.column(name).as_numbers.values)) for name in figures)
+    # A long file is summed only if its last row stands out, and at first only in one column.
+    sizes = (np.nan_to_num(np.abs(tail.column(name).as_numbers.values)) for name in figures[-2:])
     stands_out = len(tail) < TAIL_ROWS or any(size[-1] / 2 > size[:-1].max() for size in sizes)
-    return last if stands_out and _sums_up(last, read).all() else None
+    return last if stands_out and all(_sums_up(last, read, names).all() for names in (figures[:1], figures)) else None
 
 
 def _summable(row: Table) -> list[str]:
     return [name for name, cell in row.cells.row(0, named=True).items() if is_figure(cell or "")][:MOST_COLUMNS_SUMMED]
 
 
-def _sums_up(row: Table, read: Blocks) -> Bools:
+def _sums_up(row: Table, read: Blocks, names: list[str]) -> Bools:
     """Which figures of a row are the sum of the rows above it or, if it is the first, of those below."""
-    names = _summable(row)
     sums, counts = np.zeros((2, len(names), 3))
     with np.errstate(all="ignore"):
         for block in read() if names else ():
