@@ -141,6 +141,14 @@ def test_types_that_polars_lacks_in_frames_and_files(tmp_path, cells, values):
         assert_array_equal(encoded(source), values)
 
 
+@pytest.mark.parametrize("kind", [pa.decimal128(30, 0), pa.decimal256(50, 0)])
+def test_long_decimal_keys_stay_apart(read, kind):
+    frame = pa.table({"c": pa.array([10**25, 10**25 + 1], kind)})
+    pq.write_table(frame, content := io.BytesIO())
+    for table in (read_table(frame), read(gzip.compress(content.getvalue()))):
+        assert (table.groups("c").codes.tolist(), table.numbers("c").tolist()) == ([0, 1], [1e25, 1e25])
+
+
 @pytest.mark.parametrize(
     ("cells", "kind"),
     [

@@ -78,10 +78,9 @@ def as_series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series) or (isinstance(values, pl.DataFrame) and values.width == 1):
         return _from_polars(name, values if isinstance(values, pl.Series) else values.to_series()).alias(name)
     if library == "pyarrow":
-        # Polars has no such wide decimals. Through text, 0.1 is the float that a CSV file would give.
-        is_wide = str(values.type).startswith("decimal256")
-        with any_zone():
-            return as_series(name, pl.Series(values.cast("string").cast("float64") if is_wide else values))
+        with any_zone():  # Text keeps every digit of a decimal that is too wide for Polars.
+            is_wide = str(values.type).startswith("decimal256")
+            return as_series(name, pl.Series(values.cast("string") if is_wide else values))
     if library == "pandas" and values.ndim == 1:
         return _from_pandas(name, values)
     if isinstance(values, np.ma.MaskedArray):

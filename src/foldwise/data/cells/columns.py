@@ -267,7 +267,8 @@ def time_order(names: Sequence[str]) -> Ints:
 def usable_cells(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
     """A column in one of the few types that `Column` reads, with the codes `na` as null."""
     name, cells = cells.name, anonymous(cells)
-    if cells.dtype in (pl.Categorical, pl.Enum):
+    is_long_key = cells.dtype == pl.Decimal and (cells.cast(pl.Float64).abs() >= 2**53).any()
+    if cells.dtype in (pl.Categorical, pl.Enum) or is_long_key:
         cells = cells.cast(pl.String)
     elif cells.dtype in (pl.Null, pl.Float16, pl.Decimal):
         # Through text, so that 0.1 is the float that a CSV file would give.

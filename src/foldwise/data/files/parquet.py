@@ -37,8 +37,9 @@ class Columnar:
         for start in range(0, self.rows, step):
             rows = np.arange(start, min(start + step, self.rows))
             if any(isinstance(kind, pl.Decimal) and kind.precision > DECIMAL_DIGITS for kind in wanted.values()):
-                dataset = needed("pyarrow.dataset", self._file.name).dataset(self._file.path, format=self._file.kind)
-                columns = dataset.take(rows, columns=list(self._wanted)).columns
+                with self._file.open() as stream:
+                    whole = needed("pyarrow.dataset", self._file.name).ParquetFileFormat().make_fragment(stream)
+                    columns = whole.take(rows, columns=list(self._wanted), use_threads=False).columns
             else:
                 with any_zone():
                     columns = self._scan.select(pl.nth(list(wanted))).slice(start, step).collect().get_columns()
