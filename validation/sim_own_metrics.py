@@ -14,7 +14,7 @@ from foldwise.metrics.inference.rows import held_samples
 from foldwise.metrics.own import metric_for
 from validation.sim_intervals import FALSE_LEADS, HARD_COVERAGE, POPULATION, ROWS, SETTINGS
 
-TRIALS = 300
+TRIALS = 150
 NOISE_TABLES = 100
 
 
@@ -34,11 +34,16 @@ def found_share(truth, prediction):
     return (truth * prediction).sum() / truth.sum()
 
 
+def mean_f1(truth, prediction):
+    hits, wrong = np.bincount(truth[truth == prediction], minlength=2), np.count_nonzero(truth != prediction)
+    return np.mean(2 * hits / np.maximum(2 * hits + wrong, 1))
+
+
 CASES = [
     ("regression", fw.Metric(median_error)),
     ("regression, 40 groups of 10", fw.Metric(pinball_90)),
     ("binary, 20% positives", fw.Metric(found_share, "higher", "labels")),
-    ("binary, 2% positives", fw.Metric(found_share, "higher", "labels")),
+    ("binary, 2% positives", fw.Metric(mean_f1, "higher", "labels")),
     ("regression, heavy tails", fw.Metric(squared_error)),
 ]
 

@@ -153,6 +153,16 @@ def test_labels_keep_their_type(truth, tmp_path, few_replicates):
     assert result.models["p"].metrics["found"].value == 0.5
 
 
+def test_a_function_gets_the_allowances_for_a_rare_class_and_heavy_tails():
+    truth = np.arange(400) < 8
+    balanced = fw.Metric(lambda y, p: (np.mean(p[y]) + np.mean(~p[~y])) / 2, "higher", "labels", "mine")
+    found = fw.evaluate(target=truth, score=0.9 * (np.arange(400) > 396), metrics=[balanced]).models["score"].metrics
+    assert found["mine"].high == pytest.approx((3 / 11 + 389 / 392) / 2, abs=0.01)
+    errors = np.r_[np.ones(999), 1000.0]
+    gap = fw.evaluate(target=errors, pred=0 * errors, task="regression", metrics=[fw.Metric(absolute)]).models["pred"]
+    assert gap.metrics["absolute"].high >= (999 + 5 * 999) / 1000
+
+
 def test_a_level_on_which_the_function_fails_is_undefined():
     def slope(truth, prediction):
         return float(truth[1] - truth[0]) + float(prediction.mean())

@@ -12,7 +12,8 @@ from foldwise.core.errors import InputError
 from foldwise.core.results.common import Estimate
 from foldwise.core.words import say
 from foldwise.metrics.declaration import Metric, value_or_nan
-from foldwise.metrics.inference.intervals import t_quantile
+from foldwise.metrics.inference.intervals import Interval, t_quantile
+from foldwise.metrics.inference.rare import function_reach
 from foldwise.metrics.sample import Sample
 
 # Each replicate calls the function on as many rows as the sample has, so large samples get fewer.
@@ -47,6 +48,8 @@ class Resampled:
     replicates: Floats
     units: int
     reason: str | None = None
+    # What the interval must reach, for the sake of what the rows may lack.
+    least: Interval = (math.inf, -math.inf)
 
     @classmethod
     def of(cls, metric: Metric, sample: Sample, seed: int, forgiving: bool, most: int = REPLICATES[1]) -> "Resampled":
@@ -60,7 +63,9 @@ class Resampled:
         if math.isnan(value):
             return cls(value, np.empty(0), 0, reason)
         unit = np.arange(len(sample)) if sample.group is None else sample.group
-        return cls(value, resampled_values(metric, sample, unit, seed, most), len(np.unique(unit)))
+        with warnings.catch_warnings(action="ignore"):
+            least = function_reach(metric, value, sample)
+        return cls(value, resampled_values(metric, sample, unit, seed, most), len(np.unique(unit)), least=least)
 
     @property
     def se(self) -> float:
@@ -80,13 +85,16 @@ class Resampled:
             return Estimate(value, reason=say(f"metrics.undefined.{why}"))
         if len(self.replicates) < LEAST_FOR_TAILS:
             reach = t_quantile(min(self.units, len(defined)) - 1) * se
-            return Estimate(value, value - reach, value + reach, se, "bootstrap")
+            return self._holding(value - reach, value + reach)
         normal, reach = NormalDist(), t_quantile(self.units - 1) * math.sqrt(self.units / (self.units - 1))
         below = (np.count_nonzero(defined < value) + np.count_nonzero(defined <= value) + 1) / (2 * len(defined) + 2)
         bias, acceleration = normal.inv_cdf(below), np.mean(((defined - defined.mean()) / defined.std()) ** 3) / 6
         corrected = [bias + (bias + z) / max(1 - acceleration * (bias + z), 0.01) for z in (-reach, reach)]
         ends = np.quantile(defined, [normal.cdf(z) for z in (-reach, reach, *corrected)], method="weibull")
-        return Estimate(value, min(float(ends.min()), value), max(float(ends.max()), value), se, "bootstrap")
+        return self._holding(*ends.tolist())
+
+    def _holding(self, *ends: float) -> Estimate:
+        return Estimate(self.value, min(*ends, self.least[0]), max(*ends, self.least[1]), self.se, "bootstrap")
 
 
 def bootstrap_error(replicates: Floats, units: int) -> float:
