@@ -129,7 +129,7 @@ def rates(setting: Setting, trials: int = TRIALS) -> dict[str, tuple[float, floa
     return {name: (float(np.mean(covered[name])), float(np.mean(led[name]))) for name in truth}
 
 
-def false_leads_with(positives: int, trials: int = TRIALS // 2) -> dict[str, float]:
+def false_leads_with(positives: int, trials: int = TRIALS) -> dict[str, float]:
     """Among 100 rows. The two models' errors are unrelated, so one often ranks every positive higher by luck."""
     rng, y, led = np.random.default_rng(0), 1.0 * (np.arange(100) < positives), defaultdict(list)
     metrics = [METRICS[name] for name in ("auc", "ks", "average_precision", "recall", "f1", "macro_f1")]

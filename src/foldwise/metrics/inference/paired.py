@@ -89,8 +89,10 @@ def _bootstrap_test(metric: Metric, difference: float, changes: Floats, first: M
     left_out = a.changes(metric, a.left_out) - b.changes(metric, b.left_out)
     # Where the metric is undefined without some one unit, no replicate shows how that unit might have differed.
     enough = units > 1 and len(defined) >= LEAST_DEFINED * len(changes) and np.isfinite(left_out).all()
-    se = float(defined.std(ddof=1)) * math.sqrt(units / (units - 1)) if enough else math.nan
     signs = min(units, _resting_on(metric, first), _resting_on(metric, second))
+    # A bootstrap's variance is short by one part in the number of units that the metric rests on.
+    resting = max(signs, 2) if signs < FEW_UNITS else units
+    se = float(defined.std(ddof=1)) * math.sqrt(resting / (resting - 1)) if enough else math.nan
     return _by_error(difference, se, min(freedom_of(left_out), units - 1), signs, "paired_bootstrap")
 
 
