@@ -104,7 +104,16 @@ class TestItsRows:
         path = tmp_path / "table.csv"
         TYPED.assign(day=TYPED["day"].dt.date).to_csv(path, index=False)
         select(Spy(), path)
-        pd.testing.assert_frame_equal(last("X"), pd.read_csv(path, parse_dates=["day"]))
+        pd.testing.assert_frame_equal(last("X"), pd.read_csv(path, parse_dates=["day"]).replace("nurse ", "nurse"))
+
+    def test_a_files_padding_and_a_column_that_training_lacked_are_no_values(self, tmp_path):
+        path = tmp_path / "new.csv"
+        path.write_text("a, job, promo\n1, cook, spring\n2, nurse , winter\n")
+        model = select(Spy(), X[["a"]].assign(job=["cook", "nurse"] * 60, promo=np.nan)).model
+        with warnings.catch_warnings(action="ignore"):
+            model.predict(path)
+        assert list(last("new")["job"]) == ["cook", "nurse"]
+        assert last("new")["promo"].isna().all()
 
     def test_codes_for_missing_come_as_missing(self):
         select(Spy(), X.assign(b=[-999, 1, 2] * 40), na=[-999])

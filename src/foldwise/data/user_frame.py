@@ -17,6 +17,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.words import say
 from foldwise.data.cells.columns import Column
 from foldwise.data.cells.labels import missing_labels, positions, spellings_of
+from foldwise.data.cells.spelling import trimmed
 from foldwise.data.frames import frame_of, library_of
 from foldwise.data.schema import UNSEEN, Feature, Schema
 from foldwise.data.table import Table
@@ -39,6 +40,8 @@ class UserColumn:
     zone: str | None = None
     categories: tuple[Any, ...] = ()
     ordered: bool = False
+    # Training's text had spaces around it, so a file's are no mere padding.
+    spaced: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class FrameLayout:
             _of_pandas(name, own[name], table) if name in own else _of_cells(name, table, kinds.get(name), library)
             for name in names
         )
-        return cls(library, tuple(columns))
+        return cls(library, tuple(replace(column, spaced=_is_spaced(table, column)) for column in columns))
 
     def only(self, names: Sequence[str]) -> "FrameLayout":
         wanted = set(names)
@@ -82,7 +85,9 @@ class FrameLayout:
             elif self.library == "polars" and not table.na and _same_type(_of_cells(name, table, None), column):
                 parts.append(table.frame.get_column(name))
             else:
-                parts.append(_in_library(_converted(cells, feature, column), column, self.library))
+                values = _converted(cells, feature, column)
+                is_padded = table.sources[0].untyped and values.dtype == pl.String and not column.spaced
+                parts.append(_in_library(trimmed(values) if is_padded else values, column, self.library))
         return self._joined(parts, table.given.index[table.lines - 1] if own else None)
 
     def decoded(self, X: Floats, schema: Schema) -> Any:
@@ -196,8 +201,15 @@ def _holds(dtype: Any) -> Holds:
     return "boolean" if dtype == pl.Boolean else "text" if dtype == pl.String else "other"
 
 
+def _is_spaced(table: Table, column: UserColumn) -> bool:
+    if column.holds != "text" or table.sources[0].untyped:
+        return False
+    cells = table.column(column.name).cells
+    return bool((trimmed(cells) != cells).any())
+
+
 def _same_type(given: UserColumn, trained: UserColumn) -> bool:
-    return replace(given, name=trained.name, label=trained.label) == trained
+    return replace(given, name=trained.name, label=trained.label, spaced=trained.spaced) == trained
 
 
 def _scalar(value: Any) -> Any:
@@ -209,8 +221,10 @@ def _scalar(value: Any) -> Any:
 def _converted(cells: Column, feature: Feature, column: UserColumn) -> pl.Series:
     """The cells as the kind of value that training had. A category's are still text."""
     cells = cells.like(feature.decimal, feature.date_order)
+    if feature.was_empty and column.holds in ("integer", "float", "boolean", "date"):
+        cells = replace(cells, cells=pl.repeat(None, len(cells.cells), dtype=pl.Float64, eager=True))
     if column.holds == "date":
-        return _instants(cells.days())
+        return _instants(feature.encode(cells) if feature.was_empty else cells.days())
     if column.holds in ("text", "category"):
         _, text, codes = spellings_of(cells.cells)
         missing = missing_labels(text, pl.Series(feature.levels, dtype=pl.String))
