@@ -17,4 +17,4 @@ def credit_csv():
 @pytest.fixture
 def small_forests(monkeypatch):
     """For tests of the procedure around a forest, whose time would go to growing trees."""
-    monkeypatch.setattr("foldwise.models.trees.family.FOREST_TREES", 8)
+    monkeypatch.setattr("foldwise.models.forest.family.FOREST_TREES", 8)

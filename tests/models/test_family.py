@@ -52,7 +52,7 @@ def steps(monkeypatch):
         def grids(self, data, folds, options):
             return [StepsGrid.of(1)]
 
-        def further(self, tried, data, options):
+        def further(self, tried, data, folds, options):
             return [StepsGrid.of(2 * tried[0].grid.settings[0].params["count"])]
 
 

@@ -12,15 +12,16 @@ import foldwise as fw
 from foldwise.core.losses import find_loss
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Schema
+from foldwise.data.splits.kfold import kfold
 from foldwise.models.family import find_family
 from foldwise.models.grid import FamilyOptions
 from foldwise.models.packing import pack, unpack
-from foldwise.models.trees.export import as_input
+from foldwise.models.trees.inputs import as_floats
 from tests.tables import QUICK, made_up
 
 
 def boosting_grids(data, options):
-    return find_family("boosting").grids(data, None, options)
+    return find_family("boosting").grids(data, kfold(len(data), 5, 0), options)
 
 
 def forest_grids(data, options):
@@ -36,22 +37,15 @@ def numbers(n_classes, seed=0):
     return Dataset(X, y, Schema.numeric(3), n_classes)
 
 
-@pytest.mark.parametrize("grids", [boosting_grids, forest_grids])
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_the_arrays_predict_new_rows_as_scikit_learn_does(grids, n_classes):
+def test_a_forests_arrays_predict_new_rows_as_scikit_learn_does(n_classes):
     data, new = numbers(n_classes), 2 * numbers(n_classes, 1).X
-    grid = grids(data, FamilyOptions(find_loss("log" if n_classes else "squared")))[0]
+    grid = forest_grids(data, FamilyOptions(find_loss("log" if n_classes else "squared")))[0]
     trees = grid.fit(data, 0)
     y = data.y.astype(int) if n_classes else (data.y - data.y.mean()) / data.y.std()
-    estimator = grid._estimator(data, 0).fit(as_input(trees.binning, data.X), y)
-    expected = getattr(estimator, "predict_proba" if n_classes else "predict")(as_input(trees.binning, new))
+    estimator = grid.estimator(data, 0).fit(as_floats(trees.binning.apply(data.X)), y)
+    expected = getattr(estimator, "predict_proba" if n_classes else "predict")(as_floats(trees.binning.apply(new)))
     assert trees.predict(new) == pytest.approx(expected[:, 1] if n_classes == 2 else expected)
-
-
-def test_stages_of_one_boosting_fit_equal_shorter_fits():
-    data = numbers(3)
-    grid = boosting_grids(data, FamilyOptions(find_loss("log")))[0]
-    assert list(grid.predict_settings(data, data.X))[1] == pytest.approx(grid.fit(data, 1).predict(data.X))
 
 
 @pytest.mark.parametrize("grids", [boosting_grids, forest_grids])

@@ -55,4 +55,4 @@ class Dataset:
 
     def inputs(self, rows: Ints | slice = slice(None)) -> Inputs:
         """What a predictor needs of `rows`."""
-        return Inputs(np.ascontiguousarray(self.X[rows]), None if self.frame is None else self.frame.take(rows))
+        return Inputs(np.require(self.X[rows], requirements="C"), None if self.frame is None else self.frame.take(rows))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,14 @@ import polars as pl
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
-from foldwise.data.cells.columns import Column, Kind
+from foldwise.data.cells.columns import Column
 from foldwise.data.cells.labels import missing_labels, positions, spellings_of
 from foldwise.data.cells.spelling import quoted
 from foldwise.data.frames import frame_of
 from foldwise.data.table import Table
+from foldwise.data.texts import Texts, cells_of, with_texts
+
+FeatureKind = Literal["number", "date", "category", "text"]
 
 MAX_LEVELS = 100_000
 UNSEEN = -1.0
@@ -27,7 +31,7 @@ class Feature:
     """A category's `levels` are in order of falling frequency, ties by name."""
 
     name: str
-    kind: Kind
+    kind: FeatureKind
     levels: tuple[str, ...] = ()
     # How training wrote it, for new rows that could be read in two ways.
     decimal: str | None = None
@@ -41,6 +45,8 @@ class Feature:
             return np.full(len(column.cells), np.nan)
         if self.kind == "category":
             return self.match(column)[0]
+        if self.kind == "text":
+            return Texts.coded(column.cells)[1]
         column = column.like(self.decimal, self.date_order)
         return column.days() if self.kind == "date" else column.numbers()
 
@@ -70,7 +76,8 @@ class Schema:
     def encode(self, table: Table) -> Floats:
         """A C-ordered matrix with a column for each feature. A float64 C array is returned as it is.
 
-        A category is its position in `levels` (-1 if unseen), a date is days since 1970, and NaN is missing.
+        A category is its position in `levels` (-1 if unseen), a date is days since 1970, and NaN is missing. Free
+        text is a position among the texts that the matrix carries.
         """
         table, names = self.locate(table)
         plain = all(feature.kind == "number" for feature in self.features) and not table.na
@@ -85,7 +92,8 @@ class Schema:
             for start in range(0, len(X), TILE_ROWS):
                 for j, values in columns.items():
                     X[start : start + TILE_ROWS, j] = values[start : start + TILE_ROWS]
-        return X
+        free = [j for j, feature in enumerate(self.features) if feature.kind == "text"]
+        return with_texts(X, {j: Texts.coded(table.column(names[j]).cells)[0] for j in free})
 
     def unseen(self, table: Table) -> dict[str, list[str]]:
         """For each category that has any, the levels that training did not see."""
@@ -97,11 +105,13 @@ class Schema:
     def decode(self, X: Floats) -> pl.DataFrame:
         """Encoded rows as a frame: categories as text (null if missing or unseen), all else as floats."""
         columns = []
-        for feature, values in zip(self.features, X.T, strict=True):
+        for j, (feature, values) in enumerate(zip(self.features, X.T, strict=True)):
             column = pl.Series(np.ascontiguousarray(values), nan_to_null=True)
             if feature.kind == "category":
                 codes = column.cast(pl.Int64).replace(int(UNSEEN), None)
                 column = pl.Series(feature.levels, dtype=pl.String).gather(codes)
+            elif feature.kind == "text":
+                column = cells_of(X, j)
             columns.append(column.alias(feature.name))
         return frame_of(columns)
 
@@ -122,10 +132,15 @@ class Schema:
         return table, [table.resolve(name) for name in names]
 
 
-def learn_schema(table: Table, names: Sequence[str], categorical: Sequence[str] = ()) -> Schema:
-    """The kinds and levels of these columns. Those in `categorical` are categories whatever they hold."""
+def learn_schema(
+    table: Table, names: Sequence[str], categorical: Sequence[str] = (), text: Sequence[str] = ()
+) -> Schema:
+    """The kinds and levels of these columns. Those in `categorical` or `text` are that, whatever they hold."""
     coded = {table.resolve(name) for name in categorical}
-    features = tuple(_learn(table, name, name in coded) for name in map(table.resolve, names))
+    features = tuple(
+        Feature(name, "text") if name in text else _learn(table, name, name in coded)
+        for name in map(table.resolve, names)
+    )
     return Schema(features, table.na, _array_width(table))
 
 

@@ -4,7 +4,7 @@ A family is a class in `models/NAME/family.py`, marked `@declared`. Nothing else
 """
 
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
@@ -14,7 +14,6 @@ from typing import TypeVar
 
 import foldwise.models
 from foldwise.core.errors import InputError
-from foldwise.core.findings import Finding
 from foldwise.core.losses import Loss
 from foldwise.core.results.selection import BLEND_NAME
 from foldwise.core.tasks import Task
@@ -37,7 +36,7 @@ class Tier(IntEnum):
 
 @dataclass(frozen=True)
 class Tried:
-    """One setting that was cross-validated, and its `cv` as a loss."""
+    """One setting that was cross-validated, and its `cv` as a loss: infinite if it failed or was dropped."""
 
     grid: Grid
     setting: int
@@ -60,6 +59,12 @@ class Family:
     boosted: bool = False
     # Whether its training error is low by construction, and so says nothing of overfitting.
     interpolates: bool = False
+    # So many of its grids may each put their best setting forward for the blend.
+    blend_members: int = 3
+
+    def missing(self) -> str | None:
+        """What this system lacks to run it, and how to get that; None if it can run."""
+        return None
 
     def minimises(self, loss: Loss) -> bool:
         """Whether it can be fitted under this loss."""
@@ -69,14 +74,10 @@ class Family:
         """What to try first on these training rows. If they do not suit it: nothing, or an InputError if named."""
         return []
 
-    def further(self, tried: Sequence[Tried], data: Dataset, options: FamilyOptions) -> Sequence[Grid]:
+    def further(self, tried: Sequence[Tried], data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
         """What to try next, given its settings so far, best first. A grid that repeats a setting is passed over."""
         grid = tried[0].grid.beyond(data, tried[0].setting)
         return [grid] if grid else []
-
-    def findings(self, data: Dataset) -> Iterator[Finding]:
-        """What a user should know of how it treats these rows."""
-        return iter(())
 
 
 Declared = TypeVar("Declared", bound=type[Family])

@@ -1,13 +1,14 @@
 """What every family gives the layers above: grids of settings that know how to be fitted and cross-validated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.findings import Finding
 from foldwise.core.losses import Loss
 from foldwise.core.results.selection import CoefficientPath
 from foldwise.data.dataset import Dataset, Inputs
@@ -18,11 +19,20 @@ from foldwise.models.scorer import Scorer
 # A blend's training score needs its members' predictions for training rows, kept for this many folds and rows.
 BLEND_TRAIN_FOLDS = 10
 BLEND_TRAIN_ROWS = 5000
+# The models of so many folds are kept, by grids that keep any.
+KEPT_FOLDS = 10
+# At this effort or less, a family that adapts tries one quick grid and no more.
+PROBE_EFFORT = 0.25
 
 
 def train_sample(rows: int) -> slice:
     """An even sample of a fold's training rows: all of them, up to `BLEND_TRAIN_ROWS`."""
     return slice(None, None, 1 + (rows - 1) // BLEND_TRAIN_ROWS)
+
+
+def scouting_fold(folds: Folds) -> int:
+    """The fold that runs first for a grid that stops early. In time it is the last, which has the most to train on."""
+    return folds.count - 1 if folds.scheme == "time" else 0
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,8 @@ class FamilyOptions:
     seed: int = 0
     # Whether the user named the families. One that was named and cannot run is refused; otherwise it is left out.
     named: bool = False
+    # How much to search, as a multiple of the default.
+    effort: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -91,6 +103,43 @@ class Grid(ABC):
         """False for a classifier whose predictions are no probabilities, and so cannot be averaged with any."""
         return True
 
+    @property
+    def unwrapped(self) -> "Grid":
+        """The family's own grid, inside any that fit it to a changed target."""
+        return self
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether the scouting fold says how many of the settings are worth trying. `first` then gives those.
+
+        That fold's rows thus bound the candidates, but no candidate's fit depends on the rows that score it.
+        """
+        return False
+
+    def first(self, count: int) -> Self:
+        """The grid of the first so many settings, which does not stop early."""
+        return replace(self, settings=self.settings[:count])
+
+    @property
+    def keeps_models(self) -> bool:
+        """Whether its folds' models are kept. Their mean then predicts better than one refit does, at no cost."""
+        return False
+
+    def fit_fold(self, train: Dataset, inputs: Inputs, watched: Dataset | None) -> tuple[Iterable[Floats], Arrays]:
+        """The settings' predictions, and whatever is kept of their models. It may stop early by the `watched` rows."""
+        return self.predict_inputs(train, inputs), {}
+
+    def kept_model(self, kept: Sequence[Arrays], train: Dataset, setting: int) -> Predictor:
+        """The mean of the models that `fit_fold` kept. `train` holds all the rows that they were fitted to."""
+        return self.fit(train, setting)
+
+    def fold_model(
+        self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int, number: int
+    ) -> Predictor:
+        """One setting as it was fitted in one fold. Without a kept model, it is fitted again."""
+        train, kept = data.take(folds[number].train), kept_arrays(answers, number)
+        return self.kept_model([kept], train, setting) if kept else self.fit(train, setting)
+
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
         """Score every setting on the folds `numbers`.
 
@@ -101,14 +150,19 @@ class Grid(ABC):
         train, validation, kept, fitted = [], [], [], {}
         for number in numbers:
             fold = folds[number]
-            cut = len(fold.train)
-            X = data.X[np.concatenate([fold.train, fold.validation])]
-            predictions = list(self.predict_settings(data.take(fold.train), X))
-            train.append([scorer(data, fold.train, p[:cut]) for p in predictions])
+            # Trees take as long to score their training rows as to be fitted, so a sample stands for those.
+            shown = fold.train[train_sample(len(fold.train))] if self.keeps_models else fold.train
+            cut, watched = len(shown), data.take(fold.validation) if self.stops_early else None
+            inputs = data.inputs(np.concatenate([shown, fold.validation]))
+            made, model = self.fit_fold(data.take(fold.train), inputs, watched)
+            predictions = list(made)
+            train.append([scorer(data, shown, p[:cut]) for p in predictions])
             validation.append([scorer(data, fold.validation, p[cut:]) for p in predictions])
             kept.append(np.stack([p[cut:] for p in predictions]))
             if number < BLEND_TRAIN_FOLDS:
                 fitted[f"fitted {number}"] = np.stack([p[:cut][train_sample(cut)] for p in predictions])
+            if number < KEPT_FOLDS:
+                fitted |= {f"kept {number} {name}": array for name, array in model.items()}
         scores = {"train": np.array(train), "validation": np.array(validation)}
         return {**scores, "predictions": np.concatenate(kept, axis=1), **fitted}
 
@@ -128,6 +182,10 @@ class Grid(ABC):
         """Further settings to try when `setting` is the family's best and stands on an edge that we chose."""
         return None
 
+    def omissions(self, data: Dataset) -> Iterator[Finding]:
+        """What it cannot see of these rows, such as a category's rarer levels."""
+        return iter(())
+
     def on_edge(self, setting: int) -> bool:
         """Whether a better setting may lie just outside the grid, beyond `setting`."""
         return False
@@ -135,3 +193,9 @@ class Grid(ABC):
     def coefficient_path(self, data: Dataset, folds: Folds, answers: Sequence[Arrays]) -> CoefficientPath | None:
         """The coefficients against the penalty, where there is one."""
         return None
+
+
+def kept_arrays(answers: Sequence[Arrays], number: int) -> Arrays:
+    """What `fit_fold` kept of one fold."""
+    prefix = f"kept {number} "
+    return {name.removeprefix(prefix): each[name] for each in answers for name in each if name.startswith(prefix)}

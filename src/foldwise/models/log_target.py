@@ -4,15 +4,16 @@ The exponential of a mean logarithm is a geometric mean, which is too low. So a 
 factor that makes its predictions add up to the targets. Medians and other quantiles need none.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Arrays, Floats, Ints
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.schema import Schema
+from foldwise.data.texts import stacked_rows
 from foldwise.models.grid import Grid
 from foldwise.models.predictor import Coefficients, Predictor
 
@@ -72,9 +73,27 @@ class LogTargetGrid(Grid):
         if len(self.settings) == 1:  # As a user's estimator is, which must read its own frame.
             yield self.fit(train, 0).predict_inputs(inputs)
             return
-        both = self.inner.predict_settings(logged(train), np.concatenate([train.X, inputs.X]))
+        both = self.inner.predict_settings(logged(train), stacked_rows([train.X, inputs.X]))
         for prediction, unseen in zip(both, self._unseen(train), strict=True):
             yield self._factor(train, prediction[: len(train)], unseen) * _exp(prediction[len(train) :])
+
+    @property
+    def unwrapped(self) -> Grid:
+        return self.inner.unwrapped
+
+    @property
+    def stops_early(self) -> bool:
+        return self.inner.stops_early
+
+    def first(self, count: int) -> Self:
+        return replace(super().first(count), inner=self.inner.first(count))
+
+    def fit_fold(self, train: Dataset, inputs: Inputs, watched: Dataset | None) -> tuple[Iterable[Floats], Arrays]:
+        """No model is kept, since the factor for a mean of the folds' models could not be measured."""
+        if watched is None:
+            return self.predict_inputs(train, inputs), {}
+        stages = self.inner.fit_fold(logged(train), train.inputs(slice(1)), logged(watched))[0]
+        return self.first(len(list(stages))).predict_inputs(train, inputs), {}
 
     def seconds(self, rows: int, data: Dataset) -> float:
         return self.inner.seconds(rows, data) * (2 if self._holds_out else 1)

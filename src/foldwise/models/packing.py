@@ -1,5 +1,6 @@
 """A model as one JSON value and named plain arrays, and back. Nothing that is read is ever run."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -19,7 +20,7 @@ from foldwise.data.user_frame import FrameLayout
 from foldwise.models.estimator import Model, model_from
 from foldwise.models.family import families
 from foldwise.models.pipeline import Pipeline
-from foldwise.models.predictor import Part
+from foldwise.models.predictor import Part, Predictor
 from foldwise.models.user.predictor import Foreign
 from foldwise.models.user.storing import dumped, loaded
 
@@ -40,6 +41,18 @@ def unpack(spec: dict[str, Any], arrays: Arrays, trust: Sequence[str] = ()) -> M
     except (LookupError, TypeError, AttributeError, ExceptionGroup) as error:
         raise ValueError(f"{type(error).__name__}: {error}") from error
     return model_from(pipeline)
+
+
+def as_arrays(predictor: Predictor) -> Arrays:
+    """One of our own predictors as part of a job's answer."""
+    arrays: Arrays = {}
+    spec = json.dumps(_packed(predictor, "model", arrays))
+    return arrays | {"spec": np.frombuffer(spec.encode(), dtype=np.uint8)}
+
+
+def from_arrays(arrays: Arrays) -> Predictor:
+    predictor: Predictor = _unpacked(json.loads(arrays["spec"].tobytes()), arrays, ())
+    return predictor
 
 
 def _packed(value: Any, path: str, arrays: Arrays) -> Any:

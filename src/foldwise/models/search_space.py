@@ -1,8 +1,8 @@
 """Which families run, and in what order."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from foldwise.core.errors import InputError
@@ -10,7 +10,7 @@ from foldwise.core.losses import Shape
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
-from foldwise.models.family import BLEND, Family
+from foldwise.models.family import BLEND, Family, Tried, family_of
 from foldwise.models.grid import FamilyOptions, Grid
 from foldwise.models.log_target import LogTargetGrid, logged
 from foldwise.models.user.family import UserContext, user_grids
@@ -40,9 +40,7 @@ class SearchSpace:
 
     def grids(self, data: Dataset, folds: Folds) -> list[tuple[Grid, str | None]]:
         """Each grid, with the reason if it is to be left out."""
-        grids = list(self._all_grids(logged(data) if self.log_target else data, folds))
-        if self.log_target:
-            grids = [LogTargetGrid.around(grid, self.options.loss.shape is Shape.QUADRATIC) for grid in grids]
+        grids = [self._wrapped(grid) for grid in self._all_grids(self._as_fitted(data), folds)]
         if (count := sum(len(grid.settings) for grid in grids)) > MOST_CANDIDATES:
             raise InputError(say("families.too_many_candidates", count=count, most=MOST_CANDIDATES))
         # The linear families keep coefficients, and predict on demand. The others cannot, without fitting again.
@@ -50,7 +48,29 @@ class SearchSpace:
         needed = 8 * kept * len(folds.validation_rows) * (data.n_classes if data.n_classes > 2 else 1)
         if needed > self.memory:
             raise InputError(say("families.predictions_too_large", needed=needed / 1e6, allowed=self.memory / 1e6))
-        return [(grid, self._too_slow(grid, data, folds)) for grid in grids]
+        return [(grid, self._left_out(grid, data, folds)) for grid in grids]
+
+    def further(self, tried: Sequence[Tried], data: Dataset, folds: Folds) -> list[Grid]:
+        """What one family asks to try next, given its settings so far, best first."""
+        name = tried[0].grid.family
+        family = next((each for each in self.families if each.name == name), family_of(name))
+        own = [replace(each, grid=each.grid.unwrapped) for each in tried]
+        return [self._wrapped(grid) for grid in family.further(own, self._as_fitted(data), folds, self.options)]
+
+    def seconds(self, data: Dataset, folds: Folds) -> float:
+        """A rough cost of the search before it runs. Racing takes from it about what further settings add."""
+        return sum(grid.cross_validation_seconds(data, folds) for grid, why in self.grids(data, folds) if why is None)
+
+    def _as_fitted(self, data: Dataset) -> Dataset:
+        """The rows as the families see them."""
+        return logged(data) if self.log_target else data
+
+    def _wrapped(self, grid: Grid) -> Grid:
+        """A family's grid as the search sees it. Every grid, first or further, passes through here."""
+        return LogTargetGrid.around(grid, self.options.loss.shape is Shape.QUADRATIC) if self.log_target else grid
+
+    def _left_out(self, grid: Grid, data: Dataset, folds: Folds) -> str | None:
+        return family_of(grid.family).missing() or self._too_slow(grid, data, folds)
 
     def _all_grids(self, data: Dataset, folds: Folds) -> Iterator[Grid]:
         for family in sorted(self.families, key=lambda family: family.turn):

@@ -6,14 +6,14 @@ must beat, since the winner's own `cv` is flattered by having won.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.metrics.declaration import mean_of_loss
-from foldwise.models.family import BLEND
+from foldwise.models.family import BLEND, family_of
 from foldwise.models.grid import BLEND_TRAIN_FOLDS, train_sample
 from foldwise.models.scorer import Scorer
 from foldwise.models.simple import mix
@@ -22,7 +22,6 @@ from foldwise.search.pooling import Pooled, fold_scores, fold_weights, pool
 from foldwise.search.recipe import Recipe
 from foldwise.search.trials import Contender, CrossValidation, scored_candidate
 
-GRIDS_PER_FAMILY = 3
 # Under leave-one-out, or with very many folds, weights are fitted for this many parts of the folds.
 MOST_PARTS = 20
 WEIGHT_ROWS = 20_000
@@ -71,7 +70,8 @@ def blend(contenders: Sequence[Contender], validation: CrossValidation) -> Blend
     params: dict[str, object] = {"weights": {c.candidate.name: w for c, w in kept}}
     candidate = scored_candidate(BLEND.name, BLEND.name, params, train, pooled)
     recipe = Recipe(tuple((c.trial.grid, c.setting) for c, _ in kept if c.trial), tuple(w for _, w in kept))
-    beats = bool(as_loss(pooled.cv) < as_loss(_pooled(single, validation).cv))
+    candidate = replace(candidate, single_cv=_pooled(single, validation).cv)
+    beats = bool(as_loss(pooled.cv) < as_loss(candidate.single_cv))
     return Blended(Contender(candidate, (), _constant(blended), pooled.folds), recipe, beats)
 
 
@@ -125,7 +125,10 @@ def _leading(members: Sequence[Contender], losses: Floats) -> list[int]:
     leading: list[int] = []
     seen, grids = set(), Counter[str]()
     for m in np.argsort(losses, kind="stable").tolist():
-        if members[m].trial not in seen and grids[members[m].candidate.family] < GRIDS_PER_FAMILY:
+        if (
+            members[m].trial not in seen
+            and grids[members[m].candidate.family] < family_of(members[m].candidate.family).blend_members
+        ):
             seen.add(members[m].trial)
             grids[members[m].candidate.family] += 1
             leading.append(m)

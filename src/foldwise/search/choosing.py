@@ -11,24 +11,29 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.results.selection import Candidate, Threshold
+from foldwise.core.threads import map_threads
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
+from foldwise.data.splits.kfold import kfold
 from foldwise.data.splits.scheme import Splitter
 from foldwise.metrics.ranking.cutoffs import best_threshold
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, Sample
-from foldwise.models.family import BLEND, Tried, family_of
-from foldwise.models.grid import FamilyOptions
+from foldwise.models.family import BLEND, Tried
+from foldwise.models.grid import KEPT_FOLDS, Grid, kept_arrays
+from foldwise.models.predictor import Predictor
 from foldwise.models.scorer import Scorer
 from foldwise.models.search_space import SearchSpace
 from foldwise.models.trivial import TrivialGrid
 from foldwise.search.blending import Blended, blend
 from foldwise.search.execution.jobs import Runner
-from foldwise.search.racing import run_trials
+from foldwise.search.racing import LARGE_ROWS, Race, run_trials
 from foldwise.search.recipe import Recipe
 from foldwise.search.rules import Simplicity, best_of, one_se
 from foldwise.search.trials import Contender, CrossValidation, Trial, advance
 
 MOST_EXTENSIONS = 3
+# Folds' models are averaged if each was fitted to this share of the rows, and a lone one stands if it was to that.
+AVERAGED_SHARE, LONE_SHARE = 0.6, 0.85
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,10 @@ class Procedure:
 
 @dataclass(frozen=True)
 class Choice:
-    """`best`, `simplest` and `chosen` are positions in `contenders`. `seconds` is the formulas' cost of the search."""
+    """`best`, `simplest` and `chosen` are positions in `contenders`. `seconds` is the formulas' cost of the search.
+
+    `trials` are in the order in which they were tried.
+    """
 
     procedure: Procedure
     validation: CrossValidation
@@ -68,6 +76,7 @@ class Choice:
     chosen: int
     recipe: Recipe
     seconds: float
+    trials: list[Trial]
 
     @cached_property
     def out_of_fold(self) -> Sample:
@@ -81,27 +90,85 @@ class Choice:
     def threshold(self) -> Threshold:
         return self.procedure.cut_off(self.out_of_fold)
 
+    @property
+    def members(self) -> list[tuple[Trial, int]]:
+        """The trial and setting of each of the recipe's members."""
+        return [(next(t for t in self.trials if t.grid is grid), setting) for grid, setting in self.recipe.members]
+
+    @cached_property
+    def averaged_folds(self) -> int:
+        """How many folds' models stand in for a refit, where a grid keeps them: all of the first repeat, or none.
+
+        Each must have had most of the rows, and together all of them. In time, the latest rows matter most.
+        """
+        data, folds = self.validation.data, self.validation.folds
+        if data.time is not None or folds.count > KEPT_FOLDS:
+            return 0
+        least = min(len(folds[number].train) for number in range(folds.count)) / len(data)
+        if folds.count == 1:
+            return int(least >= LONE_SHARE and len(data) >= LARGE_ROWS)
+        each_once = folds.bounds[folds.count] == len(data) and (folds.block[0] >= 0).all()
+        return folds.count if least >= AVERAGED_SHARE and each_once else 0
+
+    def predictor(self) -> Predictor:
+        """The chosen candidate as a model of the training rows."""
+
+        def fitted(trial: Trial, setting: int) -> Predictor:
+            kept = [kept_arrays(trial.in_order, number) for number in range(self.averaged_folds)]
+            if kept and all(kept):
+                return trial.grid.kept_model(kept, self.validation.data, setting)
+            return trial.grid.fit(self.validation.data, setting)
+
+        return self.recipe.mixed(map_threads(lambda member: fitted(*member), self.members))
+
+    def refitted(self, data: Dataset) -> Predictor:
+        """The same kind of model, of other rows."""
+        if self.averaged_folds < 2:
+            return self.recipe(data)
+        strata = data.task.fold_strata(data.y)
+        seed = self.procedure.splitter.seed
+        return self.recipe.over_folds(
+            data, kfold(len(data), self.averaged_folds, seed, strata=strata, group=data.group)
+        )
+
+    def fold_model(self, number: int) -> Predictor:
+        """The chosen candidate as fitted in one fold. Boosted trees are kept, and other models fitted again.
+
+        A blend has its final weights, which have seen that fold's validation rows.
+        """
+        return self.recipe.mixed([trial.fold_model(setting, number) for trial, setting in self.members])
+
 
 def choose(procedure: Procedure, data: Dataset, runner: Runner, deadline: float | None = None) -> Choice:
     """Raises InputError if no candidate could be scored."""
     validation = CrossValidation(data, procedure.splitter.folds(data), procedure.scorer)
     trivial = Trial(TrivialGrid.under(validation.scorer), validation)
-    trials = []
-    for grid, left_out in procedure.space.grids(data, validation.folds):
-        trials.append(Trial(grid, validation, ended=None if left_out is None else ("skipped", left_out)))
+    trials = _trials(procedure.space.grids(data, validation.folds), validation)
     advance([trivial], runner, None)
     if trivial.ended:
         raise InputError(trivial.ended[1])
-    run_trials(trials, runner, deadline, may_race=procedure.rule == "best" and data.time is None)
+    space = procedure.space
+    allowed, blends = procedure.rule == "best" and data.time is None, space.blends and len(validation.folds) > 1
+    race = Race(
+        allowed, not (space.options.named or space.estimators), blends, space.options.effort, space.options.seed
+    )
+    run_trials(trials, [], runner, deadline, race)
     contenders = [contender for trial in trials for contender in trial.contenders()]
     if not any(contender.ok for contender in contenders):
         first = contenders[0].candidate
         raise InputError(say("search.nothing_scored", count=len(contenders), name=first.name, reason=first.reason))
-    contenders = _extended(contenders, validation, procedure.space.options, runner, deadline)
+    for _ in range(MOST_EXTENSIONS):
+        if not (further := _further(contenders, space, validation)):
+            break
+        run_trials(further, trials, runner, deadline, race)
+        trials += further
+        contenders += [contender for trial in further for contender in trial.contenders()]
+    families = list(dict.fromkeys(contender.candidate.family for contender in contenders))
+    contenders.sort(key=lambda c: (families.index(c.candidate.family), c.complexity))
 
     best = best_of(losses_of(contenders, validation), simplicity_of(contenders))
     blended: Blended | None = None
-    if procedure.space.blends and len(validation.folds) > 1:
+    if blends:
         blended = blend(contenders, validation)
         contenders.append(blended.contender if blended else _no_blend())
         best = len(contenders) - 1 if blended and blended.beats_single else best
@@ -112,7 +179,9 @@ def choose(procedure: Procedure, data: Dataset, runner: Runner, deadline: float 
     recipe = blended.recipe if blended and trial is None else _single_recipe(contenders[chosen])
     done = {c.trial: None for c in contenders if c.trial and c.ok}
     seconds = sum(trial.grid.cross_validation_seconds(data, validation.folds) for trial in done)
-    return Choice(procedure, validation, contenders, trivial.contenders()[0], best, simplest, chosen, recipe, seconds)
+    return Choice(
+        procedure, validation, contenders, trivial.contenders()[0], best, simplest, chosen, recipe, seconds, trials
+    )
 
 
 def losses_of(contenders: Sequence[Contender], validation: CrossValidation) -> Floats:
@@ -133,36 +202,21 @@ def family_leaders(contenders: Sequence[Contender], validation: CrossValidation)
     return [members[best_of(losses_of(members, validation), simplicity_of(members))] for members in families.values()]
 
 
-def _extended(
-    contenders: list[Contender],
-    validation: CrossValidation,
-    options: FamilyOptions,
-    runner: Runner,
-    deadline: float | None,
-) -> list[Contender]:
-    """With further settings wherever a family asks for them."""
-    for _ in range(MOST_EXTENSIONS):
-        names = {contender.candidate.name for contender in contenders}
-        standings = _standings(contenders, validation).items()
-        grids = [grid for name, tried in standings for grid in family_of(name).further(tried, validation.data, options)]
-        trials = [Trial(grid, validation) for grid in grids if names.isdisjoint(s.name for s in grid.settings)]
-        if not trials:
-            break
-        advance(trials, runner, deadline)
-        contenders = contenders + [contender for trial in trials for contender in trial.contenders()]
-    families = list(dict.fromkeys(contender.candidate.family for contender in contenders))
-    return sorted(contenders, key=lambda c: (families.index(c.candidate.family), c.complexity))
+def _trials(grids: Sequence[tuple[Grid, str | None]], validation: CrossValidation) -> list[Trial]:
+    return [Trial(grid, validation, ended=None if why is None else ("skipped", why)) for grid, why in grids]
 
 
-def _standings(contenders: Sequence[Contender], validation: CrossValidation) -> dict[str, list[Tried]]:
-    """Each family's scored settings, best first, and the simpler of equals."""
+def _further(contenders: Sequence[Contender], space: SearchSpace, validation: CrossValidation) -> list[Trial]:
+    """What the families that have a score ask to try next, unless it has been tried."""
     standings: dict[str, list[Tried]] = {}
-    scored = [(loss, c) for loss, c in zip(losses_of(contenders, validation), contenders, strict=True) if c.ok]
-    for loss, contender in sorted(scored, key=lambda pair: (pair[0], pair[1].complexity)):
-        if contender.trial:
-            tried = Tried(contender.trial.grid, contender.setting, float(loss))
+    losses = np.nan_to_num(losses_of(contenders, validation), nan=np.inf).tolist()
+    for loss, contender in sorted(zip(losses, contenders, strict=True), key=lambda pair: (pair[0], pair[1].complexity)):
+        if contender.trial and (contender.ok or contender.candidate.family in standings):
+            tried = Tried(contender.trial.grid, contender.setting, loss)
             standings.setdefault(contender.candidate.family, []).append(tried)
-    return standings
+    names = {contender.candidate.name for contender in contenders}
+    grids = [grid for tried in standings.values() for grid in space.further(tried, validation.data, validation.folds)]
+    return [Trial(grid, validation) for grid in grids if names.isdisjoint(each.name for each in grid.settings)]
 
 
 def _single_recipe(contender: Contender) -> Recipe:

@@ -96,7 +96,11 @@ def nested(choice: Choice, runner: Runner, deadline: float | None, seed: int) ->
             return None
         picks.append(picked.contenders[picked.chosen].candidate)
         cut = picked.threshold.value if outer.scorer.metric.needs == "labels" else math.nan
-        work = partial(_fit_and_predict, picked.recipe, fold, cut)
+        if picked.averaged_folds and any(grid.keeps_models for grid, _ in picked.recipe.members):
+            # The inner folds' models are at hand, and are what the procedure would deliver.
+            work = partial(_decided, picked.predictor().predict_inputs(data.inputs(fold.validation)), cut)
+        else:
+            work = partial(_fit_and_predict, picked.recipe, fold, cut)
         jobs.append(Job(f"outer {number} refit {picks[-1].name}", work, picked.recipe.seconds(data)))
     outer = replace(outer, folds=outer.folds.last(len(picks)))
     parts = []
@@ -114,7 +118,10 @@ def nested(choice: Choice, runner: Runner, deadline: float | None, seed: int) ->
 
 
 def _fit_and_predict(recipe: Recipe, fold: Fold, threshold: float, data: Dataset) -> Arrays:
-    predictions = recipe(data.take(fold.train)).predict_inputs(data.inputs(fold.validation))
+    return _decided(recipe(data.take(fold.train)).predict_inputs(data.inputs(fold.validation)), threshold, data)
+
+
+def _decided(predictions: Floats, threshold: float, data: Dataset) -> Arrays:
     # Each outer fold tunes its own cut-off, so its predictions are made into decisions here.
     return {"predictions": predictions if math.isnan(threshold) else (predictions >= threshold).astype(np.float64)}
 

@@ -13,7 +13,8 @@ from foldwise.core.results.selection import Candidate
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
-from foldwise.models.grid import Grid
+from foldwise.models.grid import Grid, scouting_fold
+from foldwise.models.predictor import Predictor
 from foldwise.models.scorer import Scorer
 from foldwise.search.execution.jobs import Failure, Job, Runner
 from foldwise.search.pooling import Pooled, pool
@@ -64,7 +65,7 @@ class Trial:
         return [self.answers[first] for first in sorted(self.answers)]
 
     def jobs(self, upto: int | None = None) -> dict[int, Job]:
-        """What is left to do of the first `upto` folds."""
+        """What can be done now of the first `upto` folds. A grid that stops early has one fold go ahead."""
         grid, folds = self.grid, self.validation.folds
         size = len(folds) if grid.all_folds_at_once else math.ceil(len(folds) / MOST_JOBS_PER_GRID)
         seconds = grid.cross_validation_seconds(self.validation.data, folds) * size / len(folds)
@@ -77,9 +78,18 @@ class Trial:
                 seconds,
                 grid.all_folds_at_once,
             )
-            for first in range(0, upto or len(folds), size)
+            for first in ([scouting_fold(folds)] if grid.stops_early else range(0, upto or len(folds), size))
             if first not in self.answers and self.ended is None
         }
+
+    def record(self, first: int, answer: Arrays) -> None:
+        self.answers[first] = answer
+        if self.grid.stops_early:
+            self.grid = self.grid.first(answer["validation"].shape[1])
+
+    def fold_model(self, setting: int, number: int) -> Predictor:
+        """The model that made one fold's predictions. It is fitted again only if it was not kept."""
+        return self.grid.fold_model(self.validation.data, self.validation.folds, self.in_order, setting, number)
 
     def stacked(self, name: str) -> Floats:
         return np.concatenate([answer[name] for answer in self.in_order])
@@ -108,7 +118,7 @@ class Trial:
 
     def _unscored(self, position: int, status: Literal["failed", "dropped", "skipped"], reason: str) -> Contender:
         setting = self.grid.settings[position]
-        seen = self.stacked("validation")[:, position].tolist() if status == "dropped" else []
+        seen = self.stacked("validation")[:, position].tolist() if status == "dropped" and self.answers else []
         candidate = Candidate(setting.name, self.grid.family, setting.params, folds=seen, status=status, reason=reason)
         return Contender(
             candidate, setting.complexity, partial(self.out_of_fold, position), np.empty(0), self, position
@@ -124,6 +134,12 @@ def scored_candidate(name: str, family: str, params: dict[str, object], train: F
 
 def advance(trials: Sequence[Trial], runner: Runner, deadline: float | None, upto: int | None = None) -> None:
     """Run the trials' first `upto` folds, or all. One that fails or runs out of time is ended."""
+    if any(trial.grid.stops_early for trial in trials):
+        _run([t for t in trials if t.grid.stops_early or t.grid.all_folds_at_once], runner, deadline, upto)
+    _run(trials, runner, deadline, upto)
+
+
+def _run(trials: Sequence[Trial], runner: Runner, deadline: float | None, upto: int | None) -> None:
     planned = [(trial, first, job) for trial in trials for first, job in trial.jobs(upto).items()]
     families = ", ".join(dict.fromkeys(trial.grid.family for trial, _, _ in planned))
     answers = runner.run([job for _, _, job in planned], say("search.stage", families=families), deadline)
@@ -133,7 +149,7 @@ def advance(trials: Sequence[Trial], runner: Runner, deadline: float | None, upt
         elif isinstance(answer, Failure):
             trial.ended = trial.ended or ("failed", answer.error)
         elif answer is not None:
-            trial.answers[first] = answer
+            trial.record(first, answer)
 
 
 def _cross_validate(grid: Grid, folds: Folds, numbers: range, scorer: Scorer, data: Dataset) -> Arrays:

@@ -13,6 +13,7 @@ from foldwise.core.options.kinds import COLUMN, SWITCH, above_zero, as_given, it
 from foldwise.core.options.values import finite_number, names
 from foldwise.core.words import say
 
+LEAST_EFFORT, MOST_EFFORT = 0.01, 100
 MOST_REPEATS = 100
 MOST_DEGREE = 100
 MOST_ALPHAS = 1000
@@ -103,6 +104,7 @@ class SelectOptions(shared.TargetOptions):
     features: shared.Columns = None
     drop: shared.Columns = None
     categorical: shared.Columns = None
+    text: shared.Columns = None
     weight: shared.Column = None
     group: shared.Column = None
     time: shared.Column = None
@@ -135,6 +137,7 @@ class SelectOptions(shared.TargetOptions):
     group_weight: shared.GroupWeight = "rows"
     diagnose: Annotated[bool, Option(SWITCH, "judging")] = True
 
+    effort: Annotated[float, Option(number(LEAST_EFFORT, MOST_EFFORT, "MULTIPLE"), "running")] = 1.0
     budget: Annotated[float | None, Option(above_zero(shape="SECONDS"), "running")] = None
     seed: shared.Seed = 0
     jobs: shared.Jobs = None

@@ -17,6 +17,7 @@ class ColumnChoices:
     features: Sequence[str] | None = None
     drop: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
+    text: Sequence[str] | None = None
     weight: Any = None
     group: Any = None
     time: Any = None

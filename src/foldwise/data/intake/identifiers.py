@@ -1,6 +1,7 @@
 """Columns that name the rows, and so say nothing about new ones."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,10 +20,16 @@ ID_NAME = re.compile(
 )
 
 
-def find_identifiers(table: Table, names: list[str], choices: ColumnChoices) -> tuple[list[str], list[Finding]]:
-    """The features that are left, and the findings. A column that `--features` names, or the only one, is kept."""
+def find_identifiers(
+    table: Table, names: list[str], choices: ColumnChoices, text: Sequence[str] = ()
+) -> tuple[list[str], list[Finding]]:
+    """The features that are left, and the findings. Free `text`, a column in `--features` or a lone one is kept."""
     coded = {table.resolve(name) for name in choices.categorical or ()}
-    found = {name: sure for name in names if (sure := _identifies(table, name, name in coded)) is not None}
+    found = {
+        name: sure
+        for name in names
+        if name not in text and (sure := _identifies(table, name, name in coded)) is not None
+    }
     # A lone counter is the x of a curve.
     found = {name: sure for name, sure in found.items() if sure or len(names) > 1}
     left_out = [name for name, sure in found.items() if sure and choices.features is None]

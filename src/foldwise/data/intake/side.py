@@ -6,6 +6,7 @@ from foldwise.core.arrays import Ints
 from foldwise.core.findings import Finding
 from foldwise.data.dataset import Dataset
 from foldwise.data.intake.choices import ColumnChoices
+from foldwise.data.intake.free_text import text_columns, text_findings
 from foldwise.data.intake.identifiers import find_identifiers
 from foldwise.data.intake.roles import Roles, feature_names
 from foldwise.data.intake.rows import UsableRows
@@ -34,10 +35,11 @@ def training_side(
         target, findings = class_target(roles.target, rows.own_labels(), choices)
     table = rows.taken()
     offered = feature_names(rows.table, roles, choices)
-    features, identifiers = find_identifiers(table, offered, choices)
-    schema = learn_schema(table, features, choices.categorical or ())
+    text = text_columns(table, offered, choices)
+    features, identifiers = find_identifiers(table, offered, choices, text)
+    schema = learn_schema(table, features, choices.categorical or (), text)
     layout = FrameLayout.of(table, offered, schema) if with_frame else None
-    return _side(rows, table, target, schema, layout), target, [*findings, *identifiers]
+    return _side(rows, table, target, schema, layout), target, [*findings, *identifiers, *text_findings(text)]
 
 
 def unseen_side(rows: UsableRows, target: Target, train: Side) -> Side:

@@ -64,8 +64,8 @@ def bin_column(x: Floats, column: int, feature: Feature, least_rows: int) -> Bin
     present = np.sort(x[~missing])
     values, counts = np.unique(present, return_counts=True)
     tried: list[tuple[ColumnTest, tuple[int, int]]] = []
-    if feature.kind == "category":
-        values = values[(counts >= least_rows) & (values >= 0)]
+    if feature.kind in ("category", "text"):  # Of free text, only its absence is a condition.
+        values = values[(counts >= least_rows) & (values >= 0) & (feature.kind == "category")]
         codes = np.where(np.isin(x, values), np.searchsorted(values, x), len(values))
         last = len(values) + 1
     else:

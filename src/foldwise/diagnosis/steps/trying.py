@@ -21,7 +21,7 @@ from foldwise.diagnosis.steps.columns import RecodedRunner
 from foldwise.diagnosis.steps.proposals import Proposal, Proposer
 from foldwise.diagnosis.verdict import Probe, is_scored
 from foldwise.models.family import BLEND, Family, Tried, families
-from foldwise.models.grid import FamilyOptions, Grid
+from foldwise.models.grid import PROBE_EFFORT, FamilyOptions, Grid
 from foldwise.models.search_space import MANY_FOLDS, SearchSpace
 from foldwise.search.choosing import Procedure, choose
 from foldwise.search.execution.jobs import Runner
@@ -60,7 +60,7 @@ class OneGrid(Family):
         holding = [grid for name in self.liked for grid in grids if any(each.name == name for each in grid.settings)]
         return [*holding, *grids][:1]
 
-    def further(self, tried: Sequence[Tried], data: Dataset, options: FamilyOptions) -> Sequence[Grid]:
+    def further(self, tried: Sequence[Tried], data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
         return []
 
 
@@ -85,7 +85,8 @@ class Experiments:
         if any(is_scored(e.candidate) and e.candidate.family == f.name for e in evidence.entries for f in boosted):
             return
         proposal = self.proposer.with_family(boosted[0])
-        proposal = replace(proposal, space=replace(proposal.space, families=(OneGrid(boosted[0]),)))
+        quick = replace(proposal.space.options, effort=PROBE_EFFORT)
+        proposal = replace(proposal, space=replace(proposal.space, families=(boosted[0],), options=quick))
         if evidence.folds.scheme == "loo" or evidence.folds.count > MANY_FOLDS:
             splitter = Splitter(seed=evidence.seed).within(evidence.data, np.arange(len(evidence.data)))
             procedure = replace(procedure, splitter=splitter)
@@ -164,7 +165,6 @@ class Experiments:
 def _seconds(space: SearchSpace, data: Dataset, folds: Folds) -> float:
     """The formulas' cost of a search; 0 if it has nothing to try on these rows."""
     try:
-        grids = space.grids(data, folds)
+        return space.seconds(data, folds)
     except InputError:
         return 0.0
-    return sum(grid.cross_validation_seconds(data, folds) for grid, left_out in grids if left_out is None)

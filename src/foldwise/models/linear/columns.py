@@ -32,7 +32,7 @@ def learn_columns(data: Dataset) -> Columns:
         present = ~np.isnan(data.X[:, column])
         weight = None if data.weight is None else data.weight[present]
         means[column] = exact_mean(data.X[present, column], weight) if present.any() else 0.0
-    categories = np.flatnonzero(~numeric)
+    categories = np.flatnonzero([feature.kind == "category" for feature in data.schema.features])
     cap = _level_cap(data)
     levels = [_kept_levels(data.X[:, j], data.schema.features[j].levels, cap) for j in categories]
     return Columns(
@@ -46,7 +46,7 @@ def learn_columns(data: Dataset) -> Columns:
 
 def is_numeric(data: Dataset) -> Bools:
     """For each feature, whether it is a number or a date."""
-    return np.array([feature.kind != "category" for feature in data.schema.features], dtype=bool)
+    return np.array([feature.kind in ("number", "date") for feature in data.schema.features], dtype=bool)
 
 
 def plain_width(data: Dataset) -> int:
@@ -59,6 +59,11 @@ def caps_levels(data: Dataset) -> bool:
     return bool(_level_counts(data).max() > _level_cap(data))
 
 
+def needs_sparse_design(data: Dataset) -> bool:
+    """Whether the plain design would lose words, or levels."""
+    return caps_levels(data) or any(feature.kind == "text" for feature in data.schema.features)
+
+
 def find_pooled_levels(data: Dataset) -> Iterator[Finding]:
     """The categories whose rarer levels get no indicator in a fit to these rows."""
     cap = _level_cap(data)
@@ -68,6 +73,12 @@ def find_pooled_levels(data: Dataset) -> Iterator[Finding]:
         if len(counts) > cap:
             facts = {"levels": len(counts), "kept": cap, "share": float(counts[:-cap].sum() / len(data))}
             yield Finding("levels_pooled", "flagged", name, say("linear.levels_pooled", column=name, **facts), facts)
+
+
+def find_unread_text(data: Dataset) -> Iterator[Finding]:
+    """The plain design has no room for words."""
+    for name in (feature.name for feature in data.schema.features if feature.kind == "text"):
+        yield Finding("free_text", "flagged", name, say("text.unread", column=name))
 
 
 def gaps_of(design: Columns) -> Gaps:

@@ -1,12 +1,11 @@
 """Least squares, ridge, the lasso and the elastic net, on the plain design."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldwise.core.arrays import Arrays
-from foldwise.core.findings import Finding
 from foldwise.core.losses import Loss, Shape
 from foldwise.core.results.selection import CoefficientPath
 from foldwise.core.threads import map_threads, one_blas_thread
@@ -16,9 +15,10 @@ from foldwise.linear.alphas import automatic_alphas
 from foldwise.linear.problem import Scaling
 from foldwise.linear.solve import FOLDS_AT_ONCE, solve
 from foldwise.linear.squared import squared_path
+from foldwise.models.additive.grid import AdditiveGrid
 from foldwise.models.family import Family, Tier, declared
-from foldwise.models.grid import FamilyOptions, Setting
-from foldwise.models.linear.columns import caps_levels, find_pooled_levels, gaps_of
+from foldwise.models.grid import FamilyOptions, Grid, Setting
+from foldwise.models.linear.columns import caps_levels, gaps_of, needs_sparse_design
 from foldwise.models.linear.grid import LinearGrid, alpha_settings, falling, given_edges
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.linear.scores import FoldFit, score_fold, stored_fit
@@ -114,15 +114,8 @@ class PlainGrid(LinearGrid):
         return design if self.loss.shape is Shape.QUADRATIC or not len(gaps_of(design).columns) else None
 
 
-class DesignFamily(Family):
-    """A family that is linear in a design, which has an indicator for each frequent level."""
-
-    def findings(self, data: Dataset) -> Iterator[Finding]:
-        return find_pooled_levels(data)
-
-
 @declared
-class LinearFamily(DesignFamily):
+class LinearFamily(Family):
     """No penalty."""
 
     name = "linear"
@@ -133,23 +126,30 @@ class LinearFamily(DesignFamily):
         return [_unpenalised(self.name, options.loss)]
 
 
-class PenalisedFamily(DesignFamily):
+class PenalisedFamily(Family):
     """A path of alphas. `l1_ratio` is the family's own, or None where the user may set it."""
 
     tier = Tier.PENALISED
     options: tuple[str, ...] = ("loss", "alpha")
     l1_ratio: float | None = None
 
-    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[PlainGrid]:
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
         asked = DEFAULT_L1_RATIO if options.l1_ratio is None else float(options.l1_ratio)
         return [_penalised(self.name, asked if self.l1_ratio is None else self.l1_ratio, data, options)]
 
 
 @declared
 class RidgeFamily(PenalisedFamily):
+    """Its design is sparse where a dense one would lose levels or words."""
+
     name = "ridge"
     turn = 11
     l1_ratio = 0.0
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
+        if needs_sparse_design(data) and folds.scheme != "loo":
+            return [AdditiveGrid.of(self.name, data, options.loss, options.alpha, curved=False)]
+        return super().grids(data, folds, options)
 
 
 @declared

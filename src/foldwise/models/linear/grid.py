@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.findings import Finding
 from foldwise.core.losses import Loss, Shape
 from foldwise.core.threads import cores, limit_cores, map_threads, one_blas_thread
 from foldwise.data.dataset import Dataset
@@ -16,7 +18,7 @@ from foldwise.linear.leave_one_out import leave_one_out
 from foldwise.linear.problem import Problem, Solutions
 from foldwise.linear.solve import SOLVERS, solve
 from foldwise.models.grid import Grid, Setting, train_sample
-from foldwise.models.linear.columns import learn_columns, plain_width
+from foldwise.models.linear.columns import find_pooled_levels, find_unread_text, learn_columns, plain_width
 from foldwise.models.linear.predictor import Columns, Linear
 from foldwise.models.linear.scores import FoldFit, gathered, left_out_answer, recall, score_fold, stored_fit
 from foldwise.models.scorer import Scorer
@@ -121,6 +123,9 @@ class LinearGrid(Grid):
         if fit := stored_fit(self.loss.link, answers, number):
             return fit.predictor(setting).predict(data.X[rows[train_sample(len(rows))]])
         return super().in_fold(data, folds, answers, setting, number)
+
+    def omissions(self, data: Dataset) -> Iterator[Finding]:
+        return chain(find_pooled_levels(data), find_unread_text(data))
 
     def on_edge(self, setting: int) -> bool:
         return setting in self.edges

@@ -15,10 +15,9 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.linear.leave_one_out import closed_form
 from foldwise.linear.problem import ROUNDING, Problem, centre, shares
-from foldwise.models.family import Tier, declared
+from foldwise.models.family import Family, Tier, declared
 from foldwise.models.grid import FamilyOptions, Setting
 from foldwise.models.linear.columns import is_numeric, learn_columns, plain_width
-from foldwise.models.linear.family import DesignFamily
 from foldwise.models.linear.grid import LinearGrid, falling, given_edges, spelt
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.linear.scores import FoldFit
@@ -85,7 +84,7 @@ class PolynomialGrid(LinearGrid):
 
 
 @declared
-class PolynomialFamily(DesignFamily):
+class PolynomialFamily(Family):
     name = "polynomial"
     tier = Tier.CURVED
     turn = 20

@@ -4,6 +4,7 @@ The design is scaled by each part's relevance, so that alpha 1 is the penalty th
 Cross-validation corrects it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +15,11 @@ from foldwise.core.losses import Loss, Shape
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
-from foldwise.models.family import Tier, declared
-from foldwise.models.grid import FamilyOptions
-from foldwise.models.linear.columns import is_numeric, learn_columns, plain_width
-from foldwise.models.linear.family import DesignFamily
+from foldwise.models.additive.grid import AdditiveGrid
+from foldwise.models.encoding.dates import useful_parts
+from foldwise.models.family import Family, Tier, declared
+from foldwise.models.grid import FamilyOptions, Grid
+from foldwise.models.linear.columns import is_numeric, learn_columns, needs_sparse_design, plain_width
 from foldwise.models.linear.grid import LinearGrid, alpha_settings, falling, given_edges
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.spline.basis import column_curves
@@ -70,13 +72,17 @@ class SplineGrid(LinearGrid):
 
 
 @declared
-class SplineFamily(DesignFamily):
+class SplineFamily(Family):
     name = "spline"
     tier = Tier.CURVED
     turn = 30
     options = ("loss", "alpha")
 
-    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[SplineGrid]:
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
+        """The design is sparse where the columns include text, very many levels, or dates with parts."""
+        dates = (data.X[:, j] for j, feature in enumerate(data.schema.features) if feature.kind == "date")
+        if folds.scheme != "loo" and (needs_sparse_design(data) or any(map(useful_parts, dates))):
+            return [AdditiveGrid.of(self.name, data, options.loss, options.alpha, curved=True)]
         return spline_grids(data, folds, options.loss, options)
 
 

@@ -1,1 +1,1 @@
-"""Forests and boosted trees."""
+"""What forests and boosted trees share: their inputs, and their form as plain arrays."""

@@ -117,7 +117,7 @@ class EncodedFeed(Feed, kind="feed"):
             return np.hstack(
                 [
                     X[:, [j]] == np.arange(min(len(feature.levels), MOST_ONE_HOT_LEVELS))
-                    if feature.kind == "category"
+                    if feature.kind in ("category", "text")  # Free text has no levels, and so is left out.
                     else filled[:, [j]]
                     for j, feature in enumerate(self.schema.features)
                 ],

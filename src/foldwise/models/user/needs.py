@@ -51,7 +51,7 @@ def _feeds_of_numbers(estimator: Any, own: OwnFeed, data: Dataset) -> list[Feed]
     ]
     most_levels = max(len(feature.levels) for feature in features)
     in_place = own.layout.library != "numpy" and all(_takes_categories(p, most_levels) for p in first_parts(estimator))
-    if levels and not in_place:
+    if levels and (not in_place or any(feature.kind == "text" for feature in features)):
         if _speaks_of_columns(estimator):
             raise InputError(say("estimators.columns_would_move", columns=listing(features[j].name for j in levels)))
         return [_matrix(estimator, data)]

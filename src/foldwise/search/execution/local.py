@@ -12,6 +12,7 @@ from foldwise.core.arrays import Arrays
 from foldwise.core.threads import cores
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
+from foldwise.models.family import families
 from foldwise.search.execution.executors import Assignment, perform
 from foldwise.search.execution.jobs import Failure
 
@@ -101,8 +102,11 @@ def _end(pool: Any) -> None:
 
 
 def _settle_in(data: Dataset, parent: int) -> None:
-    import sklearn.ensemble  # noqa: F401  Loaded now, while the parent is busy with the linear families.
+    # The fitting libraries are loaded now, while the parent is busy with the linear families.
+    import sklearn.ensemble  # noqa: F401
 
+    for family in families().values():
+        family.missing()
     _worker_data.append(data)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
 

@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.keys import names_a_key
+from foldwise.data.texts import stacked_rows
 from foldwise.data.user_frame import UserFrame
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
@@ -24,7 +27,7 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     """The model that is tested."""
     data, target = partition.train.data, partition.target
     threshold = None if math.isnan(choice.threshold.value) else choice.threshold.value
-    predictor = _fit(choice, data)
+    predictor = _fit(choice, choice.predictor)
     if choice.threshold.source == "default" and (own := predictor.own_cut_off(data.inputs())) is not None:
         threshold = own
     spread = float(np.sqrt(choice.out_of_fold.prediction.var(axis=0).sum()))
@@ -50,14 +53,19 @@ def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) ->
         for name in ("y", "weight", "group", "time", "group_weight")
         if getattr(parts[0], name) is not None
     }
-    X = np.concatenate([schema.encode(side.table) for side in sides])
+    X = stacked_rows([schema.encode(side.table) for side in sides])
     data = replace(parts[0], X=X, schema=schema, **columns)
     if data.frame is not None:
         layout = min((part.frame.layout for part in parts if part.frame), key=lambda layout: len(layout.columns))
         data = replace(data, frame=UserFrame.of([side.table for side in sides], layout, schema))
     if data.n_classes and (data.y < 0).any():
         data = data.take(np.flatnonzero(data.y >= 0))
-    return replace(tested, schema=schema, predictor=_fit(choice, data), profile=relearnt(tested.profile, data))
+    return replace(
+        tested,
+        schema=schema,
+        predictor=_fit(choice, partial(choice.refitted, data)),
+        profile=relearnt(tested.profile, data),
+    )
 
 
 def _joined(name: str, parts: list[Dataset]) -> Any:
@@ -70,10 +78,10 @@ def _joined(name: str, parts: list[Dataset]) -> Any:
     return np.concatenate([stand_in(len(p)) if getattr(p, name) is None else getattr(p, name) for p in parts])
 
 
-def _fit(choice: Choice, data: Dataset) -> Predictor:
+def _fit(choice: Choice, fitted: Callable[[], Predictor]) -> Predictor:
     try:
         with warnings.catch_warnings(action="ignore"):  # As in the folds, where the findings speak for them.
-            return choice.recipe(data)
+            return fitted()
     except Exception as error:
         if not any(grid.family in choice.procedure.space.estimators for grid, _ in choice.recipe.members):
             raise  # Our own families failing is our own fault.

@@ -24,6 +24,7 @@ from foldwise.models.scorer import Scorer
 from foldwise.models.search_space import SearchSpace
 from foldwise.models.user.family import Search, UserContext
 from foldwise.search.choosing import Procedure
+from foldwise.search.fewer_folds import thinned
 from foldwise.workflows.select.partition import Partition
 from foldwise.workflows.select.rows import allowed_bytes
 
@@ -116,7 +117,9 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     low, high = metric.bounds_in(data.task)
     if options.baseline is not None and not low <= options.baseline <= high:
         raise InputError(say("select.baseline_range", value=options.baseline, metric=metric.name, low=low, high=high))
-    family_options = FamilyOptions(loss, options.degree, options.alpha, options.l1_ratio, options.seed, models.named)
+    family_options = FamilyOptions(
+        loss, options.degree, options.alpha, options.l1_ratio, options.seed, models.named, options.effort
+    )
     context = UserContext(
         partition.target.labels_by_code,
         metric.needs == "probabilities",
@@ -126,16 +129,17 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
     weighting = options.group_weight if isinstance(options.group_weight, str) else None
     scorer = Scorer(metric, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
+    space = SearchSpace(
+        models.families,
+        family_options,
+        context,
+        models.estimators,
+        allowed_bytes(options),
+        log_target=options.transform is not None,
+    )
     return Procedure(
-        SearchSpace(
-            models.families,
-            family_options,
-            context,
-            models.estimators,
-            allowed_bytes(options),
-            log_target=options.transform is not None,
-        ),
-        partition.splitter,
+        space,
+        thinned(partition.splitter, space, data) if options.cv is None else partition.splitter,
         scorer.for_choosing(data),
         "one-se" if options.rule == "one-se" else "best",
         options.threshold,

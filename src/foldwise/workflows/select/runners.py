@@ -20,7 +20,7 @@ from foldwise.search.execution.jobs import Hooks
 from foldwise.search.execution.local import LocalExecutor
 from foldwise.search.execution.runner import JobRunner
 
-FITTING_LIBRARIES = ("scipy", "scikit-learn", "numba")
+FITTING_LIBRARIES = ("scipy", "scikit-learn", "numba", "lightgbm")
 
 
 def library_versions() -> dict[str, str]:

@@ -1,10 +1,10 @@
 """What went wrong, or looks doubtful, in the search itself."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
-from foldwise.models.family import family_of
 from foldwise.search.choosing import Choice, family_leaders
 from foldwise.search.rules import WIDE_SE_SHARE
 from foldwise.search.trials import Contender
@@ -26,6 +26,12 @@ def unconverged_fits(choice: Choice) -> Iterator[Finding]:
     for family, stopped in _by_family(noted).items():
         message = say("checks.not_converged", names=listing(_names(stopped), 3))
         yield Finding("not_converged", "flagged", family, message, {"candidates": _names(stopped)})
+
+
+def missing_families(choice: Choice) -> Iterator[Finding]:
+    for family in choice.procedure.space.families:
+        if (message := family.missing()) is not None:
+            yield Finding("family_unavailable", "flagged", family.name, message)
 
 
 def cut_by_budget(choice: Choice) -> Iterator[Finding]:
@@ -65,21 +71,23 @@ def pooled_ranking(choice: Choice) -> Iterator[Finding]:
         yield Finding("pooled_ranking", "flagged", metric.name, say("checks.pooled_ranking", metric=metric.name))
 
 
-def families_own(choice: Choice) -> Iterator[Finding]:
-    """What the families that were scored have to say. Related ones share a check, which is made once."""
-    scored = [family_of(leader.candidate.family) for leader in family_leaders(choice.contenders, choice.validation)]
-    for family in {type(family).findings: family for family in scored}.values():
-        yield from family.findings(choice.validation.data)
+def omissions(choice: Choice) -> Iterator[Finding]:
+    """What the chosen model cannot see of the columns."""
+    found = [finding for grid, _ in choice.recipe.members for finding in grid.omissions(choice.validation.data)]
+    counts = Counter((finding.code, finding.subject) for finding in found)
+    unseen_by_all = {(f.code, f.subject): f for f in found if counts[f.code, f.subject] == len(choice.recipe.members)}
+    yield from unseen_by_all.values()
 
 
 CHOICE_CHECKS = {
     "fit_failed": failed_fits,
     "not_converged": unconverged_fits,
+    "family_unavailable": missing_families,
     "budget_cut": cut_by_budget,
     "grid_edge": winners_on_edge,
     "se_too_wide": wide_one_se,
     "pooled_ranking": pooled_ranking,
-    "levels_pooled": families_own,
+    "levels_pooled": omissions,
 }
 
 

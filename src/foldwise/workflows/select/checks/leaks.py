@@ -32,7 +32,7 @@ def find_leaks(data: Dataset) -> list[Finding]:
         column = data.X[rows, j]
         through, strength = "missingness", _missingness(np.isnan(column), y, data.n_classes)
         if strength < (limit if data.task.has_positive else MISSING_SEPARATION):
-            through, strength = "values", _strength(column, feature.kind == "category", y, data.n_classes)
+            through, strength = "values", _strength(column, feature.kind in ("category", "text"), y, data.n_classes)
             if strength < limit:
                 continue
         message = say(f"checks.leak_{through}", column=feature.name, strength=strength)

@@ -9,6 +9,7 @@ from foldwise.core.words import listing, say
 from foldwise.data.dataset import Dataset
 from foldwise.data.intake.target import Target
 from foldwise.data.splits.folds import Folds
+from foldwise.data.texts import cells_of, texts_of
 
 # Real tables repeat a few rows, as when a customer buys the same thing twice.
 DUPLICATE_SHARE = 0.05
@@ -43,7 +44,9 @@ def _row_hashes(data: Dataset, shuffler: np.random.Generator | None = None) -> N
     hashes = []
     for start in range(0, len(data), HASH_BLOCK_ROWS):
         span = slice(start, start + HASH_BLOCK_ROWS)
-        block = np.column_stack([data.X[span], data.y[span]])
+        block = np.column_stack([np.asarray(data.X[span]), data.y[span]])
+        for column in texts_of(data.X):  # A text's code holds only within its own side.
+            block[:, column] = cells_of(data.X[span], column).hash().to_numpy()
         block = block if shuffler is None else shuffler.permuted(block, axis=0)
         bits = np.where(np.isnan(block), np.nan, block + 0.0).view(np.uint64)
         mixed = (bits ^ (bits >> np.uint64(32))) * keys

@@ -1,0 +1,66 @@
+"""A sum of the terms' effects."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.losses import LINKS
+from foldwise.data.schema import Schema
+from foldwise.models.additive.terms import Line, Term
+from foldwise.models.predictor import Coefficients, Predictor
+
+
+@dataclass(frozen=True)
+class Additive(Predictor, kind="additive"):
+    """`weights` has the terms' rows end to end, and a column for each score: one, or one for each of many classes."""
+
+    terms: tuple[Term, ...]
+    weights: Floats
+    intercept: Floats
+    link: str
+
+    def __post_init__(self) -> None:
+        if self.weights.shape != (sum(term.width for term in self.terms), *self.intercept.shape):
+            raise ValueError("the coefficients do not match the terms")
+        if self.link not in LINKS or self.intercept.ndim != 1:
+            raise ValueError("the link is unknown")
+
+    def weighted_terms(self) -> Iterator[tuple[Term, Floats]]:
+        return ((term, self.weights[span]) for term, span in zip(self.terms, spans_of(self.terms), strict=True))
+
+    def scores(self, X: Floats) -> Floats:
+        """Rows by scores, on the link's scale."""
+        total = np.tile(self.intercept, (len(X), 1))
+        for term, weights in self.weighted_terms():
+            total += term.effect(X, weights)
+        return total
+
+    def predict(self, X: Floats) -> Floats:
+        return linked(self.scores(X), self.link)
+
+    def coefficients(self, schema: Schema) -> Coefficients | None:
+        """Those that are not 0, which leaves out the indicators of gaps that training never had."""
+        names: list[str] = []
+        intercept = self.intercept
+        for term, weights in self.weighted_terms():
+            if (own := term.names(schema.features[term.column])) is None:
+                return None
+            names += own
+            if isinstance(term, Line):
+                intercept = intercept - term.centre * weights[0]
+        used = np.flatnonzero(self.weights.any(axis=1))
+        each = np.s_[:] if len(intercept) > 1 else 0
+        return Coefficients([names[j] for j in used], self.weights[used][:, each], intercept[each].tolist())
+
+
+def linked(scores: Floats, link: str) -> Floats:
+    """Rows by scores as predictions."""
+    return LINKS[link].prediction(scores if scores.shape[1] > 1 else scores[:, 0].copy())
+
+
+def spans_of(terms: Sequence[Term]) -> list[slice]:
+    """Each term's columns of the design."""
+    ends = np.cumsum([term.width for term in terms], dtype=np.int64).tolist()
+    return [slice(end - term.width, end) for term, end in zip(terms, ends, strict=True)]

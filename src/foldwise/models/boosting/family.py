@@ -1,0 +1,110 @@
+"""Which styles of boosting are tried: a few unlike ones to suit the rows, and then more like the one that leads."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from foldwise.core.words import say
+from foldwise.data.dataset import Dataset
+from foldwise.data.splits.folds import Folds
+from foldwise.models.boosting.fitting import Style, loading_error
+from foldwise.models.boosting.grid import ITERATIONS, BoostingGrid, style_of
+from foldwise.models.family import Family, Tier, Tried, declared
+from foldwise.models.grid import PROBE_EFFORT, FamilyOptions, Grid, scouting_fold
+
+# A fold must validate so many rows to say when boosting should stop. Other grids have a set length.
+LEAST_WATCHED_ROWS = 300
+MOST_WATCHED_FOLDS = 100
+# A check must remove this share of the loss for boosting to go on. Effort lowers it.
+LEAST_GAIN = 0.002
+# Boosting never goes on beyond the iterations at which the rates add up to this.
+MOST_REACH = 160.0
+SET_REACH = 20.0
+SMALL_ROWS, MIDDLE_ROWS, LARGE_ROWS, HUGE_ROWS = 400, 5000, 100_000, 400_000
+# From so many rows: the styles to start with, and how many more follow the leader, at an effort of 1.
+PLANS = {
+    HUGE_ROWS: ((Style(127, 0.1, min_leaf=20, columns=0.7),), 0),
+    LARGE_ROWS: (
+        (Style(63, 0.1, min_leaf=20), Style(127, 0.12, "sets", min_leaf=20, random_cuts=True, columns=0.9)),
+        0,
+    ),
+    MIDDLE_ROWS: ((Style(31, 0.08), Style(32, 0.1, "sets"), Style(8, 0.12, from_additive=True)), 2),
+    SMALL_ROWS: ((Style(4, 0.15), Style(24, 0.08, "counts", min_leaf=5, columns=0.35)), 0),
+    0: ((Style(2, 0.2), Style(6, 0.15, columns=0.35)), 0),
+}
+LEAF_RANGE = (2, 255)
+
+
+@declared
+class BoostingFamily(Family):
+    name = "boosting"
+    tier = Tier.TREES
+    turn = 50
+    boosted = True
+    blend_members = 12
+
+    def missing(self) -> str | None:
+        return None if (error := loading_error()) is None else say("boosting.cannot_load", error=error)
+
+    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
+        if options.effort <= PROBE_EFFORT:
+            leaves = 4 if len(data) < SMALL_ROWS else 8 if len(data) < MIDDLE_ROWS else 31
+            return [_grid(Style(leaves, 0.2, columns=0.8), folds, options, SET_REACH)]
+        first, _ = _plan(data)
+        styles = [_slowed(style, options.effort) for style in first[: _count(data, options.effort)]]
+        return [_grid(_suited(style, data), folds, options) for style in styles]
+
+    def further(self, tried: Sequence[Tried], data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
+        """More iterations if the leader has run out of them, and half of the styles that the effort still allows."""
+        if options.effort <= PROBE_EFFORT:
+            return []
+        styles = list(dict.fromkeys(style_of(each.grid.settings[each.setting]) for each in tried))
+        kin = (_suited(style, data) for leader in styles for style in _kin(leader, data, options.effort))
+        fresh = [style for style in dict.fromkeys(kin) if style not in styles]
+        left = max(_count(data, options.effort) - len(styles), 0)
+        more = [_grid(style, folds, options) for style in fresh[: max(math.ceil(left / 2), min(left, 3))]]
+        return [*super().further(tried, data, folds, options), *more]
+
+
+def _plan(data: Dataset) -> tuple[tuple[Style, ...], int]:
+    return next(plan for rows, plan in PLANS.items() if len(data) >= rows)
+
+
+def _count(data: Dataset, effort: float) -> int:
+    """How many styles are tried in all. Half of the effort goes into more styles, and half into lower rates."""
+    first, following = _plan(data)
+    return max(1, round((len(first) + following) * (math.sqrt(effort) if effort > 1 else effort)))
+
+
+def _slowed(style: Style, effort: float) -> Style:
+    return replace(style, rate=float(f"{style.rate / math.sqrt(max(effort, 1)):.2g}"))
+
+
+def _suited(style: Style, data: Dataset) -> Style:
+    """Without categories the codings of levels are all alike, so a style that differs by its coding is varied."""
+    if style.levels == "means" or any(len(feature.levels) > 2 for feature in data.schema.features):
+        return style
+    return replace(style, levels="means", rows=0.7 if style.levels == "sets" else style.rows, columns=0.35)
+
+
+def _kin(leader: Style, data: Dataset, effort: float) -> Iterator[Style]:
+    """Styles that keep the leader's size of tree or its view of the columns, the likeliest to add to it first."""
+    plain = replace(leader, from_additive=False)
+    smaller, larger = max(leader.leaves // 3, LEAF_RANGE[0]), min(leader.leaves * 3, LEAF_RANGE[1])
+    faster = float(f"{min(1.4 * leader.rate, 0.2):.2g}")
+    yield replace(plain, levels="counts", leaves=leader.leaves + 1)
+    yield replace(plain, leaves=larger, rate=faster, min_leaf=3, columns=0.8, random_cuts=True)
+    yield replace(plain, leaves=smaller, rate=faster, rows=0.8)
+    yield replace(plain, levels="sets", leaves=leader.leaves + 2, rate=faster, random_cuts=True)
+    yield replace(leader, leaves=min(2 * leader.leaves, LEAF_RANGE[1]), min_leaf=5, columns=0.3)
+    yield replace(leader, from_additive=not leader.from_additive, leaves=leader.leaves + 3)
+    yield replace(plain, rows=0.7, columns=0.8, l2=10.0, min_leaf=30)
+
+
+def _grid(style: Style, folds: Folds, options: FamilyOptions, reach: float | None = None) -> BoostingGrid:
+    watched = len(folds) <= MOST_WATCHED_FOLDS and len(folds[scouting_fold(folds)].validation) >= LEAST_WATCHED_ROWS
+    reach = reach or (MOST_REACH if watched else SET_REACH)
+    most = min(ITERATIONS, key=lambda count: abs(count * style.rate - reach))
+    return BoostingGrid.of(
+        style, (0, most), options.loss, options.seed, LEAST_GAIN / options.effort if watched else None
+    )

@@ -1,0 +1,164 @@
+"""One fit of LightGBM, to binned columns and a target without units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.losses import IDENTITY, LOGIT, Loss
+from foldwise.data.dataset import Dataset
+from foldwise.models.additive.crossfit import cross_fitted
+from foldwise.models.boosting.export import exported
+from foldwise.models.trees.binning import MISSING_BIN
+from foldwise.models.trees.inputs import LevelCoding, as_floats, learn_inputs
+from foldwise.models.trees.predictor import Trees
+
+FIXED_PARAMETERS = {
+    # Fits run side by side. The last two make the result the same wherever it runs.
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+    # Our bins must not be merged again.
+    "max_bin": MISSING_BIN + 1,
+    "min_data_in_bin": 1,
+    "feature_pre_filter": False,
+    "min_data_per_group": 20,
+}
+# With fewer inputs than this, every tree sees them all.
+FEW_INPUTS = 4
+# Watched rows as few as this are too noisy to stop at their first check without a gain.
+FEW_WATCHED_ROWS = 1000
+LEAST_CHECKS = 3
+
+
+@dataclass(frozen=True)
+class Style:
+    """How trees are grown. `columns` is the share of the inputs that each tree sees, and `rows` that of the rows.
+
+    `random_cuts` draws each input's threshold at random, as extremely randomised trees do, which makes smoother
+    effects. With `from_additive`, the trees correct an additive model.
+    """
+
+    leaves: int
+    rate: float
+    levels: LevelCoding = "means"
+    min_leaf: int = 10
+    columns: float = 0.5
+    rows: float = 1.0
+    l2: float = 1.0
+    random_cuts: bool = False
+    from_additive: bool = False
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Boosting stops at the first of `checks` by which these `rows` have gained under `least_gain` of their loss."""
+
+    rows: Dataset
+    checks: Sequence[int]
+    least_gain: float
+
+
+@cache
+def loading_error() -> str | None:
+    """Why LightGBM cannot be used here, if it cannot. Its wheel needs the system's OpenMP."""
+    try:
+        import lightgbm  # noqa: F401
+    except (ImportError, OSError) as error:
+        return str(error).splitlines()[0]
+    return None
+
+
+def boosted(
+    data: Dataset, loss: Loss, style: Style, iterations: int, seed: int, watch: Watch | None = None
+) -> tuple[Trees, int] | None:
+    """The trees, and the iterations that were run. None if the target is constant, or no column has a value."""
+    import lightgbm
+
+    inputs = learn_inputs(data, loss, style.levels, seed, style.leaves) if np.ptp(data.y) else None
+    if inputs is None or not inputs.bins.size:
+        return None
+    units = _Units.of(data, loss)
+    additive = cross_fitted(data, loss, seed) if style.from_additive else None
+    parameters = FIXED_PARAMETERS | loss.tree_objective(data.n_classes) | _parameters(style, inputs.bins.shape, seed)
+
+    def dataset(rows: Dataset, X: Any, start: Floats | None, **more: Any) -> Any:
+        weight = None if rows.weight is None else rows.weight / rows.weight.mean()
+        start = None if start is None else np.squeeze(units.score(start), axis=() if start.shape[1] > 1 else 1)
+        given = {"weight": weight, "init_score": start, "params": parameters, "categorical_feature": inputs.unordered}
+        return lightgbm.Dataset(X, units.target(rows.y), **given, **more).construct()
+
+    train = dataset(data, inputs.as_floats(), additive.scores if additive else None)
+    booster = lightgbm.Booster(parameters, train)
+    if watch is not None:
+        X = watch.rows.X
+        start = additive.model.scores(X) if additive else None
+        booster.add_valid(dataset(watch.rows, as_floats(inputs.binning.apply(X)), start, reference=train), "watched")
+    done = _boost(booster, iterations, watch, loss)
+    link = "softmax" if data.task.column_per_class else loss.link.name
+    trees = exported(booster, inputs.binning, link, data.n_classes, inputs.bins)
+    base = trees.base + (0.0 if additive else units.shift)
+    return replace(trees, leaves=trees.leaves * units.stretch, base=base, start=additive and additive.model), done
+
+
+@dataclass(frozen=True)
+class _Units:
+    """LightGBM holds a target as float32, so it gets one near 1. Our score is `shift` plus `stretch` times its."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+    shift: float = 0.0
+    stretch: float = 1.0
+
+    @classmethod
+    def of(cls, data: Dataset, loss: Loss) -> "_Units":
+        if loss.link == LOGIT:
+            return cls()
+        mean = float(np.average(data.y, weights=data.weight))
+        if loss.link == IDENTITY:
+            return cls(mean, float(data.y.std()), mean, float(data.y.std()))
+        return cls(spread=mean, shift=float(np.log(mean)))
+
+    def target(self, y: Floats) -> Floats:
+        return (y - self.centre) / self.spread
+
+    def score(self, ours: Floats) -> Floats:
+        return (ours - self.shift) / self.stretch
+
+
+def _parameters(style: Style, shape: tuple[int, ...], seed: int) -> dict[str, Any]:
+    rows, inputs = shape
+    return {
+        "num_leaves": style.leaves,
+        "learning_rate": style.rate,
+        "min_data_in_leaf": int(np.clip(rows // 50, 2, style.min_leaf)),
+        "feature_fraction": style.columns if inputs >= FEW_INPUTS else 1.0,
+        "bagging_fraction": style.rows,
+        "bagging_freq": int(style.rows < 1),
+        "lambda_l2": style.l2,
+        "extra_trees": style.random_cuts,
+        "metric": "none",
+        # Each fold and style draws its own columns and cuts, so that their mean gains more.
+        "seed": int(np.random.SeedSequence([seed, rows, style.leaves]).generate_state(1)[0] >> 1),
+    }
+
+
+def _boost(booster: Any, iterations: int, watch: Watch | None, loss: Loss) -> int:
+    def mean_loss(predictions: Floats, rows: Any) -> tuple[str, float, bool]:
+        return "loss", float(np.average(loss.rows(rows.get_label(), predictions), weights=rows.get_weight())), False
+
+    losses: list[float] = []
+    for done in range(1, iterations + 1):
+        booster.update()
+        if watch is not None and done in watch.checks:
+            losses.append(booster.eval_valid(mean_loss)[0][2])
+            patience = 1 + (len(watch.rows) < FEW_WATCHED_ROWS)
+            if len(losses) >= LEAST_CHECKS and min(losses[-patience:]) >= (1 - watch.least_gain) * min(
+                losses[:-patience]
+            ):
+                return done
+    return iterations

@@ -1,0 +1,1 @@
+"""Extremely randomised trees, fitted by scikit-learn."""
