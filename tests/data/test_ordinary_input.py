@@ -23,6 +23,7 @@ from foldwise.data.cells.columns import time_order
 from foldwise.data.cells.labels import unite
 from foldwise.data.reader import Reading, read_batches, read_table
 from foldwise.data.schema import learn_schema
+from foldwise.store.tables import write_table
 
 CSV = b"y,s\n1,0.9\n0,0.25\n"
 
@@ -189,6 +190,16 @@ def test_the_same_value_in_another_type_is_the_same_level(ways):
             assert_array_equal(first.codes, second.codes)
 
 
+@pytest.mark.parametrize("cells", [["1900-01-01", "1970-01-02"], ["01/01/1900 00:00", "2 Jan 1970"]])
+def test_a_date_that_means_missing(cells):
+    for source in (cells, pd.to_datetime(cells, format="mixed")):
+        assert_array_equal(read_table({"c": source}, Reading(na=["1900-01-01"])).times("c"), [np.nan, 1])
+
+
+def test_columns_may_be_named_by_integers():
+    assert read_table(pd.DataFrame([[5, 6, 7]]), columns=[2]).numbers("2").tolist() == [7]
+
+
 def test_spellings_of_a_date_are_one_level_but_not_one_group():
     table = column(["2024-01-01", "1 Jan 2024", "2024-01-01", "2024Q1"])
     assert (table.labels("c").names, len(table.groups("c").names)) == (["2024-01-01", "2024Q1"], 3)
@@ -235,6 +246,10 @@ def test_quotes_as_other_programs_write_them(saved, written, meant):
     path = saved(f'n,note,m\n1,"a",2\n2,{written},3\n3,"b",4\n')
     for budget in (100, 10**8):
         assert [c for b in read_batches(path, Reading(), None, budget) for c in b.cells["note"]] == ["a", meant, "b"]
+
+
+def test_escaped_quotes_beside_an_inch_mark(read):
+    assert read('a,b\n1,"say \\"hi\\" now"\n2,5" pipe\n').cells["b"].to_list() == ['say "hi" now', '5" pipe']
 
 
 def test_a_file_of_words_needs_a_header(read):
@@ -313,3 +328,8 @@ def test_parts_of_different_types_lose_nothing(tmp_path, first, second, names):
     for number, cells in enumerate((first, second)):
         pq.write_table(pa.table({"c": cells}), tmp_path / f"{number}.parquet")
     assert read_table(tmp_path).groups("c").names == names
+
+
+def test_a_name_like_a_pattern_survives_a_workbook(tmp_path):
+    write_table(tmp_path / "t.xlsx", [pl.DataFrame({"^z.*$": ["a"], "n": [1]})])
+    assert read_table(tmp_path / "t.xlsx").frame.to_dicts() == [{"^z.*$": "a", "n": "1"}]

@@ -56,7 +56,7 @@ def check_names(names: Sequence[str], place: str) -> None:
 
 def wanted_names(names: Sequence[str], columns: Iterable[object] | None) -> list[str]:
     """Those of `names` that any of `columns` could mean; all, if none are named."""
-    known, asked = set(names), [name for name in (names if columns is None else columns) if isinstance(name, str)]
+    known, asked = set(names), names if columns is None else [str(c) for c in columns if isinstance(c, str | int)]
     wanted = {name for column in asked for name in ([column] if column in known else matching_names(column, names))}
     return [name for name in names if name in wanted]
 
@@ -148,6 +148,5 @@ def _from_numpy(name: str, array: Any) -> pl.Series:
 def _python_value(cell: Any) -> Any:
     if (isinstance(cell, float | np.floating) and cell != cell) or type(cell).__name__ in ("NAType", "NaTType"):
         return None
-    if isinstance(cell, np.number | np.bool_ | np.str_):
-        return cell.item()
+    cell = cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
     return cell.decode() if isinstance(cell, bytes) else cell

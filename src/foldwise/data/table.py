@@ -115,13 +115,9 @@ class Table:
         """Only these rows, given by position or as a mask."""
         chosen = np.asarray(rows)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64, copy=False)
-        return replace(
-            self,
-            cells=self.cells[chosen] if self.cells.width else self.cells,
-            lines=self.lines[chosen],
-            parts=None if self.parts is None else self.parts[chosen],
-            matrix=None if self.matrix is None else self.matrix[chosen],
-        )
+        parts, matrix = (None if array is None else array[chosen] for array in (self.parts, self.matrix))
+        cells = self.cells[chosen] if self.cells.width else self.cells
+        return replace(self, cells=cells, lines=self.lines[chosen], parts=parts, matrix=matrix)
 
     def with_array(self, name: str, values: Any) -> "Table":
         """The table with one more column, or with new values in one that it has."""
@@ -142,10 +138,7 @@ class Table:
     def _codes_for(self, name: str) -> tuple[str, ...]:
         """A code written COLUMN=CODE is that column's alone."""
         pairs = (code.rpartition("=") for code in self.na)
-        return (
-            *self.na,
-            *(code for column, _, code in pairs if column and self.has(column) and self.resolve(column) == name),
-        )
+        return *self.na, *(code for own, _, code in pairs if own and self.has(own) and self.resolve(own) == name)
 
     def _cells_of(self, name: str) -> pl.Series:
         if self.matrix is not None and name in self.matrix_names:
@@ -154,19 +147,13 @@ class Table:
 
     def column(self, name: str) -> Column:
         """One column, ready to be read. Text is parsed once."""
-        name = self.resolve(name)
-        if name in self._columns:
+        if (name := self.resolve(name)) in self._columns:
             return self._columns[name]
         hints = {source.decimal_hint for source in self.sources} - {None}
-        column = Column(
-            name,
-            usable_cells(self._cells_of(name), self._codes_for(name)),
-            # Not a bound method: a cycle would keep each batch in memory until the collector ran.
-            partial(_place, self.sources, self.parts, self.lines),
-            self.styles.setdefault(name, Style()),
-            hints.pop() if len(hints) == 1 else None,
-            coded=name in self.coded,
-        )
+        # Not a bound method: a cycle would keep each batch in memory until the collector ran.
+        place, style = partial(_place, self.sources, self.parts, self.lines), self.styles.setdefault(name, Style())
+        cells = usable_cells(self._cells_of(name), self._codes_for(name))
+        column = Column(name, cells, place, style, hints.pop() if len(hints) == 1 else None, coded=name in self.coded)
         if column.cells.dtype == pl.String:
             if self.origin == "file" and len(rows := (column.cells == UNSAVED).arg_true()):
                 raise column.refusal("data.unsaved_formula", rows[0])

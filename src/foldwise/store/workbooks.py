@@ -10,6 +10,7 @@ import polars as pl
 
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
+from foldwise.data.cells.distinct import anonymous
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
@@ -63,7 +64,7 @@ def _cells(column: pl.Series) -> list[Any]:
         return column.to_list()
     if column.dtype.is_temporal():
         return [x.isoformat(" ") if isinstance(x, datetime.datetime) else x and str(x) for x in column]
-    text = column.cast(pl.String)
+    text = anonymous(column).cast(pl.String)
     if (text.str.len_chars() > MAX_CHARACTERS).any():
         raise InputError(say("store.too_long_for_excel", column=column.name, limit=MAX_CHARACTERS))
     is_numeral = text.str.contains(NUMERAL).fill_null(False)

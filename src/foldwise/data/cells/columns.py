@@ -15,7 +15,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import Text, say
 from foldwise.data.cells.dates import CLOCK_SIGN, may_be_year_first, parse_clocks, parse_dates, typed_days
-from foldwise.data.cells.distinct import Parsed, anonymous
+from foldwise.data.cells.distinct import Parsed, anonymous, distinct_cells
 from foldwise.data.cells.numerals import has_unit, is_lettered_code, parse_numbers
 from foldwise.data.cells.spelling import is_missing_word, label_keys, only_missing, quoted, trimmed
 
@@ -286,10 +286,11 @@ def _is_code(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
     if cells.dtype.is_numeric():
         kind = cells.dtype if cells.dtype.is_float() else pl.Float64
         return cells.cast(kind).is_in(numbers.cast(kind).implode()).fill_null(False)
-    text = cells.cast(pl.String)
-    distinct = text.drop_nulls().unique()
+    distinct, positions = distinct_cells(cells.cast(pl.String))
     is_code = label_keys(distinct).is_in(label_keys(codes).implode())
     # -999 also stands for -999.00 and -999,0; but 7 does not stand for 007.
     decimals = distinct.str.strip_chars().str.replace(r",([0-9]{1,2})$", ".${1}")
     is_code |= decimals.str.contains(r"[.eE]") & decimals.cast(pl.Float64, strict=False).is_in(numbers.implode())
-    return text.is_in(distinct.filter(is_code).implode()).fill_null(False)
+    if len(dates := codes.filter(codes.str.contains(r"^[0-9]{4}-[0-9]{2}-"))):  # A date stands for its whole day.
+        is_code |= pl.Series(np.isin(np.floor(parse_dates(distinct).values), np.floor(parse_dates(dates).values)))
+    return pl.Series(np.append(is_code.fill_null(False), False)[positions])

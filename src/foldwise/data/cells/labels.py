@@ -22,14 +22,11 @@ _MAY_BE_DATE = r"^([a-z0-9]+[-/.][a-z0-9]+[-/.]|(19|20)[0-9]{2}[^0-9.]|[ -~]{1,2
 
 @dataclass(frozen=True)
 class Labels:
-    """`codes` holds each row's position in `names`, or -1 where it is missing.
-
-    `names` are sorted, as numbers if all are; `values` are the same labels as the user's own Python values.
-    """
+    """`codes` holds each row's position in `names`, or -1 where it is missing."""
 
     codes: Ints
-    names: list[str]
-    values: list[Any]
+    names: list[str]  # Sorted, as numbers if all are.
+    values: list[Any]  # The same labels as the user's own Python values.
     # Spellings that differ from a label by more than spaces, each with the name it was counted under.
     merged: dict[str, str] = field(default_factory=dict)
 

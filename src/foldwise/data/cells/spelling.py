@@ -46,8 +46,7 @@ def tidy_labels(cells: pl.Series) -> pl.Series:
     text = trimmed(cells).str.normalize("NFC")
     # Three zeros after a comma may be thousands.
     text = text.str.replace(r"^\+?(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?)?$", "${1}")
-    exponent = text.str.contains(r"^[+-]?[0-9](\.[0-9]+)?[eE][+-][0-9]+$")
-    if exponent.any():
+    if (exponent := text.str.contains(r"^[+-]?[0-9](\.[0-9]+)?[eE][+-][0-9]+$")).any():
         number = text.cast(pl.Float64, strict=False)
         whole = number.cast(pl.Int64, strict=False)
         text = whole.cast(pl.String).zip_with((exponent & (whole == number)).fill_null(False), text)
@@ -83,11 +82,7 @@ def is_unnamed(name: str) -> bool:
 
 
 def name_key(name: str) -> str:
-    """Equal for the spellings of one column's name.
-
-    >>> name_key(" Loan Amount") == name_key("loan_amount")
-    True
-    """
+    """Equal for the spellings of one column's name, such as `Loan Amount` and `loan_amount`."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", trim(name)).casefold().removeprefix("# "))
 
 
@@ -99,8 +94,7 @@ def matching_names(name: str, names: Sequence[str]) -> list[str]:
 
 def resolve_name(name: str, names: Sequence[str], source: str) -> str:
     """The one of `names` that the user means by `name`."""
-    found = matching_names(name, names)
-    if len(found) == 1:
+    if len(found := matching_names(name, names)) == 1:
         return found[0]
     if found:
         raise InputError(say("data.column_unclear", name=name, source=source, names=listing(found)))

@@ -165,9 +165,9 @@ def _parse_irregular(
         try:
             row = next(reader)
         except csv.Error:
-            if reader.line_num > line or texts[line - 1].count('"') % 2:
+            if reader.line_num > line or (text := _doubled(texts[line - 1])).count('"') % 2:
                 raise InputError(say("data.bad_quote", place=source.place(done + line))) from None
-            row = next(csv.reader([texts[line - 1]], reader.dialect, strict=False))  # Text after a closing quote.
+            row = next(csv.reader([text], reader.dialect, strict=False))  # Text after a closing quote is kept.
         if len(row) < least and (not any(map(trim, row)) or _ASIDE.match(trim(row[0]))):
             continue
         if len(row) != width and (len(row) < least or any(map(trim, row[width:]))):

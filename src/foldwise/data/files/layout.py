@@ -121,11 +121,12 @@ def data_rows(fields: pl.DataFrame, lines: Ints, names: Names, source: Source) -
     """Rows below the header under their names, without blank rows, rules of dashes and repeats of the header."""
     for name, cells in zip(names, fields, strict=True):
         if name is None and len(rows := (trimmed(cells) != "").arg_true()):
-            place = source.place(int(lines[rows[0]]))
-            raise InputError(say("data.outside_columns", place=place, cell=quoted(cells[rows[0]])))
+            raise InputError(
+                say("data.outside_columns", place=source.place(lines[rows[0]]), cell=quoted(cells[rows[0]]))
+            )
     columns = {name: cells for name, cells in zip(names, fields, strict=True) if name is not None}
     name, first = next(iter(columns.items()))
-    kept = np.ones(len(lines), dtype=bool)
+    table, kept = Table(pl.DataFrame(columns), lines, "file", (source,)), np.ones(len(lines), dtype=bool)
     if len(columns) == 1:
         # A writer puts "" for a missing value that would otherwise leave its line blank.
         kept &= ((trimmed(first) != "") | (first == "")).fill_null(False).to_numpy()
@@ -138,7 +139,6 @@ def data_rows(fields: pl.DataFrame, lines: Ints, names: Names, source: Source) -
                 bare = trimmed(cells[suspects]).str.replace(_RULE, "").fill_null("")
                 blank, header = blank & (bare == "").to_numpy(), header & (bare == name).to_numpy()
         kept[suspects] = ~(blank | header)
-    table = Table(pl.DataFrame(columns), lines, "file", (source,))
     return table if kept.all() else table.take(kept)
 
 
@@ -149,11 +149,10 @@ def refusing_footers(read: Blocks) -> Iterator[Table]:
         rows = block.cells[:, 0].alias("").str.contains(rf"(?i)^\s*({_SUM}) ?[:：]?\s*$").arg_true()
         labelled += [block.take([row]) for row in rows[: 2 - len(labelled)]]
         yield from held[-1:]
-        # The rows before the last block are kept too, since it may be a single row.
-        held = [_tail(held), block] if held else [block]
+        held = [_tail(held), block] if held else [block]  # The last block may be a single row.
     if held and held[0].cells.width > 1:
         again = read if len(held) > 1 else lambda: held
-        totals = _last_totals(_tail(held), again) if len(labelled) < 2 else None
+        totals = _last_totals(_tail(held), again)
         # A repeated "Total" is a level.
         if labelled and (len(labelled) == 1 or re.search(_SUBTOTAL, labelled[0].cells[0, 0].lower())):
             totals = totals or (labelled[0] if _sums_up(labelled[0], again, _summable(labelled[0])).any() else None)
@@ -182,9 +181,8 @@ def _last_totals(tail: Table, read: Blocks) -> Table | None:
         above = trimmed(tail.cells[:-1, cells.index(word)].alias(""))
         stands_apart = not all(cells) or all(map(is_figure, above.drop_nulls().tail(3)))
         below_names = " " not in word and above.n_unique() == len(above) >= LEAST_ROWS_SUMMED
-        return (
-            last if word not in above and (stands_apart or below_names or _sums_up(last, read, figures).any()) else None
-        )
+        is_totals = word not in above and (stands_apart or below_names or _sums_up(last, read, figures).any())
+        return last if is_totals else None
     if len(tail) <= LEAST_ROWS_SUMMED or len(figures) < (2 if word or cells[0] else 1):
         return None
     # A long file is summed only if its last row stands out, and at first only in one column.

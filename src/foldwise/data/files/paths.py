@@ -66,6 +66,8 @@ def explaining(name: str) -> Iterator[None]:
     """Turn what the system and the libraries say of a file into our own error."""
     try:
         yield
+    except RuntimeError as error:  # A zip archive has a password, or a compression that Python lacks.
+        raise InputError(say("data.unreadable", source=name, error=str(error))) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, PolarsError, PanicException) as error:
         reason = getattr(error, "strerror", None)
         key = "data.unreadable" if reason else "data.damaged"
@@ -79,15 +81,14 @@ def find_files(source: Any) -> list[File]:
     name = os.fspath(source)
     path = Path(os.path.expanduser(name))  # noqa: PTH111  Path.expanduser raises on "~$book.xlsx".
     with explaining(name):
-        if name == "-":
-            if sys.stdin is None or sys.stdin.isatty():
-                raise InputError(say("data.no_input"))
+        if name == "-" and sys.stdin and not sys.stdin.isatty():
             return _unpacked(Path(_spooled(sys.stdin.buffer).name), "<stdin>")
         if name and path.exists() and not path.is_dir():
             return _unpacked(path if path.is_file() else Path(_spooled((path, path.stat().st_ino)).name), name)
         if files := _parts(path) if name and "\0" not in name else []:
             return files
-    raise InputError(say("data.empty_folder" if name and path.is_dir() else "data.no_file", source=name))
+    key = "data.no_input" if name == "-" else "data.empty_folder" if name and path.is_dir() else "data.no_file"
+    raise InputError(say(key, source=name))
 
 
 def _parts(path: Path) -> list[File]:
@@ -110,20 +111,15 @@ def _tables_among(names: list[str]) -> list[str]:
 def _unpacked(path: Path, name: str, inside: Path = Path()) -> list[File]:
     """The file itself, what it holds compressed, or the tables of a zip archive."""
     file = _identified(File(path.absolute(), name, inside, path.stat().st_size, lambda: path.open("rb")))
-    if file.kind != "workbook" or not zipfile.is_zipfile(path):
+    archive = zipfile.ZipFile(path) if file.kind == "workbook" and zipfile.is_zipfile(path) else None
+    if archive is None or {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
         return [file]
-    archive = zipfile.ZipFile(path)
     sizes = {part.filename: part.file_size for part in archive.infolist() if part.file_size}
-    if {"[Content_Types].xml", "mimetype"} & sizes.keys():
-        return [file]
     names = sorted(part for part in sizes if not _NO_DATA.search(part))
     if not (names := names if len(names) == 1 else _tables_among(names)):
         raise InputError(say("data.empty_archive", source=name))
     members = (File(file.path, f"{name}/{n}", inside.parent / n, sizes[n], partial(archive.open, n)) for n in names)
-    try:
-        return [_identified(replace(member, is_packed=True)) for member in members]
-    except RuntimeError as error:  # A password, or a compression that Python lacks.
-        raise InputError(say("data.unreadable", source=name, error=str(error))) from None
+    return [_identified(replace(member, is_packed=True)) for member in members]
 
 
 def _identified(file: File) -> File:

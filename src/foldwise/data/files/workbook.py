@@ -44,7 +44,7 @@ def read_sheet(file: File, sheet: str | None) -> Table:
         sheet, *others = found
         text, numbers = (book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=k) for k in ("string", "float"))
         fields = pl.DataFrame(list(map(_cells, text.to_polars(), numbers.to_polars())))
-    except (fastexcel.FastExcelError, RuntimeError) as error:
+    except fastexcel.FastExcelError as error:
         raise InputError(say("data.damaged", source=file.name, error=str(error).partition("\n")[0])) from None
     name = file.name if len(book.sheet_names) == 1 else f"{file.name} [{quoted(sheet)}]"
     head, lines = fields.head(HEAD_ROWS).fill_null("").rows(), np.arange(1, len(fields) + 1)
