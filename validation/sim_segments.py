@@ -1,4 +1,4 @@
-"""Segments from `select`: none for a correct model, and a planted one among the first two, with its kind."""
+"""Segments: none for a correct model, and a planted one among the first two, with its kind."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 from scipy.special import expit
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import foldwise as fw
 from benchmarks.harness import Figure
@@ -64,8 +65,9 @@ def plane(table: pl.DataFrame) -> Any:
 
 
 def segments(table: pl.DataFrame, y: Any, seed: int, **options: Any) -> list[Any]:
-    options |= {"models": ["ridge"], "alpha": [1e-4], "test_size": 0, "seed": seed, "jobs": 1}
-    return list(fw.select(table, y, **options).result.diagnosis.slices)
+    """The search that `select` runs, without its curves and trials, which would only take time here."""
+    model = LinearRegression() if y.dtype.kind == "f" else LogisticRegression(solver="newton-cholesky")
+    return list(fw.diagnosis.weak_segments(model, table, y, seed=seed, jobs=1, **options))
 
 
 def stays_quiet(seed: int, case: str) -> bool:

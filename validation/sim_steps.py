@@ -13,7 +13,7 @@ from benchmarks.harness import Figure
 from validation.diagnosis_runs import over_data_sets, share, units
 
 ROWS, FRESH_ROWS = 600, 5000
-FAULTS = ("interaction", "bend", "skewed target", "-999 code")
+FAULTS = ("interaction", "bend", "skewed target", "very skewed target", "-999 code")
 SOUND = ("plane", "plane with skewed errors", "logistic")
 LEAST_GAIN, MOST_MISS = 0.1, 0.1
 
@@ -28,6 +28,8 @@ def table(random: np.random.Generator, rows: int, case: str) -> tuple[pl.DataFra
         y += 1.5 * np.abs(c)
     if case == "skewed target":
         y = np.exp(0.3 * y)
+    if case == "very skewed target":
+        y = np.exp(0.5 * (y - noise) + 0.3 * noise)
     if case == "-999 code":
         b = np.where(random.random(rows) < 0.05, -999, b)
     if case == "plane with skewed errors":

@@ -26,7 +26,7 @@ CASES = {
     "log_target": (TABLE, np.exp(0.4 * (PLANE - 0.7 * NOISE)), {}),
     "read_as_missing": (CODED, PLANE, {}),
     "read_as_category": (TABLE.with_columns(shop=CODE), PLANE + 3 * (CODE % 2), {}),
-    "match_loss": (TABLE, PLANE + 40 * (CLOCK % 10 == 0), {"metric": "mae", "models": ["linear"]}),
+    "match_loss": (TABLE, PLANE + 40 * (CLOCK % 10 == 0), {"metric": "mae"}),
     "drop_column": (TABLE.with_columns(day=CLOCK**3 / 1e6), PLANE + 2 * (CLOCK > 50), {"time": CLOCK}),
 }
 
@@ -64,7 +64,7 @@ def test_a_sound_model_is_told_that_nothing_gains():
     study = select(TABLE, PLANE)
     assert (study.diagnosis.verdict, study.diagnosis.reference.source) == ("just_right", "best")
     assert [step.options for step in study.diagnosis.next_steps if step.options or step.gain] == []
-    assert answers.tried_in_vain(study.result).startswith("No change")
+    assert answers.tried_in_vain(study.result).startswith("Nothing was found")
     assert "add the spline family" in answers.tried_in_vain(study.result)
 
 

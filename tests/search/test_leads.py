@@ -1,5 +1,7 @@
 """Leads on out-of-fold rows, and the ties that rest on them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,7 +10,7 @@ import foldwise as fw
 from foldwise.core.tasks import Task
 from foldwise.metrics.registry import find_metric
 from foldwise.metrics.sample import Sample
-from foldwise.search.leads import REFIT_WIDENING, PairedRows
+from foldwise.search.leads import MOST_REFIT_ERROR, PairedRows
 
 ROWS = 400
 RANDOM = np.random.default_rng(0)
@@ -24,7 +26,15 @@ def test_the_gain_is_the_share_of_error_removed_with_a_widened_jackknife_error()
     lead = paired().lead(Y + FINE)
     assert lead.gain.value == pytest.approx(1 - np.mean(FINE**2) / np.mean(ROUGH**2))
     without_each = ((FINE**2).sum() - FINE**2) / ((ROUGH**2).sum() - ROUGH**2)
-    assert lead.gain.se == pytest.approx(REFIT_WIDENING * without_each.std() * np.sqrt(ROWS - 1), rel=0.02)
+    plain, ratio = without_each.std() * np.sqrt(ROWS - 1), 1 - lead.gain.value
+    assert lead.gain.se == pytest.approx(np.hypot(plain, MOST_REFIT_ERROR * ratio), rel=0.02)
+
+
+def test_one_wild_row_does_not_hide_a_gain_that_the_others_show_too():
+    wild = replace(paired().first, prediction=Y + np.append(ROUGH[:-1], 40))
+    rows = PairedRows(find_metric("mse"), wild, np.arange(ROWS))
+    assert rows.lead(Y + FINE / 2).is_gain
+    assert not rows.lead(Y + ROUGH).is_real
 
 
 def test_a_root_has_the_same_evidence_as_its_square():

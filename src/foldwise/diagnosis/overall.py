@@ -20,7 +20,7 @@ from foldwise.diagnosis.curves.refitting import Refitter
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.segments.search import search_segments
 from foldwise.diagnosis.steps.advice import next_steps
-from foldwise.diagnosis.steps.gains import change_of, flags_of, measured_steps
+from foldwise.diagnosis.steps.gains import as_probe, change_of, flags_of, measured_steps
 from foldwise.diagnosis.steps.proposals import Proposer
 from foldwise.diagnosis.steps.trying import Experiments
 from foldwise.diagnosis.verdict import judge
@@ -64,8 +64,7 @@ def diagnose(
         with _attempt("changes", broken):
             experiments.try_the_best()
             experiments.try_proposals()
-    # Another family or setting that is clearly better shows the candidates at fault, as the boosted probe does.
-    probes = [attempt.as_probe for attempt in experiments.attempts if attempt.proposal.aim == "fit"]
+    probes = [as_probe(attempt) for attempt in experiments.attempts]
     with one_blas_thread():
         verdicts = judge(evidence, probes)
     chosen = verdicts.candidates[evidence.chosen]
@@ -75,7 +74,7 @@ def diagnose(
     if verdicts.reference.source == "best" and chosen.verdict != "no_signal":
         notes.append(say("diagnosis.note.shared_bias"))
     diagnosis = Diagnosis(chosen.verdict, verdicts.reference, verdicts.tolerance, notes=notes, drift=verdicts.drift)
-    diagnosis = replace(diagnosis, probes={probe.name: probe.cv for probe in probes})
+    diagnosis = replace(diagnosis, probes={probe.name: probe.cv for probe in probes if probe.is_comparable})
     errors, worst, measured = None, empty_frame(), list[Step]()
     with _attempt("worst_rows", broken):
         errors = Errors.of(evidence)

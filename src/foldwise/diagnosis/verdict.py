@@ -35,11 +35,16 @@ TIED: dict[Standing, bool | None] = {"tied": True, "behind": False, "too_noisy":
 
 @dataclass(frozen=True)
 class Probe:
-    """A model that is never chosen, fitted to see what the candidates all miss."""
+    """A model that is never chosen, fitted to see what the candidates all miss.
+
+    Any probe can show that there is signal. Only one that `is_comparable`, having the same columns, target and loss,
+    can show that the candidates under- or overfit.
+    """
 
     name: str
     cv: float
     out_of_fold: Floats
+    is_comparable: bool = True
 
 
 @dataclass(frozen=True)
@@ -165,6 +170,7 @@ def _reference(evidence: Evidence, best_rows: PairedRows, probes: Sequence[Probe
 def _best_found(evidence: Evidence, best_rows: PairedRows, probes: Sequence[Probe]) -> Reference:
     """The first probe that is clearly better than the best candidate, unless only a later one is far ahead."""
     metric, best = evidence.scorer.metric, evidence.entries[evidence.best].candidate.cv
+    probes = [probe for probe in probes if probe.is_comparable]
     ahead = [probe for probe in probes if metric.as_loss(best - probe.cv) > rounding(evidence)]
     clear = [probe for probe in ahead if best_rows.lead(probe.out_of_fold, len(probes), (best, probe.cv)).is_gain]
     far = [probe for probe in clear if metric.as_loss(best - probe.cv) > _tolerance_at(evidence, probe.cv, 0.0)]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.results.common import Estimate
@@ -23,11 +23,16 @@ LEVEL = 0.05
 # Between two nearly equal models, the covariance across folds is about as large as the rows' own variance, and
 # their difference is skewed. validation/sim_leads.py checks the rate of false leads.
 REFIT_WIDENING = 1.6
+# An error as large as this share of the loss comes from a few wild rows, not from the refitting, and grows no further.
+MOST_REFIT_ERROR = 0.1
+# From this standard error a ratio of losses rests on a few units, and is lopsided. Its two sides are then resampled.
+LOPSIDED_ERROR, LEAST_RESAMPLED, MOST_RESAMPLED, RESAMPLES = 0.15, 30, 1000, 1000
 LEAST_LEAD = 0.01
 TIME_BLOCKS = 20
 # A metric that is no mean over rows is computed without each of so many bundles of rows.
 BUNDLES = 16
 METHOD = "paired_rows"
+TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,7 @@ class PairedRows:
         if by_rows and 0 < error < math.inf and removed < error:
             return self._as_ratio(second, error, removed, tried)
         se, units = self._spread(self._losses - self._weighted(second)) if by_rows else self._jackknife(second)
-        p_value, reach = _tested(removed, se, units, tried)
+        p_value, reach = _tested(removed, se := REFIT_WIDENING * se, units, tried)
         with np.errstate(all="ignore"):
             value, low, high, share_se = np.divide([removed, removed - reach, removed + reach, se], error).tolist()
         return Lead(Estimate(value, low, min(high, max(value, 1.0)), share_se, METHOD), p_value, se)
@@ -98,12 +103,26 @@ class PairedRows:
         """On the scale of logarithms, where a few wild errors cannot hide that one loss is many times the other."""
         losses, ratio = self._weighted(second), 1 - removed / error
         se, units = self._spread(self._losses / self._losses.sum() - losses / losses.sum())
+        sides = self._sides(losses) if se > LOPSIDED_ERROR and units >= LEAST_RESAMPLED else np.array([se, se])
+        sides = np.hypot(sides, np.minimum(math.sqrt(REFIT_WIDENING**2 - 1) * sides, MOST_REFIT_ERROR))
         if self.metric.rows is None and (of_rows := math.log(losses.sum() / self._losses.sum())):
-            se *= min(abs(math.log(ratio) / of_rows), 1.0)  # A root moves half as far as its square.
+            sides *= min(abs(math.log(ratio) / of_rows), 1.0)  # A root moves half as far as its square.
+        se = float(sides[0 if ratio < 1 else 1])
         p_value, reach = _tested(math.log(ratio), se, units, tried)
         with np.errstate(over="ignore"):
-            low, high = (1 - ratio * np.exp([reach, -reach])).tolist()
+            low, high = (1 - ratio * np.exp(reach / (se or 1.0) * sides * [1, -1])).tolist()
         return Lead(Estimate(1 - ratio, low, high, ratio * se, METHOD), p_value, se * error * min(ratio, 1.0))
+
+    def _sides(self, losses: Floats) -> Floats:
+        """The standard errors of the ratio's logarithm upward and downward, by the bootstrap."""
+        random, sides = np.random.default_rng(0), []
+        for unit in self._units:
+            bundle = (random.permutation(unit.max() + 1) % MOST_RESAMPLED)[unit]
+            sums = np.array([np.bincount(bundle, each) for each in (losses, self._losses)])
+            second, first = sums[:, random.integers(sums.shape[1], size=(RESAMPLES, sums.shape[1]))].sum(axis=2)
+            drawn = np.log(np.maximum(second / losses.sum(), TINY) / np.maximum(first / self._losses.sum(), TINY))
+            sides.append(np.abs(np.quantile(drawn, [1 - LEVEL / 2, LEVEL / 2])) / ndtri(1 - LEVEL / 2))
+        return np.asarray(np.max(sides, axis=0))
 
     def _weighted(self, sample: Sample) -> Floats:
         """Each row's part in the mean loss."""
@@ -162,10 +181,10 @@ def independent_units(rows: Ints, group: Ints | None, time: Floats | None) -> li
 
 
 def _widest(units: list[Ints], variance: Callable[[Ints, int], float]) -> tuple[float, int]:
-    """The widened standard error under the units that make it largest, and their number. NaN with a single one."""
+    """The standard error under the units that make it largest, and their number. NaN with a single one."""
     found = [(variance(unit, count), count) for unit in units if (count := int(unit.max()) + 1) > 1]
     largest, count = max(found, default=(math.nan, 1))
-    return REFIT_WIDENING * math.sqrt(largest), count
+    return math.sqrt(largest), count
 
 
 def _tested(difference: float, se: float, units: int, tried: int) -> tuple[float, float]:

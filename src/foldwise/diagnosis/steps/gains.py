@@ -11,16 +11,29 @@ from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.steps.proposals import Proposal
 from foldwise.diagnosis.steps.trying import Attempt
 from foldwise.diagnosis.ties import paired_rows, rounding
+from foldwise.diagnosis.verdict import Probe
 from foldwise.diagnosis.wording import worded
+from foldwise.search.leads import error_in
+
+# A step that mends the cause is preferred to a more general one, unless that removes so much more of the error.
+GENERAL_HANDICAP = 0.05
+
+
+def as_probe(attempt: Attempt) -> Probe:
+    """Another family or setting that is clearly better shows the candidates at fault, as the boosted probe does."""
+    comparable = attempt.proposal.aim == "fit"
+    name = attempt.name if comparable else f"{attempt.name} {flags_of(attempt.proposal.options)}"
+    return Probe(name, attempt.cv, attempt.out_of_fold, comparable)
 
 
 def measured_steps(evidence: Evidence, attempts: Sequence[Attempt]) -> tuple[list[Step], list[Step]]:
-    """The best change for each aim whose gain is clear, largest first; and those that brought no clear gain."""
+    """The best change for each aim whose gain is clear, best first; and those that brought no clear gain."""
     attempts = [attempt for attempt in attempts if attempt.same_folds]
     metric, now = evidence.scorer.metric, evidence.entries[evidence.chosen].candidate.cv
     offered: dict[str, Step] = {}
     rejected, rows = [], paired_rows(evidence, evidence.chosen) if attempts else None
-    for attempt in sorted(attempts, key=lambda attempt: metric.as_loss(attempt.cv)):
+    handicap = GENERAL_HANDICAP * error_in(metric, now)
+    for attempt in sorted(attempts, key=lambda each: metric.as_loss(each.cv) + handicap * each.proposal.is_general):
         assert rows is not None
         proposal, lead = attempt.proposal, rows.lead(attempt.out_of_fold, len(attempts), (now, attempt.cv))
         scores = {"metric": metric.name, "now": now, "then": attempt.cv, "flags": flags_of(proposal.options)}

@@ -48,6 +48,8 @@ class Proposal:
     space: SearchSpace
     recoding: Recoding = field(default_factory=Recoding)
     adds_family: bool = False
+    # Whether it would help with many faults, and so says less of this one.
+    is_general: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,9 @@ class Proposer:
         listed = [each.name for each in (*self.space.families, family)]
         # Left to itself, a family stays out of a table that does not suit it.
         alone = replace(self.space, families=(family,), estimators={}, options=replace(self.space.options, named=False))
-        return Proposal("add_family", "fit", {"models": listed}, {"family": family.name}, alone, adds_family=True)
+        return Proposal(
+            "add_family", "fit", {"models": listed}, {"family": family.name}, alone, adds_family=True, is_general=True
+        )
 
     def suits(self, family: Family) -> bool:
         """Whether it is a usual family that could have been searched, and was not."""
@@ -119,7 +123,9 @@ class Proposer:
             # A loss brings its own metric, and the gain is one in today's.
             options = {"loss": loss.name} | ({} if self.options.metric else {"metric": self.evidence.scorer.name})
             space = replace(space, options=replace(space.options, loss=loss), estimators={})
-            yield Proposal("log_link", "skew", options, {"loss": loss.name, "skew": round(_skew(y), 1)}, space)
+            yield Proposal(
+                "log_link", "skew", options, {"loss": loss.name, "skew": round(_skew(y), 1)}, space, is_general=True
+            )
 
     def _metrics_own_loss(self) -> Iterator[Proposal]:
         metric, space, data = self.evidence.scorer.metric, self.space, self.evidence.data

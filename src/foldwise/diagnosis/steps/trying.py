@@ -19,7 +19,7 @@ from foldwise.data.splits.scheme import Splitter
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.steps.columns import RecodedRunner
 from foldwise.diagnosis.steps.proposals import Proposal, Proposer
-from foldwise.diagnosis.verdict import Probe, is_scored
+from foldwise.diagnosis.verdict import is_scored
 from foldwise.models.family import BLEND, Family, Tried, families
 from foldwise.models.grid import PROBE_EFFORT, FamilyOptions, Grid
 from foldwise.models.search_space import MANY_FOLDS, SearchSpace
@@ -42,10 +42,6 @@ class Attempt:
     out_of_fold: Floats
     # Leave-one-out is too slow for the probe. On other folds it can still show a fault, but measures no step.
     same_folds: bool = True
-
-    @property
-    def as_probe(self) -> Probe:
-        return Probe(self.name, self.cv, self.out_of_fold)
 
 
 class OneGrid(Family):
