@@ -8,7 +8,6 @@ import pytest
 
 import foldwise as fw
 from foldwise.core.options.select import SelectOptions
-from foldwise.diagnosis.curves import budget
 from foldwise.diagnosis.steps import trying
 from foldwise.report import answers
 
@@ -26,7 +25,7 @@ CASES = {
     "log_target": (TABLE, np.exp(0.4 * (PLANE - 0.7 * NOISE)), {}),
     "read_as_missing": (CODED, PLANE, {}),
     "read_as_category": (TABLE.with_columns(shop=CODE), PLANE + 3 * (CODE % 2), {}),
-    "match_loss": (TABLE, PLANE + 40 * (CLOCK % 10 == 0), {"metric": "mae"}),
+    "match_loss": (TABLE, PLANE + 40 * (CLOCK % 10 == 0), {"metric": "mae", "models": ["linear"]}),
     "drop_column": (TABLE.with_columns(day=CLOCK**3 / 1e6), PLANE + 2 * (CLOCK > 50), {"time": CLOCK}),
 }
 
@@ -64,16 +63,15 @@ def test_a_sound_model_is_told_that_nothing_gains():
     study = select(TABLE, PLANE)
     assert (study.diagnosis.verdict, study.diagnosis.reference.source) == ("just_right", "best")
     assert [step.options for step in study.diagnosis.next_steps if step.options or step.gain] == []
-    assert answers.tried_in_vain(study.result).startswith("Nothing was found")
+    assert answers.tried_in_vain(study.result).startswith("No change")
     assert "add the spline family" in answers.tried_in_vain(study.result)
 
 
 def test_a_change_without_time_is_noted_and_not_offered(monkeypatch):
-    monkeypatch.setattr(budget, "LEAST_SECONDS", 0.0)
-    monkeypatch.setattr(trying, "STEPS_PART", 0.0)
-    found = select(*CASES["log_target"][:2]).diagnosis
-    assert "log_target" not in [step.code for step in found.next_steps]
-    assert any("--transform log" in note for note in found.notes)
+    monkeypatch.setattr(trying.Experiments, "allowance", 0.0)
+    study = select(*CASES["log_target"][:2])
+    assert "log_target" not in [step.code for step in study.diagnosis.next_steps]
+    assert "--transform log" in answers.tried_in_vain(study.result).split("Not tried")[1]
 
 
 def test_growing_noise_is_drift_and_not_overfitting():

@@ -20,12 +20,13 @@ from foldwise.diagnosis.curves.refitting import Refitter
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.segments.search import search_segments
 from foldwise.diagnosis.steps.advice import next_steps
-from foldwise.diagnosis.steps.gains import as_probe, change_of, flags_of, measured_steps
+from foldwise.diagnosis.steps.effort import more_effort
+from foldwise.diagnosis.steps.gains import as_probe, measured_steps, untried_step
 from foldwise.diagnosis.steps.proposals import Proposer
-from foldwise.diagnosis.steps.trying import Experiments
+from foldwise.diagnosis.steps.trying import CURVES_PART, Experiments
 from foldwise.diagnosis.verdict import judge
 from foldwise.diagnosis.worst import Errors, class_names, confused_pairs, empty_frame, worst_frame, worst_rows
-from foldwise.search.choosing import Procedure
+from foldwise.search.choosing import Choice
 from foldwise.search.execution.jobs import Runner
 
 
@@ -41,7 +42,7 @@ class Diagnosed:
 
 def diagnose(
     evidence: Evidence,
-    procedure: Procedure,
+    choice: Choice,
     options: SelectOptions,
     runner: Runner,
     *,
@@ -53,6 +54,7 @@ def diagnose(
     `deadline` is a reading of `time.monotonic`. `findings` are those so far, which the next steps may act on.
     """
     full, broken = options.diagnose, list[Finding]()
+    procedure = choice.procedure
     proposer, seconds = (
         Proposer(evidence, procedure.space, options, findings),
         max(evidence.selection_seconds, budget.LEAST_SECONDS),
@@ -68,9 +70,7 @@ def diagnose(
     with one_blas_thread():
         verdicts = judge(evidence, probes)
     chosen = verdicts.candidates[evidence.chosen]
-    notes: list[str] = [
-        say("diagnosis.note.untried", change=change_of(p), flags=flags_of(p.options)) for p in experiments.untried
-    ]
+    notes: list[str] = []
     if verdicts.reference.source == "best" and chosen.verdict != "no_signal":
         notes.append(say("diagnosis.note.shared_bias"))
     diagnosis = Diagnosis(chosen.verdict, verdicts.reference, verdicts.tolerance, notes=notes, drift=verdicts.drift)
@@ -84,14 +84,16 @@ def diagnose(
     if full:
         with _attempt("changes", broken):
             measured, rejected = measured_steps(evidence, experiments.attempts)
-            diagnosis = replace(diagnosis, rejected=rejected)
-        seconds = min(seconds, experiments.seconds - experiments.spent)
+            diagnosis = replace(diagnosis, rejected=rejected, untried=[*map(untried_step, experiments.untried)])
+            seconds = min(seconds, max(experiments.allowance - experiments.spent, CURVES_PART * seconds))
         diagnosis = _with_curves(diagnosis, evidence, runner, seconds, deadline, broken)
     if full and errors is not None:
         diagnosis = _with_segments(diagnosis, evidence, errors, seconds, deadline, broken)
     with _attempt("steps", broken):
         losses, so_far = errors.losses if errors else None, [*findings, *verdicts.findings]
-        diagnosis = replace(diagnosis, next_steps=next_steps(diagnosis, chosen, evidence, losses, so_far, measured))
+        forecast = list(more_effort(choice)) if full else []
+        steps = next_steps(diagnosis, chosen, evidence, losses, so_far, measured, forecast)
+        diagnosis = replace(diagnosis, next_steps=steps)
     return Diagnosed(verdicts.candidates, diagnosis, verdicts.findings + broken, worst)
 
 

@@ -224,10 +224,13 @@ def tried_in_vain(result: SelectResult) -> str | None:
     diagnosis = result.diagnosis
     if diagnosis.rejected is None or diagnosis.verdict == "no_signal":
         return None
-    tried = say("report.tried.joint").join(short(step.message, 300) for step in diagnosis.rejected)
-    in_vain = say("report.tried.in_vain", changes=tried) if tried else None
+    told = [
+        say(f"report.tried.{key}", changes=say("report.tried.joint").join(short(step.message, 300) for step in steps))
+        for key, steps in (("in_vain", diagnosis.rejected), ("no_time", diagnosis.untried))
+        if steps
+    ]
     gained = any(step.options for step in diagnosis.next_steps)
-    return sentences(None if gained else say("report.tried.nothing"), in_vain) or None
+    return sentences(None if gained else say("report.tried.nothing"), *told) or None
 
 
 def has_gaps(result: SelectResult) -> bool:

@@ -197,6 +197,8 @@ class Diagnosis:
     probes: dict[str, float] = field(default_factory=dict)
     # The changes that were tried without a clear gain; None if none were looked for.
     rejected: list[Step] | None = None
+    # Those that there was a reason to try, but no time.
+    untried: list[Step] = field(default_factory=list)
 
     def drifted(self, variance_gap: float) -> bool:
         """Whether harder later rows make up most of the chosen model's variance gap."""

@@ -32,9 +32,12 @@ def next_steps(
     evidence: Evidence,
     losses: RowLosses | None,
     findings: Sequence[Finding],
-    measured: Sequence[Step] = (),
+    measured: Sequence[Step],
+    forecast: Sequence[Step],
 ) -> list[Step]:
-    """At most five steps, each of which cites its evidence. `measured` are the changes that gained."""
+    """At most five steps, each of which cites its evidence. `measured` are the changes that gained, and `forecast`
+    those that were too dear to try.
+    """
     # A code in a feature can be tried. One in the target changes the rows that are scored.
     features = {feature.name for feature in evidence.data.schema.features}
     steps = list(_from_findings([f for f in findings if f.code != "missing_code" or f.subject not in features], DOUBTS))
@@ -48,6 +51,7 @@ def next_steps(
     rows = list(_from_curve(diagnosis, metric))
     steps += [step for step in rows if step.code == "more_rows"]
     steps += _from_errors(diagnosis, evidence.data.n_classes, leaning=not measured)
+    steps += forecast
     settled = {SETTLED_BY.get(step.code) for step in (*measured, *(diagnosis.rejected or ()))}
     # A family that lost is not worth a step for having stopped early.
     relevant = [f for f in findings if f.code != "not_converged" or f.subject == chosen.family]

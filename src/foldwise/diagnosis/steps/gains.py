@@ -6,7 +6,7 @@ from typing import Any
 
 from foldwise.core.options.declaration import flag
 from foldwise.core.results.diagnosis import Step
-from foldwise.core.words import Text, listing
+from foldwise.core.words import Text, listing, say
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.steps.proposals import Proposal
 from foldwise.diagnosis.steps.trying import Attempt
@@ -43,8 +43,16 @@ def measured_steps(evidence: Evidence, attempts: Sequence[Attempt]) -> tuple[lis
             message = worded("tried.gained", scores | shares | {"change": change_of(proposal)})
             offered.setdefault(proposal.aim, Step(proposal.code, message, facts, proposal.options, lead.gain))
         else:
-            rejected.append(Step(proposal.code, change_of(proposal), facts, proposal.options, lead.gain))
+            change = change_of(proposal)
+            change = change if facts.get("whole_search", True) else say("diagnosis.tried.shortened", change=change)
+            rejected.append(Step(proposal.code, change, facts, proposal.options, lead.gain))
     return list(offered.values()), rejected
+
+
+def untried_step(proposal: Proposal) -> Step:
+    flags = flags_of(proposal.options)
+    message = say("diagnosis.tried.not", change=change_of(proposal), flags=flags)
+    return Step(proposal.code, message, proposal.facts | {"flags": flags}, proposal.options)
 
 
 def change_of(proposal: Proposal) -> Text:

@@ -5,7 +5,6 @@ understated, and never made up.
 """
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -20,16 +19,16 @@ from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.steps.columns import RecodedRunner
 from foldwise.diagnosis.steps.proposals import Proposal, Proposer
 from foldwise.diagnosis.verdict import is_scored
-from foldwise.models.family import BLEND, Family, Tried, families
-from foldwise.models.grid import PROBE_EFFORT, FamilyOptions, Grid
+from foldwise.models.family import BLEND, families, family_of
+from foldwise.models.grid import PROBE_EFFORT
 from foldwise.models.search_space import MANY_FOLDS, SearchSpace
 from foldwise.search.choosing import Procedure, choose
 from foldwise.search.execution.jobs import Runner
 
-# A default selection costs at least so many probes, and diagnosis may take as long as that.
-PROBES_A_SELECTION = 6
-# The part of the time that goes to proposals, and the most of what is left that goes to one.
-STEPS_PART, ONE_STEPS_PART = 0.6, 0.75
+# The curves and segments keep this part of the time, or as much as the selection took if that is less.
+CURVES_PART = 0.4
+# Short of time, a search is made with these parts of its effort, and then with the probe's.
+EFFORT_PARTS = (1, 1 / 3)
 
 
 @dataclass(frozen=True)
@@ -42,22 +41,6 @@ class Attempt:
     out_of_fold: Floats
     # Leave-one-out is too slow for the probe. On other folds it can still show a fault, but measures no step.
     same_folds: bool = True
-
-
-class OneGrid(Family):
-    """A dear family cut down to the grid that holds one of the settings `liked`, or else to its first."""
-
-    def __init__(self, family: Family, liked: Sequence[str] = ()) -> None:
-        self.family, self.liked = family, liked
-        self.name, self.tier, self.turn, self.tasks = family.name, family.tier, family.turn, family.tasks
-
-    def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
-        grids = self.family.grids(data, folds, options) if self.family.minimises(options.loss) else []
-        holding = [grid for name in self.liked for grid in grids if any(each.name == name for each in grid.settings)]
-        return [*holding, *grids][:1]
-
-    def further(self, tried: Sequence[Tried], data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
-        return []
 
 
 @dataclass
@@ -82,22 +65,43 @@ class Experiments:
             return
         proposal = self.proposer.with_family(boosted[0])
         quick = replace(proposal.space.options, effort=PROBE_EFFORT)
-        proposal = replace(proposal, space=replace(proposal.space, families=(boosted[0],), options=quick))
+        proposal = replace(proposal, space=replace(proposal.space, options=quick))
         if evidence.folds.scheme == "loo" or evidence.folds.count > MANY_FOLDS:
             splitter = Splitter(seed=evidence.seed).within(evidence.data, np.arange(len(evidence.data)))
             procedure = replace(procedure, splitter=splitter)
         cost = _seconds(proposal.space, evidence.data, procedure.splitter.folds(evidence.data))
-        self.seconds = max(self.seconds, PROBES_A_SELECTION * cost)
         self._attempt(proposal, replace(procedure, space=proposal.space, rule="best"), cost, "probe")
 
     def try_proposals(self) -> None:
         for number, proposal in enumerate(self.proposer.proposals()):
-            data, left = proposal.recoding(self.evidence.data), STEPS_PART * self.seconds - self.spent
-            space, cost, complete = self._affordable(proposal, data, left)
-            if cost > 0 and complete:
+            data, space = proposal.recoding(self.evidence.data), proposal.space
+            left = self.allowance - min(CURVES_PART * self.allowance, self.seconds) - self.spent
+            if proposal.adds_family:
+                cost, whole = _seconds(space, data, self.evidence.folds), True
+                if not cost:  # It does not suit the table.
+                    continue
+            elif {*self._ranked} & {*(each.name for each in space.families), *space.estimators}:
+                space, cost = self._affordable(proposal, data, left)
+                kept = {*(each.name for each in space.families), *space.estimators}
+                whole = space.options == proposal.space.options and kept >= {*self._ranked}
+            else:
+                continue
+            if 0 < cost <= left:
+                proposal = replace(proposal, facts=proposal.facts | {"whole_search": whole})
                 self._attempt(proposal, replace(self.procedure, space=space), cost, str(number))
-            elif not complete:
+            else:
                 self.untried.append(proposal)
+
+    @cached_property
+    def allowance(self) -> float:
+        """The time for all of diagnosis: that of the selection, or of a default one if that is longer."""
+        space = self.procedure.space
+        if not space.options.named:
+            return self.seconds
+        usual = tuple(family for family in families().values() if family.by_default)
+        options = replace(space.options, degree=None, alpha=None, named=False, effort=1.0)
+        default = replace(space, families=usual, options=options, estimators={})
+        return max(self.seconds, _seconds(default, self.evidence.data, self.evidence.folds))
 
     def try_the_best(self) -> None:
         """Where the one-se rule gave up too much. The best candidate has been through the folds already."""
@@ -106,37 +110,32 @@ class Experiments:
             proposal = Proposal("take_best", "rule", {"rule": "best"}, {}, self.procedure.space)
             self.attempts.append(Attempt(proposal, best.name, best.cv, evidence.out_of_fold(evidence.best)))
 
-    def _affordable(self, proposal: Proposal, data: Dataset, left: float) -> tuple[SearchSpace, float, bool]:
-        """As much of the search as fits, leading families first; its cost; and whether the leader is in it."""
+    def _affordable(self, proposal: Proposal, data: Dataset, left: float) -> tuple[SearchSpace, float]:
+        """As much of the search as fits, and its cost. First the effort is lowered; then trailing families leave."""
         space, folds = proposal.space, self.evidence.folds
-        if proposal.adds_family:
-            return space, (cost := _seconds(space, data, folds)), cost <= left
-        kept, cost, ours = replace(space, families=(), estimators={}), 0.0, {each.name: each for each in space.families}
-        ranked = [name for name in self._ranked if name in ours or name in space.estimators]
+        parts = {each.name: replace(space, families=(each,), estimators={}) for each in space.families}
+        parts |= {name: replace(space, families=(), estimators={name: own}) for name, own in space.estimators.items()}
+        ranked = [name for name in self._ranked if name in parts]
+        efforts = [effort for part in EFFORT_PARTS if (effort := part * space.options.effort) > PROBE_EFFORT]
+        for effort in (*efforts, min(PROBE_EFFORT, space.options.effort)):
+            options = replace(space.options, effort=effort)
+            costs = {name: _seconds(replace(parts[name], options=options), data, folds) for name in ranked}
+            if sum(costs[name] for name in ranked if name == ranked[0] or family_of(name).boosted) <= left:
+                break
+        kept, cost = {BLEND.name}, 0.0
         for name in ranked:
-            room = left if name == ranked[0] else ONE_STEPS_PART * left
-            parts = [replace(space, families=(), estimators={name: space.estimators.get(name)})]
-            if name in ours:
-                versions = (ours[name], OneGrid(ours[name], self._ranked[name]))
-                parts = [replace(space, families=(each,), estimators={}) for each in versions]
-            costs = ((part, _seconds(part, data, folds)) for part in parts)
-            if (found := next(((part, more) for part, more in costs if cost + more <= room), None)) is not None:
-                part, cost = found[0], cost + found[1]
-                kept = replace(
-                    kept, families=(*kept.families, *part.families), estimators={**kept.estimators, **part.estimators}
-                )
-            elif name == ranked[0]:
-                return kept, cost, False
-        return replace(kept, families=(*kept.families, *([BLEND] if space.blends else []))), cost, True
+            if costs[name] and cost + costs[name] <= left:
+                kept, cost = kept | {name}, cost + costs[name]
+        estimators = {name: own for name, own in space.estimators.items() if name in kept}
+        families_kept = tuple(each for each in space.families if each.name in kept)
+        return replace(space, families=families_kept, estimators=estimators, options=options), cost
 
     @cached_property
-    def _ranked(self) -> dict[str, list[str]]:
-        """The names of each family's scored candidates; families and names best first."""
-        metric, ranked = self.evidence.scorer.metric, dict[str, list[str]]()
+    def _ranked(self) -> list[str]:
+        """The families that were scored, best first."""
         scored = [entry.candidate for entry in self.evidence.entries if entry.grid and is_scored(entry.candidate)]
-        for candidate in sorted(scored, key=lambda candidate: metric.as_loss(candidate.cv)):
-            ranked.setdefault(candidate.family, []).append(candidate.name)
-        return ranked
+        scored.sort(key=lambda candidate: self.evidence.scorer.metric.as_loss(candidate.cv))
+        return list(dict.fromkeys(candidate.family for candidate in scored))
 
     def _attempt(self, proposal: Proposal, procedure: Procedure, cost: float, key: str) -> None:
         evidence, runner = self.evidence, RecodedRunner(self.runner, f"step {key}", proposal.recoding)

@@ -108,7 +108,7 @@ def _study(
     if options.nested and outer is None:
         findings.append(Finding("budget_cut", "flagged", "nested", say("checks.nested_cut")))
     evidence = _evidence(partition, choice, options, pipeline.threshold)
-    diagnosed = diagnose(evidence, procedure, options, runner, deadline=clock.deadline(CHECKS_SHARE), findings=findings)
+    diagnosed = diagnose(evidence, choice, options, runner, deadline=clock.deadline(CHECKS_SHARE), findings=findings)
     findings += diagnosed.findings
 
     # All is decided. Only now are the test rows read.

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
 from foldwise.search.choosing import Choice, family_leaders
+from foldwise.search.leads import error_in
 from foldwise.search.rules import WIDE_SE_SHARE
 from foldwise.search.trials import Contender
+
+FLAT_SHARE = 1e-5
 
 
 def failed_fits(choice: Choice) -> Iterator[Finding]:
@@ -46,12 +49,19 @@ def winners_on_edge(choice: Choice) -> Iterator[Finding]:
     as_loss = choice.validation.scorer.metric.as_loss
     leader = min(family_leaders(choice.contenders, choice.validation), key=lambda c: as_loss(c.candidate.cv))
     trial, name = leader.trial, leader.candidate.name
-    if trial is not None and trial.grid.on_edge(leader.setting):
+    if trial is not None and trial.grid.on_edge(leader.setting) and not _is_flat(leader, choice):
         further = trial.grid.beyond(choice.validation.data, leader.setting)
         tried = {contender.candidate.name for contender in choice.contenders if contender.ok}
         if further is None or further.settings[0].name not in tried:
             message = say("checks.grid_edge", name=name, parameter=trial.grid.parameter)
             yield Finding("grid_edge", "flagged", name, message, {"params": leader.candidate.params})
+
+
+def _is_flat(leader: Contender, choice: Choice) -> bool:
+    """Whether the scores have levelled off at the edge, as they do where a penalty is as good as none."""
+    beside = [c for c in choice.contenders if c.ok and c.trial is leader.trial and abs(c.setting - leader.setting) == 1]
+    error = error_in(choice.validation.scorer.metric, leader.candidate.cv)
+    return any(abs(each.candidate.cv - leader.candidate.cv) <= FLAT_SHARE * error for each in beside)
 
 
 def wide_one_se(choice: Choice) -> Iterator[Finding]:
