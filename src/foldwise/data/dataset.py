@@ -39,6 +39,8 @@ class Dataset:
     group_weight: Floats | None = None
     # The same rows in the user's own types, where an estimator or a splitter of theirs needs them.
     frame: UserFrame | None = None
+    # Where `y` holds rates for a family to fit: the rows that they were made from, with the exposure alone as `X`.
+    totals: "Dataset | None" = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -47,10 +49,16 @@ class Dataset:
     def task(self) -> Task:
         return Task.of_classes(self.n_classes)
 
+    @property
+    def exposure(self) -> Floats | None:
+        """Each row's, if `y` holds totals that have one."""
+        return None if self.schema.exposure is None else np.asarray(self.X[:, -1])
+
     def take(self, rows: Ints) -> "Dataset":
         """A copy that holds only `rows`."""
         names = ("X", "y", "weight", "group", "time", "group_weight")
         parts: dict[str, Any] = {n: getattr(self, n)[rows] for n in names if getattr(self, n) is not None}
+        parts["totals"] = None if self.totals is None else self.totals.take(rows)
         return replace(self, **parts, frame=None if self.frame is None else self.frame.take(rows))
 
     def inputs(self, rows: Ints | slice = slice(None)) -> Inputs:

@@ -1,7 +1,7 @@
 """How the features of the training rows were read, so that new rows are read in the same way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Literal
 
@@ -67,11 +67,21 @@ class Schema:
     na: tuple[str, ...] = ()
     # If training was given an array, its number of columns, which need not all have become features.
     array_width: int | None = None
+    # If a prediction is an exposure times a rate, the exposure's name. It is then the last of the `features`.
+    exposure: str | None = None
 
     @classmethod
     def numeric(cls, n_columns: int) -> "Schema":
         """The schema of a plain array of numbers."""
         return cls(tuple(Feature(f"x{j}", "number") for j in range(n_columns)), array_width=n_columns)
+
+    def with_exposure(self, column: Feature) -> "Schema":
+        exposure = Feature(column.name, "number", decimal=column.decimal)
+        return replace(self, features=(*self.features, exposure), exposure=column.name)
+
+    def without_exposure(self) -> "Schema":
+        """The schema of the rate's own features."""
+        return self if self.exposure is None else replace(self, features=self.features[:-1], exposure=None)
 
     def encode(self, table: Table) -> Floats:
         """A C-ordered matrix with a column for each feature. A float64 C array is returned as it is.

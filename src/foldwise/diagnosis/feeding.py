@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
+from foldwise.models.exposure import ExposedGrid, as_rates
 from foldwise.models.user.family import UserGrid
 from foldwise.models.user.feeds import EncodedFeed, OwnFeed
 from foldwise.models.user.needs import changed_columns
@@ -16,6 +17,8 @@ def feeding_findings(trials: Iterable[Trial]) -> list[Finding]:
     identifiers: set[tuple[str, str]] = set()
     for trial in dict.fromkeys(trials):
         grid, data = trial.grid, trial.validation.data
+        if isinstance(trial.grid, ExposedGrid):
+            grid, data = trial.grid.inner, as_rates(data, trial.grid.loss, copied=False)
         while hasattr(grid, "inner"):
             grid = grid.inner
         if not isinstance(grid, UserGrid) or not trial.answers or grid.family in found:

@@ -138,7 +138,7 @@ def _is_richer(metric: Metric, entry: Entry, leader: Entry) -> bool:
     """
     listed_richer = entry.complexity > leader.complexity
     pulls = {own > other for own, other in zip(entry.complexity, leader.complexity, strict=False) if own != other}
-    if len(pulls) < 2 and not isinstance(entry.grid, UserGrid):
+    if len(pulls) < 2 and not isinstance(entry.grid and entry.grid.unwrapped, UserGrid):
         return listed_richer
     in_training = metric.as_loss(entry.candidate.train - leader.candidate.train)
     out_of_fold = metric.as_loss(entry.candidate.cv - leader.candidate.cv)
@@ -148,9 +148,9 @@ def _is_richer(metric: Metric, entry: Entry, leader: Entry) -> bool:
 
 
 def _interpolates(entry: Entry) -> bool:
-    if not isinstance(entry.grid, UserGrid):
+    if not isinstance(grid := entry.grid and entry.grid.unwrapped, UserGrid):
         return family_of(entry.candidate.family).interpolates
-    estimator = entry.grid.estimator
+    estimator = grid.estimator
     last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
     return type(last).__name__.startswith(USERS_FORESTS)
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.errors import InputError
 from foldwise.core.losses import Deviance, Loss
+from foldwise.core.words import say
 from foldwise.linear.design import Design
 from foldwise.linear.likelihood import DevianceLikelihood, Likelihood, SmoothLikelihood
 from foldwise.linear.newton_path import NewtonPath
@@ -17,6 +19,9 @@ LEAST_SCORE = -40.0
 
 def smooth_path(problem: Problem, loss: Loss, training: Sequence[Ints]) -> Solutions:
     """The fit to each fold's `training` rows under each alpha, on the scale of the loss's link."""
+    if len(rows := np.flatnonzero(~loss.admits(problem.y))):
+        facts = {"value": problem.y[rows[0]], "row": int(rows[0]), "loss": loss.name, "admitted": loss.admitted}
+        raise InputError(say("losses.not_admitted_at", **facts))
     path = _SmoothPath(problem, training, loss)
     path.solve()
     return Solutions(path.coefficients[:, :, 0], path.intercepts[..., 0], path.converged)

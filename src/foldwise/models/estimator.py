@@ -16,6 +16,7 @@ from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
 from foldwise.data.cells.labels import Labels, positions
 from foldwise.data.dataset import Dataset, Inputs
+from foldwise.data.intake.amounts import check_exposure, unexposed_rows
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
@@ -53,37 +54,59 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def n_features_in_(self) -> int:
         return len(self.schema.features)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         if self.recipe is None:
             raise InputError(say("families.loaded_cannot_fit"))
-        table = read_table(X)
+        table = self._table(X, exposure)
         target = read_table({"y": y, "weight": np.ones(len(table)) if sample_weight is None else sample_weight})
         weight = None if sample_weight is None else target.weights("weight")
-        data = Dataset(self.schema.encode(table), self._target(target), self.schema, len(self.pipeline.classes), weight)
+        data = Dataset(self._encoded(table), self._target(target), self.schema, len(self.pipeline.classes), weight)
         if layouts := list(layouts_in(self.pipeline.predictor)):
             widest = max(layouts, key=lambda layout: len(layout.columns))
             data = replace(data, frame=UserFrame.of([table], widest, self.schema))
+        used = ~np.isnan(data.y) & (target.weights("weight") > 0)
+        if self.schema.exposure is not None:
+            located, names = self.schema.locate(table)
+            used &= ~unexposed_rows(located, names[-1], data.y, used)
         with one_blas_thread():
-            predictor = self.recipe(data.take(np.flatnonzero(~np.isnan(data.y) & (target.weights("weight") > 0))))
+            predictor = self.recipe(data.take(np.flatnonzero(used)))
         self.pipeline = replace(self.pipeline, predictor=predictor, profile=relearnt(self.pipeline.profile, data))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self._watched_output(X)
 
+    def _table(self, X: Any, exposure: Any) -> Table:
+        table = read_table(X)
+        if exposure is None:
+            return table
+        if (name := self.schema.exposure) is None:
+            raise InputError(say("losses.exposure_unused"))
+        values = np.full(len(table), exposure) if np.isscalar(exposure) else exposure
+        return table.with_array(table.resolve(name) if table.has(name) else name, values)
+
+    def _encoded(self, table: Table) -> Floats:
+        if (name := self.schema.exposure) is None:
+            return self.schema.encode(table)
+        if not table.has(name) and (table.origin != "numpy" or len(table.names) != self.n_features_in_):
+            raise InputError(say("losses.exposure_absent", column=name))
+        X = self.schema.encode(table)
+        check_exposure(table, name, np.asarray(X[:, -1]))
+        return X
+
     def score_table(self, table: Table, inspection: Inspection) -> dict[str, NDArray[Any]]:
         """The columns that `foldwise predict` adds. The `inspection` takes the rows in."""
         return self.pipeline.columns(self._output(table, inspection))
 
-    def _watched_output(self, X: Any) -> Floats:
+    def _watched_output(self, X: Any, exposure: Any = None) -> Floats:
         inspection = Inspection(self.pipeline)
-        output = self._output(read_table(X), inspection)
+        output = self._output(self._table(X, exposure), inspection)
         for finding in inspection.findings():
             warnings.warn(finding.message, UnlikeTrainingWarning, stacklevel=3)
         return output
 
     def _output(self, table: Table, inspection: Inspection) -> Floats:
-        X = self.schema.encode(table)
+        X = self._encoded(table)
         inspection.add(table, X)
         with one_blas_thread():
             return self.pipeline.predictor.predict_inputs(Inputs(X, table))
@@ -108,6 +131,10 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
 class Regressor(RegressorMixin, Model):  # type: ignore[misc]
     """A `Model` of a number."""
+
+    def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
+        """If the model has an exposure, `exposure` may stand for that column: a number for each row, or one for all."""
+        return self._watched_output(X, exposure)
 
 
 class Classifier(ClassifierMixin, Model):  # type: ignore[misc]

@@ -7,6 +7,8 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.data.dataset import Dataset
+from foldwise.metrics.constants import best_number
+from foldwise.metrics.declaration import value_or_nan
 from foldwise.metrics.registry import Metric, find_metric
 from foldwise.metrics.sample import Sample
 
@@ -34,7 +36,10 @@ class Scorer:
         return replace(self, metric=self.metric.for_choosing(self.sample(data, slice(None), np.empty(0))))
 
     def sample(self, data: Dataset, rows: Ints | slice, prediction: Floats) -> Sample:
-        """`prediction` for `rows`, beside their truth."""
+        """`prediction` for `rows`, beside their truth. Rates are judged as the totals that they give."""
+        if data.totals is not None:
+            totals = self.sample(data.totals, rows, prediction * data.totals.X[rows, 0])
+            return replace(totals, n_features=data.X.shape[1])
         return Sample(
             task=data.task,
             y=data.y[rows],
@@ -44,7 +49,7 @@ class Scorer:
             group_weight=self.group_weight if data.group_weight is None else data.group_weight[rows],
             threshold=self.threshold,
             beta=self.beta,
-            n_features=data.X.shape[1],
+            n_features=data.X.shape[1] - (data.schema.exposure is not None),
             n_classes=data.n_classes or None,
         )
 
@@ -53,8 +58,20 @@ class Scorer:
         return self.metric.value(self.sample(data, rows, prediction))
 
     def best_constant(self, data: Dataset, rows: Ints | slice = slice(None)) -> Floats:
-        """The best prediction for `rows` that ignores the features."""
-        return self.metric.best_constant(self.sample(data, rows, np.empty(0)))
+        """The best prediction for `rows` that ignores the features. Under an exposure it is a rate."""
+        data = data.totals or data
+        sample = self.sample(data, rows, np.empty(0))
+        if data.exposure is None:
+            return self.metric.best_constant(sample)
+        exposure, loss = data.exposure[rows], self.metric.loss
+        rates, weight = sample.y / exposure, 1.0 if sample.weight is None else sample.weight
+        if loss is not None and loss.degree is not None:
+            return loss.best_constant(rates, weight * exposure**loss.degree)
+
+        def error(rate: Floats) -> float:
+            return self.metric.as_loss(value_or_nan(self.metric, replace(sample, prediction=rate * exposure)))
+
+        return best_number(error, np.unique(rates), np.array([np.average(rates, weights=weight * exposure)]))
 
     def from_squared_error(self, data: Dataset, rows: Ints, errors: Floats) -> Floats:
         """The metric's values for these mean squared errors on `rows`. The metric must have a `squared_error`."""

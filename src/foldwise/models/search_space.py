@@ -10,6 +10,7 @@ from foldwise.core.losses import Shape
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
+from foldwise.models.exposure import ExposedGrid, as_rates
 from foldwise.models.family import BLEND, Family, Tried, family_of
 from foldwise.models.grid import FamilyOptions, Grid
 from foldwise.models.log_target import LogTargetGrid, logged
@@ -40,7 +41,7 @@ class SearchSpace:
 
     def grids(self, data: Dataset, folds: Folds) -> list[tuple[Grid, str | None]]:
         """Each grid, with the reason if it is to be left out."""
-        grids = [self._wrapped(grid) for grid in self._all_grids(self._as_fitted(data), folds)]
+        grids = [self._wrapped(grid, data) for grid in self._all_grids(self._as_fitted(data), folds)]
         if (count := sum(len(grid.settings) for grid in grids)) > MOST_CANDIDATES:
             raise InputError(say("families.too_many_candidates", count=count, most=MOST_CANDIDATES))
         # The linear families keep coefficients, and predict on demand. The others cannot, without fitting again.
@@ -55,7 +56,7 @@ class SearchSpace:
         name = tried[0].grid.family
         family = next((each for each in self.families if each.name == name), family_of(name))
         own = [replace(each, grid=each.grid.unwrapped) for each in tried]
-        return [self._wrapped(grid) for grid in family.further(own, self._as_fitted(data), folds, self.options)]
+        return [self._wrapped(grid, data) for grid in family.further(own, self._as_fitted(data), folds, self.options)]
 
     def seconds(self, data: Dataset, folds: Folds) -> float:
         """A rough cost of the search before it runs. Racing takes from it about what further settings add."""
@@ -63,10 +64,12 @@ class SearchSpace:
 
     def _as_fitted(self, data: Dataset) -> Dataset:
         """The rows as the families see them."""
-        return logged(data) if self.log_target else data
+        return logged(data) if self.log_target else as_rates(data, self.options.loss)
 
-    def _wrapped(self, grid: Grid) -> Grid:
+    def _wrapped(self, grid: Grid, data: Dataset) -> Grid:
         """A family's grid as the search sees it. Every grid, first or further, passes through here."""
+        if data.schema.exposure is not None:
+            return ExposedGrid.around(grid, self.options.loss)
         return LogTargetGrid.around(grid, self.options.loss.shape is Shape.QUADRATIC) if self.log_target else grid
 
     def _left_out(self, grid: Grid, data: Dataset, folds: Folds) -> str | None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
-from foldwise.core.losses import ABSOLUTE, LOG, SQUARED
+from foldwise.core.losses import ABSOLUTE, LOG, SQUARED, Deviance
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
+from foldwise.models.exposure import Exposed
 from foldwise.models.grid import Grid, Setting
+from foldwise.models.predictor import Predictor
 from foldwise.models.scorer import Scorer
 from foldwise.models.simple import Constant
 
@@ -27,26 +29,29 @@ class TrivialGrid(Grid):
     def under(cls, scorer: Scorer) -> "TrivialGrid":
         return cls("trivial", "", (Setting("trivial", {}),), scorer)
 
-    def fit(self, data: Dataset, setting: int) -> Constant:
-        return Constant(self.scorer.best_constant(data))
+    def fit(self, data: Dataset, setting: int) -> Predictor:
+        constant = Constant(self.scorer.best_constant(data))
+        return constant if data.exposure is None else Exposed(constant)
 
     def seconds(self, rows: int, data: Dataset) -> float:
         return rows * 2e-8
 
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
-        targets = replace(data, X=data.X[:, :0])
+        targets = replace(data, X=data.X[:, :0] if data.exposure is None else data.exposure[:, None])
         if folds.scheme != "loo":
             return super().cross_validate(targets, folds, numbers, scorer)
         train = scorer(data, slice(None), self.fit(data, 0).predict(data.X))
         return {
             "train": np.array([[train]]),
             "validation": np.full((len(data), 1), np.nan),
-            "predictions": self._leave_one_out(targets)[None],
+            "predictions": self._leave_one_out(targets)[None] * (1 if data.exposure is None else data.exposure),
         }
 
     def _leave_one_out(self, data: Dataset) -> Floats:
         metric = self.scorer.metric
-        if not metric.opaque and (formula := _WITHOUT_EACH.get(metric.loss_in(data.task))):
+        loss = metric.loss_in(data.task)
+        formula = _mean_without_each if isinstance(loss, Deviance) else _WITHOUT_EACH.get(loss)
+        if formula and not metric.opaque and data.exposure is None:
             return formula(data, np.ones(len(data)) if data.weight is None else data.weight)
         part = np.arange(len(data)) % LEFT_OUT_PARTS
         constants = np.array([self.scorer.best_constant(data, np.flatnonzero(part != k)) for k in np.unique(part)])

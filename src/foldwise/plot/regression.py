@@ -83,7 +83,7 @@ def actual_expected_figures(result: Result) -> list[Figure]:
     )
     aims = bands["expected"] if quantile is None else np.full(len(bands[seen]), quantile)
     widest = np.abs(bands[seen] - aims).argmax()
-    off = count(np.count_nonzero((aims < bands[low]) | (aims > bands[high])))
+    off = count(int(np.count_nonzero((aims < bands[low]) | (aims > bands[high]))))
     facts = {"expected": number(bands["expected"][widest], 3), "off": off, "bands": count(len(aims))}
     if quantile is None:
         summary = say("plot.actual_expected.of_means", actual=number(bands[seen][widest], 3), **facts)

@@ -16,7 +16,7 @@ from foldwise.report.score_tables import columns, cut_short
 
 LONGEST_MESSAGE = 1500
 # These tell how the table was understood, and cast no doubt on the numbers.
-NOTICES = ("few_values", "labels_merged", "positive_class")
+NOTICES = ("count_target", "skewed_target", "few_values", "labels_merged", "positive_class")
 # What the test rows say against a model. The summary opens with these.
 ALARMS = ("worse_than_trivial", "biased", "worse_than_validation")
 # The most harmful first: the model fails; the scores mean nothing; they flatter it; the data is wrong. Then come the

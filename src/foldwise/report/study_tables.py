@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from foldwise.core.losses import LOGARITHM
 from foldwise.core.results.diagnosis import Slice
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import say
@@ -95,12 +96,14 @@ def coefficients_table(result: SelectResult) -> TextTable:
         intercepts = [*intercept.values()] if isinstance(intercept, Mapping) else intercept if by_class else [intercept]
         rows.insert(0, [say("report.table.intercept"), *map(_loose, intercepts[: len(sets)])])
     header = [*columns("feature"), *map(short, sets)]
+    of_logarithm = result.run.options.get("transform") or result.model.link == LOGARITHM.name
+    of_rate = [say("losses.of_rate", column=short(result.model.exposure))] if result.model.exposure and rows else []
     return TextTable(
-        say("report.table.coefficients_of_log" if result.run.options.get("transform") else "report.table.coefficients"),
+        say("report.table.coefficients_of_log" if of_logarithm else "report.table.coefficients"),
         header,
         "l" + "r" * len(sets),
         rows,
-        notes=cut_short(len(names), MOST_ROWS),
+        notes=of_rate + cut_short(len(names), MOST_ROWS),
     )
 
 

@@ -106,6 +106,7 @@ class SelectOptions(shared.TargetOptions):
     categorical: shared.Columns = None
     text: shared.Columns = None
     weight: shared.Column = None
+    exposure: shared.Column = None
     group: shared.Column = None
     time: shared.Column = None
 
@@ -115,6 +116,8 @@ class SelectOptions(shared.TargetOptions):
     alpha: Annotated[Any, Option(Kind(_alphas, "0.1,1", "joined"), "candidates")] = None
     l1_ratio: Annotated[float | None, Option(number(0, 1, "R"), "candidates")] = None
     loss: Annotated[str | None, Option(Kind(_loss, "NAME"), "candidates")] = None
+    power: Annotated[float | None, Option(number(1, 2, "P"), "candidates")] = None
+    quantile: Annotated[float | None, Option(number(0, 1, "Q"), "candidates")] = None
     transform: Annotated[str | None, Option(one_of(("log",)), "candidates")] = None
 
     cv: Annotated[Any, Option(FOLDS, "splits")] = None
@@ -162,6 +165,7 @@ class SelectOptions(shared.TargetOptions):
         timed, repeated = self.time is not None, self.repeats > 1
         by_rows = isinstance(self.group_weight, str) and self.group_weight == "rows"
         clashes = [
+            (self.exposure is not None and self.transform is not None, "--exposure", "--transform", "exposure"),
             (timed and self.cv == "loo", "--time", "--cv loo", "time"),
             (timed and repeated, "--time", "--repeats", "time"),
             (repeated and self.lists_folds, "--repeats", "cv=", "listed"),

@@ -83,6 +83,12 @@ class ModelSummary:
     features: list[str]
     coefficients: dict[str, Any] | None = None
     intercept: Any = None
+    # What our families minimised, and the scale on which the coefficients add up. Runs of format 1 name neither.
+    loss: str | None = None
+    loss_parameters: dict[str, float] = field(default_factory=dict)
+    link: str | None = None
+    # The column that the model's rate is multiplied by.
+    exposure: str | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ class ColumnChoices:
     categorical: Sequence[str] | None = None
     text: Sequence[str] | None = None
     weight: Any = None
+    exposure: Any = None
     group: Any = None
     time: Any = None
     fold_column: Any = None

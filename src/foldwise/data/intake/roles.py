@@ -25,6 +25,7 @@ class Roles:
     fold_column: str | None = None
     champion: str | None = None
     group_weight: str | None = None
+    exposure: str | None = None
 
     def by_role(self) -> dict[str, str]:
         return {field.name: name for field in fields(self) if (name := getattr(self, field.name)) is not None}
@@ -63,7 +64,7 @@ def assign_test_roles(test: Table, roles: Roles, choices: ColumnChoices) -> tupl
 
 def divide_arrays(choices: ColumnChoices, rows: int, test_rows: int) -> tuple[ColumnChoices, dict[str, Any]]:
     """Where an array runs on through the test table: the choices with its first part, and the rest by role."""
-    arrays = {role: getattr(choices, role) for role in MAY_BE_FEATURES}
+    arrays = {role: getattr(choices, role) for role in (*MAY_BE_FEATURES, "exposure")}
     whole = {role: as_series(role, given) for role, given in arrays.items() if not isinstance(given, str | int | None)}
     whole = {role: values for role, values in whole.items() if len(values) == rows + test_rows}
     heads: dict[str, Any] = {role: values[:rows] for role, values in whole.items()}

@@ -11,6 +11,7 @@ from foldwise.core.findings import Finding
 from foldwise.core.options.declaration import flag
 from foldwise.core.words import say
 from foldwise.data.cells.labels import Labels
+from foldwise.data.intake.amounts import unexposed_rows
 from foldwise.data.intake.roles import Roles
 from foldwise.data.table import Table
 
@@ -48,13 +49,16 @@ class UsableRows:
 
 
 def usable_rows(table: Table, roles: Roles, regression: bool) -> tuple[UsableRows, list[Finding]]:
-    """Rows with no target, or a weight of 0, are left out and counted."""
+    """Rows with no target, or a weight or an exposure of 0, are left out and counted."""
     labels = None if regression else table.labels(roles.target)
     truth = table.numbers(roles.target) if labels is None else np.where(labels.codes < 0, np.nan, labels.codes)
     weight = None if roles.weight is None else table.weights(roles.weight)
     no_target = np.isnan(truth)
     weightless = np.zeros_like(no_target) if weight is None else (weight == 0) & ~no_target
-    numbers = np.flatnonzero(~no_target & ~weightless)
+    unexposed = np.zeros_like(no_target)
+    if roles.exposure is not None and regression:
+        unexposed = unexposed_rows(table, roles.exposure, truth, ~no_target & ~weightless)
+    numbers = np.flatnonzero(~no_target & ~weightless & ~unexposed)
     if not len(numbers):
         raise InputError(say("select.no_usable_rows", column=roles.target, source=table.title))
     group = None if roles.group is None else table.groups(roles.group)
@@ -72,7 +76,11 @@ def usable_rows(table: Table, roles: Roles, regression: bool) -> tuple[UsableRow
             say(f"select.dropped.{cause}", rows=len(left), column=column, place=table.place(left[0])),
             {"rows": len(left), "cause": cause, "lines": table.lines[left[:20]].tolist()},
         )
-        for cause, column, mask in (("no_target", roles.target, no_target), ("no_weight", roles.weight, weightless))
+        for cause, column, mask in (
+            ("no_target", roles.target, no_target),
+            ("no_weight", roles.weight, weightless),
+            ("no_exposure", roles.exposure, unexposed),
+        )
         if len(left := np.flatnonzero(mask))
     ]
     return UsableRows(table, numbers, truth, labels, weight, group, time, group_weight), findings

@@ -38,6 +38,8 @@ def training_side(
     text = text_columns(table, offered, choices)
     features, identifiers = find_identifiers(table, offered, choices, text)
     schema = learn_schema(table, features, choices.categorical or (), text)
+    if roles.exposure is not None:
+        schema = schema.with_exposure(learn_schema(table, [roles.exposure]).features[0])
     layout = FrameLayout.of(table, offered, schema) if with_frame else None
     return _side(rows, table, target, schema, layout), target, [*findings, *identifiers, *text_findings(text)]
 

@@ -133,8 +133,11 @@ class Proposer:
         if loss is None or data.task.has_classes or loss.name == space.options.loss.name or loss.name not in LOSSES:
             return
         if loss.admits(data.y).all() and (loss.link is IDENTITY or not space.log_target):
+            stale = dict.fromkeys(space.options.loss.parameters.keys() - loss.parameters.keys())
             space = replace(space, options=replace(space.options, loss=loss), estimators={})
-            yield Proposal("match_loss", "loss", {"loss": loss.name}, {"loss": loss.name, "metric": metric.name}, space)
+            yield Proposal(
+                "match_loss", "loss", {"loss": loss.name} | stale, {"loss": loss.name, "metric": metric.name}, space
+            )
 
     def _missing_codes(self) -> Iterator[Proposal]:
         recoded, written = {}, []
@@ -195,12 +198,13 @@ class Proposer:
 
     @cached_property
     def _features(self) -> dict[int, Feature]:
-        return dict(enumerate(self.evidence.data.schema.features))
+        return dict(enumerate(self.evidence.data.schema.without_exposure().features))
 
     @cached_property
     def _is_skewed(self) -> bool:
         """Whether the target has a long upper tail, and nothing has been done about it."""
         untreated = self.space.options.loss.link is IDENTITY and not self.space.log_target
+        untreated = untreated and self.evidence.data.exposure is None
         return untreated and not self.evidence.data.task.has_classes and _skew(self.evidence.data.y) >= LEAST_SKEW
 
     @cached_property

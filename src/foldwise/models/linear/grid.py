@@ -57,9 +57,10 @@ class LinearGrid(Grid):
 
     def problems(self, data: Dataset, design: Columns) -> Iterator[Problem]:
         """Problems on the first columns of the design, whose alphas, end to end, are the settings."""
-        weight = None if data.weight is None else data.weight / data.weight.max()
-        X = np.ascontiguousarray(design.expand(data.X))
-        yield Problem(X, data.y, weight, np.array(self.alphas), self.l1_ratio, self.standardize, data.n_classes)
+        rows = data.totals or data  # So that an exposure is an offset, and weighs neither the penalty nor the scaling.
+        weight = None if rows.weight is None else rows.weight / rows.weight.max()
+        X, alphas = np.ascontiguousarray(design.expand(data.X)), np.array(self.alphas)
+        yield Problem(X, rows.y, weight, alphas, self.l1_ratio, self.standardize, data.n_classes, rows.exposure)
 
     def only(self, setting: int) -> Self:
         """The grid of one setting."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.losses import Loss, Shape
+from foldwise.core.losses import Deviance, Loss, Shape, exposure_degree
 from foldwise.data.dataset import Dataset
 from foldwise.linear.problem import centre, shares
 from foldwise.models.spline.predictor import Splines
@@ -27,6 +27,7 @@ POOLING = 0.1
 TAIL = 0.02
 # The noise is taken to be at least this share of the target's variance, which keeps exact data well conditioned.
 LEAST_NOISE = 1e-6
+LEAST_DEGREE = 0.01  # A smaller power of the target is as good as its logarithm.
 
 
 def relevance(design: Splines, sample: Dataset, loss: Loss, rows: int) -> Floats:
@@ -43,6 +44,8 @@ def relevance(design: Splines, sample: Dataset, loss: Loss, rows: int) -> Floats
     faint[design.width - design.n_indicators :] = False
     variances[faint] = 0
     curvature = loss.typical_curvature(sample.y, sample.weight, noise * spread)
+    if (totals := sample.totals) is not None:  # The solver's cost is that of the totals.
+        curvature *= float(np.average(totals.X[:, 0] ** exposure_degree(loss), weights=totals.weight))
     return np.asarray(np.sqrt(variances / noise / curvature))
 
 
@@ -50,6 +53,10 @@ def _targets(data: Dataset, loss: Loss) -> Floats:
     """What least squares is fitted to in order to judge the columns: for classes, their indicators."""
     if data.n_classes > 2:
         return np.array(data.y[:, None] == np.unique(data.y), dtype=float)
+    if isinstance(loss, Deviance):  # On this scale the noise is about as large in every row.
+        return np.array(
+            (data.y ** (loss.degree / 2) if loss.degree > LEAST_DEGREE or not data.y.all() else np.log(data.y))[:, None]
+        )
     y = np.clip(data.y, *np.quantile(data.y, [TAIL, 1 - TAIL])) if loss.shape is Shape.KINKED else data.y
     return np.array(y[:, None])
 

@@ -21,7 +21,9 @@ def bands_of(rows: Rows, measured: Measured, points: Floats, mapper: Mapper) -> 
     drawn = points[2, np.argsort(points[0])[:SAMPLED_POINTS]]
     count = int(np.clip(len(drawn) // LEAST_ROWS_IN_A_BAND, 1, MOST_BANDS))
     edges = np.unique(np.quantile(drawn, np.arange(1, count) / count, method="inverted_cdf"))
-    sums = fold_rows(partial(_sums, measured, edges), np.add, rows.parts(measured.model.needs), mapper)
+    sums: Floats = fold_rows(
+        partial(_sums, measured, edges), lambda a, b: a + b, rows.parts(measured.model.needs), mapper
+    )
     used = sums[0].any(axis=0)
     counts, weight, expected, actual, covered = sums[:, sums[0].any(axis=1)][:, :, used]
     total = weight.sum(axis=0)
@@ -46,7 +48,7 @@ def _sums(measured: Measured, edges: Floats, part: RowBlock) -> Floats:
     sample, blocks = measured.model.sample(part.columns), measured.survey.blocks_of(part, measured.seed)
     band, weight = np.searchsorted(edges, sample.prediction), 1.0 if sample.weight is None else sample.weight
     values = sample.prediction, sample.y, sample.y <= sample.prediction
-    terms = None, sample.weight, *(weight * each for each in values)
+    terms = [None, sample.weight, *(np.asarray(weight * each) for each in values)]
     return np.array([slot_totals(band, len(edges) + 1, term, blocks) for term in terms])
 
 

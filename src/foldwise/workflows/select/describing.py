@@ -7,6 +7,7 @@ import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
+from foldwise.core.losses import Loss
 from foldwise.core.results.selection import CoefficientPath, FittedCurve, ModelSummary, SplitSummary
 from foldwise.data.dataset import Dataset
 from foldwise.data.intake.side import Side
@@ -35,7 +36,7 @@ def split_summary(validation: CrossValidation) -> SplitSummary:
     )
 
 
-def model_summary(pipeline: Pipeline, refitted: bool) -> ModelSummary:
+def model_summary(pipeline: Pipeline, refitted: bool, loss: Loss) -> ModelSummary:
     found = pipeline.predictor.coefficients(pipeline.schema)
     coefficients: Any = None
     intercept: Any = None
@@ -45,8 +46,18 @@ def model_summary(pipeline: Pipeline, refitted: bool) -> ModelSummary:
         by_class = zip(pipeline.classes, found.values.T.tolist(), strict=True)
         coefficients = {label: dict(zip(found.names, values, strict=True)) for label, values in by_class}
         intercept = dict(zip(pipeline.classes, np.asarray(found.intercept).tolist(), strict=True))
-    features = [feature.name for feature in pipeline.schema.features]
-    return ModelSummary("all" if refitted else "train", features, coefficients, intercept)
+    features = [feature.name for feature in pipeline.schema.without_exposure().features]
+    link = None if found is None else loss.link.name
+    return ModelSummary(
+        "all" if refitted else "train",
+        features,
+        coefficients,
+        intercept,
+        loss.name,
+        loss.parameters,
+        link,
+        pipeline.schema.exposure,
+    )
 
 
 def coefficient_paths(choice: Choice) -> list[CoefficientPath]:
@@ -89,5 +100,6 @@ def _rows(partition: Partition, side: Side, rows: Ints, prediction: Floats, pipe
         labels = side.table.labels(partition.target.column)
         actual = pl.Series(labels.names, dtype=pl.String).gather(labels.codes[rows])
     weight = {} if side.data.weight is None else {"weight": side.data.weight[rows]}
+    weight |= {} if side.data.exposure is None else {"exposure": side.data.exposure[rows]}
     places = {"row": side.numbers[rows], "line": side.table.lines[rows]}
     return pl.DataFrame({**places, "actual": actual, **pipeline.columns(prediction), **weight})

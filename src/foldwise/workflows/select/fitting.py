@@ -33,6 +33,7 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     spread = float(np.sqrt(choice.out_of_fold.prediction.var(axis=0).sum()))
     identifiers = {each.subject for each in partition.findings if each.code == "id_column" and each.subject}
     identifiers |= {feature.name for feature in data.schema.features if names_a_key(feature.name)}
+    identifiers |= {data.schema.exposure} if data.schema.exposure else set()  # Any exposure may be asked about.
     profile = learn_profile(data, choice.validation.folds, spread, identifiers)
     return Pipeline(data.schema, predictor, target.classes, target.labels, target.positive, threshold, profile)
 

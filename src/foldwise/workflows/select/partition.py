@@ -9,7 +9,9 @@ from foldwise.core.findings import Finding
 from foldwise.core.options.declaration import flag
 from foldwise.core.options.select import SelectOptions
 from foldwise.core.options.values import finite_number, names
+from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
+from foldwise.data.intake.amounts import suggested_loss
 from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.intake.indexes import index_mismatches
 from foldwise.data.intake.roles import Roles, assign_roles, assign_test_roles, divide_arrays
@@ -26,6 +28,7 @@ from foldwise.data.splits.scheme import Splitter
 from foldwise.data.splits.timed import before_gap, time_holdout
 from foldwise.data.table import Table
 from foldwise.metrics.sample import GROUP_WEIGHTINGS
+from foldwise.workflows.select.objective import requested_loss
 from foldwise.workflows.select.rows import refuse_if_too_large
 
 DEFAULT_TEST_SHARE = 0.2
@@ -54,6 +57,9 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Parti
     """
     by_name = isinstance(options.group_weight, str) and options.group_weight in GROUP_WEIGHTINGS
     choices = ColumnChoices.of(options, group_weight=None if by_name else options.group_weight)
+    loss = requested_loss(options)
+    if choices.task is None and loss is not None and loss.degree is not None:
+        choices = replace(choices, task=Task.REGRESSION)  # Claims that never exceed 1 are still counts.
     table, roles, test_table, test_roles = _read(options, choices)
     regression = is_regression(table, roles.target, choices)
     rows, findings = usable_rows(table, roles, regression)
@@ -86,6 +92,8 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Parti
     side, target, noticed = training_side(train, roles, choices, with_frame=with_frame or options.lists_folds)
     sides = [None if part is None else unseen_side(part, target, side) for part in (test, gap)]
     _refuse_new_class(test, target)
+    if regression and loss is None and options.metric is None and options.transform is None:
+        noticed += suggested_loss(target.column, side.data.y)
     # Hold-out validates on a fifth of all rows. Beside given test rows, it keeps the 60:20 of the usual split.
     validation_share = 0.25 if test is not None and not share else min(VALIDATION_SHARE / (1 - share), 0.5)
     splitter = replace(

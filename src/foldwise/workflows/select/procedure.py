@@ -16,6 +16,7 @@ from foldwise.core.options.select import SelectOptions
 from foldwise.core.options.values import costs, names
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
+from foldwise.data.intake.amounts import refuse_unadmitted
 from foldwise.metrics.own import metric_for
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
 from foldwise.models.family import BLEND, Family, Tier, families, find_family
@@ -25,6 +26,7 @@ from foldwise.models.search_space import SearchSpace
 from foldwise.models.user.family import Search, UserContext
 from foldwise.search.choosing import Procedure
 from foldwise.search.fewer_folds import thinned
+from foldwise.workflows.select.objective import bound_metric, refuse_for_classes, requested_loss
 from foldwise.workflows.select.partition import Partition
 from foldwise.workflows.select.rows import allowed_bytes
 
@@ -109,11 +111,15 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     """Raises InputError for an option that does not suit the task."""
     data = partition.train.data
     _check_task(options, data.task)
-    loss = find_loss(options.loss or data.task.default_loss)
+    loss = requested_loss(options) or find_loss(data.task.default_loss)
     if options.transform is not None:
         _check_logarithm(options, loss, partition)
     named = options.metric or loss.metric or data.task.default_metric
-    metric = metric_for(named, data.task, partition.target.labels_by_code)
+    metric = bound_metric(metric_for(named, data.task, partition.target.labels_by_code), loss, options)
+    for side in filter(None, (partition.train, partition.gap, partition.test)):
+        refuse_unadmitted(side.table, partition.target.column, side.data.y, loss, f"--loss {loss}")
+        if metric.loss is not None:
+            refuse_unadmitted(side.table, partition.target.column, side.data.y, metric.loss, f"--metric {metric.name}")
     low, high = metric.bounds_in(data.task)
     if options.baseline is not None and not low <= options.baseline <= high:
         raise InputError(say("select.baseline_range", value=options.baseline, metric=metric.name, low=low, high=high))
@@ -160,6 +166,8 @@ def _check_logarithm(options: SelectOptions, loss: Loss, partition: Partition) -
 
 
 def _check_task(options: SelectOptions, task: Task) -> None:
+    if task.has_classes:
+        refuse_for_classes(options, task.label)
     binary_only = {
         "threshold": options.threshold is not None,
         "cost": options.cost is not None,

@@ -154,7 +154,7 @@ def _study(
         test=tested.scores if tested else None,
         threshold=cut_off_in_use(choice.threshold, pipeline),
         stability=tested.stability if tested else None,
-        model=describing.model_summary(saved, options.refit),
+        model=describing.model_summary(saved, options.refit, procedure.space.options.loss),
         diagnosis=diagnosed.diagnosis,
         validation=validation,
         champion=tested.champion if tested else None,

@@ -71,7 +71,9 @@ def score_test_rows(
     headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
     coded = sorted(classes, key=lambda label: label == target.positive_name)
     estimates = pipeline.predictor.gives == "estimates"
-    findings += Outcome(choice, metric, sample, test.data.time, headline, coded, estimates, seed).findings()
+    findings += Outcome(
+        choice, metric, sample, test.data.time, headline, coded, estimates, seed, test.data.exposure
+    ).findings()
     stability, shifts = _stability(choice, pipeline, sample)
     champion, comparisons = None, list[Comparison]()
     if (column := partition.roles.champion) is not None:

@@ -46,6 +46,7 @@ class Outcome:
     # Whether the predictions estimate the target, as a user's margins and bare decisions do not.
     estimates: bool
     seed: int
+    exposure: Floats | None = None
 
     @property
     def name(self) -> str:
@@ -79,7 +80,7 @@ class Outcome:
         if data.task.has_positive and self.metric.needs == "labels":
             decisions = {d: self.metric.as_loss(scorer(data, slice(None), np.full(len(data), d))) for d in (0.0, 1.0)}
             constant = np.array([min(decisions, key=lambda d: np.nan_to_num(decisions[d], nan=np.inf))])
-        prediction = Constant(constant).predict(self.sample.y)
+        prediction = Constant(constant).predict(self.sample.y) * (1 if self.exposure is None else self.exposure)
         if prediction.shape != self.sample.prediction.shape:
             return None
         return replace(self.sample, prediction=prediction, threshold=0.5, form=None)

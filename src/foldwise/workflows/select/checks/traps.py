@@ -1,6 +1,7 @@
 """The checks of the table itself, before the test rows are read and after."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,9 @@ VALUE_CODES = ("missing_code", "extreme_value")
 def training_traps(partition: Partition, folds: Folds) -> list[Finding]:
     """Only training rows are read, so the diagnosis may build on these."""
     data, roles = partition.train.data, partition.roles
-    findings = guarded("leak", partial(find_leaks, data))
+    # An exposure that varies widely explains most of a count, and is no leak.
+    own = data.schema.without_exposure()
+    findings = guarded("leak", partial(find_leaks, replace(data, X=data.X[:, : len(own.features)], schema=own)))
     findings += guarded("missing_code", partial(find_odd_values, [data], roles.target))
     if folds.scheme in ("kfold", "holdout", "loo") and not (roles.time or roles.group or roles.fold_column):
         findings += guarded("time_ignored", partial(find_ignored_time, partition.train, roles.by_role().values()))
