@@ -155,7 +155,8 @@ class Table:
         cells = usable_cells(self._cells_of(name), self._codes_for(name))
         column = Column(name, cells, place, style, hints.pop() if len(hints) == 1 else None, coded=name in self.coded)
         if column.cells.dtype == pl.String:
-            if self.origin == "file" and len(rows := (column.cells == UNSAVED).arg_true()):
+            is_sheet = any(source.untyped and source.unit == "row" for source in self.sources)
+            if is_sheet and len(rows := (column.cells == UNSAVED).arg_true()):
                 raise column.refusal("data.unsaved_formula", rows[0])
             self._columns[name] = column
         return column

@@ -79,7 +79,7 @@ class Column:
     @cached_property
     def as_numbers(self) -> Parsed:
         numbers = parse_numbers(self.cells, self.decimal_hint, self.style.decimal)
-        if not self.cells.gather(numbers.stray[:GLANCE_ROWS]).str.contains(CLOCK_SIGN).any():
+        if not len(numbers.stray) or not self.cells[numbers.stray[:GLANCE_ROWS]].str.contains(CLOCK_SIGN).any():
             return numbers
         return max(numbers, parse_clocks(self.cells, self.style.date_order or self.order_hint), key=lambda p: p.lead)
 

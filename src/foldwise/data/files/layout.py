@@ -183,7 +183,8 @@ def _last_totals(tail: Table, read: Blocks) -> Table | None:
         below_names = " " not in word and above.n_unique() == len(above) >= LEAST_ROWS_SUMMED
         is_totals = word not in above and (stands_apart or below_names or _sums_up(last, read, figures).any())
         return last if is_totals else None
-    if len(tail) <= LEAST_ROWS_SUMMED or len(figures) < (2 if word or cells[0] else 1):
+    is_dated = any(is_figure(cell) and re.search(r"\d[-/:]\d", cell) for cell in cells)
+    if is_dated or len(tail) <= LEAST_ROWS_SUMMED or len(figures) < (2 if word or cells[0] else 1):
         return None
     # A long file is summed only if its last row stands out, and at first only in one column.
     sizes = (np.nan_to_num(np.abs(tail.column(name).as_numbers.values)) for name in figures[-2:])
