@@ -31,7 +31,7 @@ ATTEMPTS = 3
 # How often to look for workers that have come or gone.
 POLL_SECONDS = 0.5
 # The packages whose versions can change a result.
-PACKAGES = ("foldwise", "numpy", "scipy", "scikit-learn", "numba")
+PACKAGES = ("foldwise", "numpy", "scipy", "scikit-learn", "numba", "lightgbm")
 
 
 @contextmanager
