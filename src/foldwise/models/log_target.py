@@ -96,7 +96,7 @@ class LogTargetGrid(Grid):
         return self.first(len(list(stages))).predict_inputs(train, inputs), {}
 
     def seconds(self, rows: int, data: Dataset) -> float:
-        return self.inner.seconds(rows, data) * (2 if self._holds_out else 1)
+        return self.inner.seconds(rows, data) * (1 + self._holds_out + self.stops_early)
 
     def only(self, setting: int) -> Self:
         return replace(super().only(setting), inner=self.inner.only(setting))

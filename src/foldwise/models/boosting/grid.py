@@ -55,6 +55,10 @@ class BoostingGrid(Grid):
     def keeps_models(self) -> bool:
         return True
 
+    def only(self, setting: int) -> Self:
+        """Its length is settled, so it costs all of its iterations."""
+        return replace(super().only(setting), least_gain=None)
+
     def first(self, count: int) -> Self:
         return replace(self, settings=self.settings[:count], least_gain=None, is_open=count == len(self.settings))
 
