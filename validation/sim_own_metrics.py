@@ -14,7 +14,7 @@ from foldwise.metrics.inference.rows import held_samples
 from foldwise.metrics.own import metric_for
 from validation.sim_intervals import FALSE_LEADS, HARD_COVERAGE, POPULATION, ROWS, SETTINGS
 
-TRIALS = 150
+TRIALS = 300
 NOISE_TABLES = 100
 
 

@@ -13,7 +13,7 @@ from foldwise.core.results.common import Estimate
 from foldwise.core.words import say
 from foldwise.metrics.declaration import Metric, value_or_nan
 from foldwise.metrics.inference.intervals import Interval, t_quantile
-from foldwise.metrics.inference.rare import function_reach
+from foldwise.metrics.inference.rare import function_reach, function_shortfall
 from foldwise.metrics.sample import Sample
 
 # Each replicate calls the function on as many rows as the sample has, so large samples get fewer.
@@ -48,8 +48,9 @@ class Resampled:
     replicates: Floats
     units: int
     reason: str | None = None
-    # What the interval must reach, for the sake of what the rows may lack.
+    # For what the rows may lack: the ends that the interval must reach, and how much further its worse end then goes.
     least: Interval = (math.inf, -math.inf)
+    shortfall: float = 0.0
 
     @classmethod
     def of(cls, metric: Metric, sample: Sample, seed: int, forgiving: bool, most: int = REPLICATES[1]) -> "Resampled":
@@ -64,8 +65,8 @@ class Resampled:
             return cls(value, np.empty(0), 0, reason)
         unit = np.arange(len(sample)) if sample.group is None else sample.group
         with warnings.catch_warnings(action="ignore"):
-            least = function_reach(metric, value, sample)
-        return cls(value, resampled_values(metric, sample, unit, seed, most), len(np.unique(unit)), least=least)
+            allowances = function_reach(metric, value, sample), function_shortfall(metric, value, sample)
+        return cls(value, resampled_values(metric, sample, unit, seed, most), len(np.unique(unit)), None, *allowances)
 
     @property
     def se(self) -> float:
@@ -94,7 +95,8 @@ class Resampled:
         return self._holding(*ends.tolist())
 
     def _holding(self, *ends: float) -> Estimate:
-        return Estimate(self.value, min(*ends, self.least[0]), max(*ends, self.least[1]), self.se, "bootstrap")
+        low, high = min(*ends, self.least[0]), max(*ends, self.least[1])
+        return Estimate(self.value, low + min(self.shortfall, 0), high + max(self.shortfall, 0), self.se, "bootstrap")
 
 
 def bootstrap_error(replicates: Floats, units: int) -> float:

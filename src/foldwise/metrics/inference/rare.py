@@ -100,24 +100,28 @@ def _tail_allowance(largest: float, usual: float) -> float:
 
 
 def function_reach(metric: Metric, value: float, sample: Sample) -> Interval:
-    """The same allowances for a user's function, from calling it with some rows added or left out."""
-    if metric.needs == "labels":
-        moved = [[value_or_nan(metric, each) for each in pair] for pair in _with_counts_moved(sample)]
-        # The function's range is not known, but it can hardly pass its values with every row right and every row wrong.
-        labelled = replace(sample, form="labels", n_classes=sample.class_count())
-        extremes = [(sample.y + shift) % sample.class_count() for shift in (0, 1)]
-        known = [value, *np.ravel(moved), *(value_or_nan(metric, replace(labelled, prediction=p)) for p in extremes)]
-        low, high = _summed_effects(value, np.reshape(moved, (-1, 2)))
-        return max(low, float(np.nanmin(known))), min(high, float(np.nanmax(known)))
-    if sample.task.has_classes or len(sample) < 2:
+    """As `rare_class_reach` for a user's function, from calling it with some rows added or left out."""
+    if metric.needs != "labels":
         return value, value
+    moved = [[value_or_nan(metric, each) for each in pair] for pair in _with_counts_moved(sample)]
+    # The function's range is not known, but it can hardly pass its values with every row right and every row wrong.
+    labelled = replace(sample, form="labels", n_classes=sample.class_count())
+    extremes = [(sample.y + shift) % sample.class_count() for shift in (0, 1)]
+    known = [value, *np.ravel(moved), *(value_or_nan(metric, replace(labelled, prediction=p)) for p in extremes)]
+    low, high = _summed_effects(value, np.reshape(moved, (-1, 2)))
+    return max(low, float(np.nanmin(known))), min(high, float(np.nanmax(known)))
+
+
+def function_shortfall(metric: Metric, value: float, sample: Sample) -> float:
+    """As `unseen_losses` for a user's function, in its own units, from calling it without the worst row."""
+    if sample.task.has_classes or len(sample) < 2:
+        return 0.0
     others = np.delete(np.arange(len(sample)), np.argmax(np.abs(sample.y - sample.prediction)))
     distance = value - value_or_nan(metric, replace(sample, prediction=sample.y))
     if not metric.as_loss(distance) > 0:
-        return value, value
+        return 0.0
     largest = float(np.nan_to_num(value - value_or_nan(metric, sample.take(others)))) / distance
-    end = value + distance * _tail_allowance(largest, _largest_normal_share(len(sample)))
-    return min(value, end), max(value, end)
+    return distance * _tail_allowance(largest, _largest_normal_share(len(sample)))
 
 
 def _with_counts_moved(sample: Sample) -> Iterator[tuple[Sample, Sample]]:
