@@ -416,6 +416,7 @@ class Quantile(Kinked):
     name = "quantile"
     metric = "pinball"
     steepness = 0.5
+    forest_criterion = "squared_error"  # For the splits alone: the leaves are then given their quantiles.
     quantile: float = 0.5
 
     @property

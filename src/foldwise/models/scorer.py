@@ -1,5 +1,6 @@
 """The selection metric, bound to the options that it needs."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -56,6 +57,13 @@ class Scorer:
     def __call__(self, data: Dataset, rows: Ints | slice, prediction: Floats) -> float:
         """The metric's value; NaN, without a warning, where it is undefined."""
         return self.metric.value(self.sample(data, rows, prediction))
+
+    def each(self, data: Dataset, rows: Ints, predictions: Iterable[Floats]) -> Iterator[float]:
+        """The values of several predictions for the same rows, which are gathered once."""
+        sample = self.sample(data, rows, np.ones(len(rows)))
+        for prediction in predictions:
+            totals = prediction if data.totals is None else prediction * sample.prediction
+            yield self.metric.value(replace(sample, prediction=totals))
 
     def best_constant(self, data: Dataset, rows: Ints | slice = slice(None)) -> Floats:
         """The best prediction for `rows` that ignores the features. Under an exposure it is a rate."""

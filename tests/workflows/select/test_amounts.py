@@ -44,6 +44,21 @@ def test_cross_validation_under_an_exposure_is_that_of_statsmodels():
     assert result.predictions.sort("row")["prediction"].to_numpy() == pytest.approx(fitted, rel=1e-4)
 
 
+def test_every_setting_of_a_path_is_judged_on_totals():
+    frame, options = policies()[0], QUICK | {"exposure": "years", "models": ["ridge"]}
+    path, alone = (fw.select(frame, "claims", alpha=alphas, **options).chosen for alphas in ([9, 0.01], 0.01))
+    assert (path.name, path.cv, path.train) == (alone.name, pytest.approx(alone.cv), pytest.approx(alone.train))
+
+
+@pytest.mark.parametrize("family", ["spline", "forest", "boosting"])
+def test_every_family_finds_a_quantile(family):
+    rng = np.random.default_rng(0)
+    x, years = rng.uniform(1, 5, (1200, 1)), rng.uniform(0.5, 2, 1200)
+    y = years * x[:, 0] * rng.exponential(size=1200)
+    model = fw.select(x, y, quantile=0.9, exposure=years, **QUICK | {"models": [family]}).model
+    assert np.abs(model.predict(x, exposure=1) / (x[:, 0] * np.log(10)) - 1).mean() < 0.17
+
+
 def test_a_penalty_has_the_scale_of_an_offset():
     frame = policies()[0]
     X, y, years = frame["x", "z"].to_numpy(), frame["claims"].to_numpy(), frame["years"].to_numpy()
@@ -57,7 +72,7 @@ def test_a_penalty_has_the_scale_of_an_offset():
 
 @pytest.mark.parametrize("family", ["spline", "polynomial", "forest", "boosting"])
 def test_every_family_learns_the_rate_and_survives_saving(family, tmp_path):
-    frame, rate = policies(600)
+    frame, rate = policies(450)
     study = fw.select(frame, "claims", exposure="years", **QUICK | {"models": [family]})
     study.save(tmp_path / "run")
     model = fw.load(tmp_path / "run").model

@@ -1,7 +1,7 @@
 """Scoring a fold's path, and keeping just enough of it to give its out-of-fold predictions later."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -129,5 +129,4 @@ def stored_fit(link: Link, answers: Sequence[Arrays], number: int) -> FoldFit | 
 
 
 def _scored(data: Dataset, rows: Ints, scorer: Scorer, predictions: Iterator[Floats]) -> Floats:
-    sample, metric = scorer.sample(data, rows, next(predictions)), scorer.metric
-    return np.array([metric.value(sample), *(metric.value(replace(sample, prediction=p)) for p in predictions)])
+    return np.array(list(scorer.each(data, rows, predictions)))
