@@ -62,14 +62,19 @@ def read_table(source: Any, reading: Reading = Reading(), columns: Hint = None) 
     >>> read_table({"Score": ["0,5", "n/a"]}).numbers("score").tolist()
     [0.5, nan]
     """
-    tables = list(read_batches(source, reading, columns, None))
+    return joined_batches(list(read_batches(source, reading, columns, None)))
+
+
+def joined_batches(tables: Sequence[Table]) -> Table:
+    """Batches of one source, or some rows of each, end to end."""
     if len(tables) == 1:
         return tables[0]
     sources = {source: j for j, source in enumerate(dict.fromkeys(table.sources[0] for table in tables))}
     parts = np.repeat([sources[t.sources[0]] for t in tables], list(map(len, tables))) if len(sources) > 1 else None
     cells = frame_of(_joined(column).alias(column[0].name) for column in zip(*(t.cells for t in tables), strict=True))
     lines = np.concatenate([table.lines for table in tables])
-    return replace(tables[0], cells=cells, lines=lines, sources=tuple(sources), parts=parts)
+    matrix = None if tables[0].matrix is None else np.concatenate([t.matrix for t in tables if t.matrix is not None])
+    return replace(tables[0], cells=cells, lines=lines, sources=tuple(sources), parts=parts, matrix=matrix)
 
 
 def _joined(parts: Sequence[pl.Series]) -> pl.Series:

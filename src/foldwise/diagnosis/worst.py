@@ -1,12 +1,14 @@
 """The out-of-fold rows with the largest loss, and the classes most often taken for each other."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.results.diagnosis import ConfusedPair, WorstRow
+from foldwise.data.dataset import Dataset
 from foldwise.data.table import Table
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.row_losses import RowLosses, mean_by_row, outcomes, row_losses, squared_distance
@@ -21,6 +23,21 @@ SHOWN_DIGITS = 7
 EXACT_FIT = 1e-12
 # A user's column with one of these names is renamed in the sheet, so that the tags can always be found again.
 OWN_COLUMNS = ("line", "tag", "actual", "predicted", "probability_of_actual", "loss", "error_share")
+
+
+class JudgedRows(Protocol):
+    """Rows and the user's cells for them, as a selection's `Evidence` has them."""
+
+    @property
+    def data(self) -> Dataset: ...
+    @property
+    def table(self) -> Table: ...
+    @property
+    def classes(self) -> list[str]: ...
+    @property
+    def positive(self) -> str | None: ...
+    @property
+    def role_columns(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -43,7 +60,7 @@ class Errors:
         return cls(losses, mean_by_row(rows, prediction), scorer.threshold)
 
 
-def worst_frame(evidence: Evidence, errors: Errors) -> pl.DataFrame:
+def worst_frame(evidence: JudgedRows, errors: Errors) -> pl.DataFrame:
     """The worst rows, worst first: our columns, then the user's own cells. Of several files, `file` comes second.
 
     A run is passed around, so it gets no cell of a column that neither the model nor an option uses.
@@ -79,9 +96,9 @@ def empty_frame() -> pl.DataFrame:
     return pl.DataFrame(schema={"line": pl.Int64, "loss": pl.Float64, "error_share": pl.Float64})
 
 
-def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
+def worst_rows(evidence: JudgedRows, frame: pl.DataFrame) -> list[WorstRow]:
     """The head of `worst_frame`, for the result."""
-    renamed = sheet_names(evidence.table.take([0]))
+    renamed = sheet_names(evidence.table.take([]))
     features = [f.name for f in evidence.data.schema.features[:SHOWN_FEATURES] if f.name in renamed]
     return [
         WorstRow(
@@ -95,7 +112,7 @@ def worst_rows(evidence: Evidence, frame: pl.DataFrame) -> list[WorstRow]:
     ]
 
 
-def confused_pairs(evidence: Evidence, errors: Errors) -> list[ConfusedPair]:
+def confused_pairs(evidence: JudgedRows, errors: Errors) -> list[ConfusedPair]:
     """The commonest mistakes by weight, each with its number of rows and the share of all error that they hold."""
     data, losses = evidence.data, errors.losses
     if not data.task.has_classes:
@@ -111,7 +128,7 @@ def confused_pairs(evidence: Evidence, errors: Errors) -> list[ConfusedPair]:
     ]
 
 
-def class_names(evidence: Evidence) -> list[str]:
+def class_names(evidence: JudgedRows) -> list[str]:
     """The labels in the order of the data set's codes, which for two classes puts the positive last."""
     if evidence.data.task.has_positive:
         return sorted(evidence.classes, key=lambda label: label == evidence.positive)

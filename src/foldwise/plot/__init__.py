@@ -5,7 +5,7 @@ apply. A figure that is drawn for each model, family, metric or column comes as 
 """
 
 from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve, LearningCurve, ValidationCurve
-from foldwise.plot import choice, classes, error_terms, failures, fit, ranking, regression, shifts
+from foldwise.plot import choice, classes, drivers, error_terms, failures, fit, ranking, regression, shifts
 from foldwise.plot.export import Chart, draw
 
 __all__ = [
@@ -18,8 +18,10 @@ __all__ = [
     "coefficient_path",
     "confusion",
     "differences",
+    "effects",
     "fitted_curve",
     "gain",
+    "importance",
     "ks",
     "leaderboard",
     "learning_curve",
@@ -178,11 +180,21 @@ def fitted_curve(result: object, *, lang: str | None = None) -> Chart:
     return draw("fitted_curve", regression.fitted_curve_figures, result, lang)
 
 
+def importance(result: object, *, lang: str | None = None) -> Chart:
+    """How much worse the metric gets when each leading column is shuffled, with 95% intervals."""
+    return draw("importance", drivers.importance_figures, result, lang)
+
+
+def effects(result: object, *, column: str | None = None, lang: str | None = None) -> Chart:
+    """The mean prediction along each leading column, and where the rows lie."""
+    return draw("effects", drivers.effect_figures, result, lang, column)
+
+
 def segments(result: object, *, lang: str | None = None) -> Chart:
     """The loss in each weak segment, beside that of the other rows."""
     return draw("segments", failures.segments_figures, result, lang)
 
 
 def worst_rows(result: object, *, lang: str | None = None) -> Chart:
-    """The out-of-fold rows with the largest loss."""
+    """The rows with the largest loss: out of fold, or of an evaluation with features."""
     return draw("worst_rows", failures.worst_rows_figures, result, lang)

@@ -1,6 +1,8 @@
 """Where the model fails: weak segments and the worst rows."""
 
 from foldwise.core.results.common import Result
+from foldwise.core.results.diagnosis import Diagnosis, ErrorAnalysis
+from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
 from foldwise.metrics.registry import loss_label
@@ -11,14 +13,19 @@ from foldwise.plot.wording import short
 MOST_ROWS = 10
 
 
-def _loss_name(result: SelectResult) -> str:
+def failures_of(result: Result) -> Diagnosis | ErrorAnalysis:
+    """The result's segments, confused classes and worst rows, which may be none."""
+    return getattr(result, "diagnosis", None) or ErrorAnalysis("", [], [], [], "")
+
+
+def _loss_name(result: Result) -> str:
     """The loss of single rows, which is not always the selection's metric."""
-    code = result.diagnosis.row_loss
+    code = failures_of(result).row_loss
     return short(loss_label(code)) if code else say("plot.axis.any_loss")
 
 
 def segments_figures(result: Result) -> list[Figure]:
-    if not isinstance(result, SelectResult) or not (slices := result.diagnosis.slices[:MOST_ROWS]):
+    if not (slices := failures_of(result).slices[:MOST_ROWS]):
         return []
     first = slices[0]
     # A run of the first release held its segments against all other rows, and gave them no kind.
@@ -27,7 +34,7 @@ def segments_figures(result: Result) -> list[Figure]:
         say("plot.segments.inside"),
         say("plot.segments.expected" if first.kind else "plot.segments.outside"),
     )
-    loss = say("plot.axis.loss", loss=_loss_name(result))
+    loss = say("plot.axis.loss" if isinstance(result, SelectResult) else "plot.axis.mean_loss", loss=_loss_name(result))
     rows = [
         {"rule": short(each.rule), "side": side, "loss": value, "other": other}
         for each, other in zip(slices, others, strict=True)
@@ -61,10 +68,15 @@ def segments_figures(result: Result) -> list[Figure]:
 
 
 def worst_rows_figures(result: Result) -> list[Figure]:
-    if not isinstance(result, SelectResult) or not (worst := result.diagnosis.worst_rows[:MOST_ROWS]):
+    if not isinstance(result, SelectResult | EvaluateResult) or not (
+        worst := failures_of(result).worst_rows[:MOST_ROWS]
+    ):
         return []
     rows = [{"line": say("plot.worst_rows.line", line=row.line), "loss": row.loss} for row in worst]
-    title = say("plot.worst_rows.axis", loss=_loss_name(result))
+    title = say(
+        "plot.worst_rows.axis" if isinstance(result, SelectResult) else "plot.worst_rows.own_axis",
+        loss=_loss_name(result),
+    )
     bars = mark(
         "bar",
         {"color": BLUE, "height": 14},

@@ -14,6 +14,7 @@ from foldwise.plot.scored import cutoff_text, scored_models
 from foldwise.plot.wording import heading, metric_name, sentences, short
 from foldwise.report import answers, cautions, drift_tables, score_tables, standings, study_tables
 from foldwise.report.blocks import Block, Remark, Remarks, Section, TextTable, figures, folded, present
+from foldwise.report.drivers import drivers_sections
 from foldwise.report.slider import slider_of
 
 MOST_FINDINGS = 200
@@ -86,7 +87,9 @@ def _baseline(result: SelectResult) -> str | None:
     return say("report.lead.baseline", **facts)
 
 
-def _weak_spots(result: SelectResult) -> str | None:
+def _weak_spots(result: SelectResult | EvaluateResult) -> str | None:
+    if result.diagnosis is None:
+        return None
     if slices := result.diagnosis.slices:
         return say("report.segments.found", rule=short(slices[0].rule))
     return None if result.run.options.get("diagnose") is False else say("report.segments.none")
@@ -147,6 +150,7 @@ def select_sections(result: SelectResult) -> list[Section]:
                 fit.coefficient_path_figures(result),
             ),
         ),
+        *drivers_sections(result),
         _distrust(result),
         _section(
             "use" if result.task.has_positive else "failures",
@@ -180,6 +184,7 @@ def _best_cutoff(result: EvaluateResult) -> str | None:
 def evaluate_sections(result: EvaluateResult) -> list[Section]:
     metric, several = standings.leading_metric(result), len(result.models) > 1
     key_metrics = _key_metrics(result, say("report.table.metrics"), metric, *result.metrics)
+    level = standings.weakest_level(result) if result.by or not result.diagnosis else None
     front_runner = say("report.standing.pick", name=short(standings.front_runner(result)), metric=metric_name(metric))
     return [
         _section("choice", front_runner, key_metrics) if several else _section("choice", say("report.standing.alone")),
@@ -192,13 +197,20 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
         ),
         _section("lead", sentences(*standings.leads(result)) or say("report.lead.none"), *_comparisons(result, metric)),
         _section("fit", say("report.verdict.needs_training")),
+        *drivers_sections(result),
         _distrust(result),
         _section(
             "use" if result.task.has_positive else "failures",
-            sentences(_best_cutoff(result), standings.weakest_level(result)),
+            sentences(_best_cutoff(result), _weak_spots(result), level),
             slider_of(result),
             score_tables.cutoffs_table(result),
             score_tables.levels_table(result),
+            Remarks(say("report.notes"), [Remark(note) for note in failures.failures_of(result).notes]),
+            figures(failures.segments_figures(result)),
+            study_tables.segments_table(result),
+            study_tables.confused_table(result),
+            figures(failures.worst_rows_figures(result)),
+            folded(say("report.folded.worst"), study_tables.worst_table(result)),
         ),
     ]
 

@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from foldwise.core.losses import LOGARITHM
+from foldwise.core.results.common import Result
 from foldwise.core.results.diagnosis import Slice
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import beside, count, number, p_value, percent
+from foldwise.plot.failures import failures_of
 from foldwise.plot.wording import LONGEST_FULL_NAME, heading, metric_name, model_name, short, term
 from foldwise.report import answers
 from foldwise.report.blocks import TextTable
@@ -119,9 +121,9 @@ def nested_table(result: SelectResult) -> TextTable:
     return TextTable(say("report.nested.title"), header, "rlr", rows[:MOST_ROWS], notes=cut_short(len(rows), MOST_ROWS))
 
 
-def segments_table(result: SelectResult) -> TextTable:
+def segments_table(result: Result) -> TextTable:
     """A run of the first release held its segments against all other rows, and gave them no kind."""
-    slices = result.diagnosis.slices
+    slices = failures_of(result).slices
     kinds = all(each.kind for each in slices)
     rows = [
         [
@@ -151,16 +153,16 @@ def _bias(segment: Slice) -> str:
     return bias if segment.label is None else say("report.segments.of_class", bias=bias, label=short(segment.label))
 
 
-def confused_table(result: SelectResult) -> TextTable:
+def confused_table(result: Result) -> TextTable:
     rows = [
         [short(each.actual), short(each.predicted), count(each.rows), percent(each.error_share, aligned=True)]
-        for each in result.diagnosis.confused
+        for each in failures_of(result).confused
     ]
     return TextTable(say("report.table.confused"), columns("actual", "predicted", "rows", "error_share"), "llrr", rows)
 
 
-def worst_table(result: SelectResult) -> TextTable:
-    worst = result.diagnosis.worst_rows[:MOST_WORST_ROWS]
+def worst_table(result: Result) -> TextTable:
+    worst = failures_of(result).worst_rows[:MOST_WORST_ROWS]
     names = list(worst[0].features)[:MOST_FEATURES] if worst else []
     rows = [
         [str(row.line), short(row.actual, LONGEST_CELL), short(row.predicted, LONGEST_CELL), number(row.loss, 3)]
@@ -168,6 +170,5 @@ def worst_table(result: SelectResult) -> TextTable:
         for row in worst
     ]
     header = columns("line", "actual", "predicted", "loss") + [short(name, LONGEST_CELL) for name in names]
-    return TextTable(
-        say("report.table.worst"), header, "rllr" + "l" * len(names), rows, notes=[say("report.table.worst_note")]
-    )
+    title = say("report.table.worst" if isinstance(result, SelectResult) else "report.table.largest_losses")
+    return TextTable(title, header, "rllr" + "l" * len(names), rows, notes=[say("report.table.worst_note")])

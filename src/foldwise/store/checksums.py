@@ -9,6 +9,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from foldwise.core.results.document import plain
+from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.store.layout import MODEL, MODEL_ARRAYS, RESULT
 
@@ -31,22 +32,25 @@ def odd_model_file(sealed: dict[str, Any], arrays: bytes, result: SelectResult) 
     return None if not odd else MODEL_ARRAYS if odd == [MODEL_ARRAYS] else MODEL
 
 
-def sealed_table(frame: "pl.DataFrame", result: SelectResult) -> bytes:
+def sealed_table(frame: "pl.DataFrame", result: SelectResult | EvaluateResult) -> bytes:
     """The bytes of a Parquet file that names its result."""
     buffer = io.BytesIO()
     frame.write_parquet(buffer, metadata={TABLE_KEY: result_checksum(result)})
     return buffer.getvalue()
 
 
-def table_belongs(content: bytes, result: SelectResult) -> bool:
+def table_belongs(content: bytes, result: SelectResult | EvaluateResult) -> bool:
     """A table that names no result was saved before tables did."""
     import polars as pl
 
     return pl.read_parquet_metadata(io.BytesIO(content)).get(TABLE_KEY) in (None, result_checksum(result))
 
 
-def result_checksum(result: SelectResult) -> str:
+def result_checksum(result: SelectResult | EvaluateResult) -> str:
     """Of a few facts that tell runs apart, so that a result may be saved again, in any language and release."""
+    if isinstance(result, EvaluateResult):
+        worst = [[row.line, row.loss] for row in result.diagnosis.worst_rows] if result.diagnosis else []
+        return _of_json(plain([result.run.data_hash, list(result.models), worst], "en"))
     run, chosen = result.run, result.chosen
     facts = [run.data_hash, run.seed, result.target, chosen.name, result.model.fitted_on]
     numbers = [float(number) for number in (chosen.cv, result.estimate.value, result.threshold.value)]

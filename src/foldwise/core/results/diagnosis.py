@@ -137,6 +137,18 @@ class WorstRow:
 
 
 @dataclass(frozen=True)
+class ErrorAnalysis:
+    """Where an evaluated `model` fails. The fields mean what a selection's `Diagnosis` does by them."""
+
+    model: str
+    slices: list[Slice]
+    confused: list[ConfusedPair]
+    worst_rows: list[WorstRow]
+    row_loss: str
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Tag:
     """A cause that a person saw in some of the worst rows, with its shares of all error and of the tagged rows."""
 

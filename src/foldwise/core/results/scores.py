@@ -7,6 +7,8 @@ from typing import Literal
 from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding
 from foldwise.core.results.common import Comparison, Estimate, Requirement, Result
+from foldwise.core.results.diagnosis import ErrorAnalysis
+from foldwise.core.results.explanation import Explanation
 from foldwise.core.tasks import Task
 
 
@@ -122,6 +124,9 @@ class EvaluateResult(Result):
     cost: dict[str, float] | None = None
     # The metrics that were asked for, in order, and which way each is better.
     metrics: dict[str, Literal["higher", "lower"]] = field(default_factory=dict)
+    # With features; and with a model.
+    diagnosis: ErrorAnalysis | None = None
+    explanation: Explanation | None = None
 
     @property
     def key_metrics(self) -> list[str]:

@@ -21,6 +21,7 @@ from foldwise.models.grid import Grid, Setting, train_sample
 from foldwise.models.linear.columns import find_pooled_levels, find_unread_text, learn_columns, plain_width
 from foldwise.models.linear.predictor import Columns, Linear
 from foldwise.models.linear.scores import FoldFit, gathered, left_out_answer, recall, score_fold, stored_fit
+from foldwise.models.predictor import Predictor
 from foldwise.models.scorer import Scorer
 
 # An automatic grid whose edge wins goes on for so many alphas over this factor, once.
@@ -127,6 +128,12 @@ class LinearGrid(Grid):
 
     def omissions(self, data: Dataset) -> Iterator[Finding]:
         return chain(find_pooled_levels(data), find_unread_text(data))
+
+    def fold_model(
+        self, data: Dataset, folds: Folds, answers: Sequence[Arrays], setting: int, number: int
+    ) -> Predictor:
+        fit = stored_fit(self.loss.link, answers, number)
+        return fit.predictor(setting) if fit else super().fold_model(data, folds, answers, setting, number)
 
     def on_edge(self, setting: int) -> bool:
         return setting in self.edges
