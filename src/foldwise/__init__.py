@@ -1,13 +1,19 @@
 """Model selection, evaluation and diagnosis on tables.
 
 `select` chooses, tests and diagnoses a model; `evaluate` judges predictions made anywhere; `drift` measures how far
-columns have moved. Each name is imported when it is first used, so that importing the package costs nothing.
+columns have moved; `compare` pairs two studies. Each name is imported on first use, so that importing costs nothing.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
-from foldwise.core.errors import InputError, NotConvergedWarning, UndefinedMetricWarning, UnlikeTrainingWarning
+from foldwise.core.errors import (
+    InputError,
+    NotConvergedWarning,
+    SeenRowsWarning,
+    UndefinedMetricWarning,
+    UnlikeTrainingWarning,
+)
 from foldwise.core.version import VERSION
 
 __version__ = VERSION
@@ -18,11 +24,14 @@ __all__ = [
     "InputError",
     "Metric",
     "NotConvergedWarning",
+    "RunComparison",
     "Search",
+    "SeenRowsWarning",
     "Study",
     "UndefinedMetricWarning",
     "UnlikeTrainingWarning",
     "__version__",
+    "compare",
     "diagnosis",
     "drift",
     "evaluate",
@@ -38,8 +47,10 @@ _HOMES = {
     "Drift": "api.outcomes",
     "Evaluation": "api.outcomes",
     "Metric": "metrics.own",
+    "RunComparison": "api.outcomes",
     "Search": "models.user.family",
     "Study": "api.study",
+    "compare": "api.compare",
     "drift": "api.drift",
     "evaluate": "api.evaluate",
     "load": "api.load",
@@ -50,10 +61,11 @@ _INNER_NAMES = {"Metric": "UserMetric"}
 
 if TYPE_CHECKING:
     from foldwise import diagnosis, linear, metrics, plot
+    from foldwise.api.compare import compare
     from foldwise.api.drift import drift
     from foldwise.api.evaluate import evaluate
     from foldwise.api.load import load
-    from foldwise.api.outcomes import Drift, Evaluation
+    from foldwise.api.outcomes import Drift, Evaluation, RunComparison
     from foldwise.api.select import select
     from foldwise.api.study import Study
     from foldwise.metrics.own import UserMetric as Metric

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from foldwise.api.outcomes import Drift, Evaluation
+from foldwise.api.outcomes import Drift, Evaluation, RunComparison
 from foldwise.api.study import Study
 from foldwise.core.errors import InputError
 from foldwise.core.options.signatures import in_language
 from foldwise.core.options.values import names
+from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
@@ -17,8 +18,10 @@ from foldwise.store.saved import SavedRun
 TABLES = ("data", "test", "reference", "current")
 
 
-def load(path: Location, *, trust: str | Sequence[str] = (), lang: str | None = None) -> Study | Evaluation | Drift:
-    """Open a saved run, as the `Study`, `Evaluation` or `Drift` that it was. Nothing in the run is executed.
+def load(
+    path: Location, *, trust: str | Sequence[str] = (), lang: str | None = None
+) -> Study | Evaluation | Drift | RunComparison:
+    """Open a saved run, as the kind of outcome that it was. Nothing in the run is executed.
 
     A study's model is opened when it is first used. If it is a user's own estimator, `trust` must name each type
     in it that skops does not know to be harmless; the error lists them.
@@ -37,6 +40,8 @@ def load(path: Location, *, trust: str | Sequence[str] = (), lang: str | None = 
             return Study(result, saved, inputs, saved.folder)
         if isinstance(result, EvaluateResult):
             return Evaluation(result, inputs, saved.folder)
+        if isinstance(result, CompareResult):
+            return RunComparison(result, inputs, saved.folder)
         return Drift(result, inputs, saved.folder)
 
 

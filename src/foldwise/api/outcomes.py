@@ -9,7 +9,8 @@ from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.options.kinds import SWITCH
 from foldwise.core.options.signatures import in_language
-from foldwise.core.results.common import Comparison, Requirement, Run
+from foldwise.core.results.common import Comparison, Estimate, Requirement, Run
+from foldwise.core.results.rounds import Change, CompareResult
 from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult, LevelStability, Stability
@@ -21,8 +22,8 @@ from foldwise.store.files import Location, expanded, input_paths, replacing, spa
 if TYPE_CHECKING:
     from foldwise.store.drafts import Draft
 
-Held = TypeVar("Held", SelectResult, EvaluateResult, DriftResult)
-Delivered = TypeVar("Delivered", "Evaluation", "Drift")
+Held = TypeVar("Held", SelectResult, EvaluateResult, DriftResult, CompareResult)
+Delivered = TypeVar("Delivered", "Evaluation", "Drift", "RunComparison")
 
 PAGE_SUFFIXES = (".html", ".htm")
 
@@ -156,6 +157,22 @@ class Drift(Outcome[DriftResult]):
         bands = [column.band for column in self.columns.values()]
         counts = ", ".join(f"{band}={bands.count(band)}" for band in ("stable", "shifted", "unstable"))
         return f"Drift(columns={len(bands)}, {counts}, flagged={self._flagged()})"
+
+
+class RunComparison(Outcome[CompareResult]):
+    """What `compare` answers. `verdict` is the second run's: better, worse, tied or too_noisy."""
+
+    kind = "compare"
+    rows: int
+    verdict: str
+    leader: str | None
+    gain: Estimate
+    comparisons: list[Comparison]
+    changes: list[Change]
+
+    def __repr__(self) -> str:
+        gain = f"gain={self.gain.value:.3g} [{self.gain.low:.3g}, {self.gain.high:.3g}] in {self.result.metric}"
+        return f"RunComparison(verdict={self.verdict!r}, {gain}, rows={self.rows}, flagged={self._flagged()})"
 
 
 def deliver(

@@ -36,8 +36,10 @@ class ScoredBatches:
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         from foldwise.models.inspection import Inspection
+        from foldwise.models.seen import SeenCount
 
-        inspection = Inspection(self._model.pipeline)
+        seen = SeenCount(self._model.schema, self._model.pipeline.seen)
+        inspection = Inspection(self._model.pipeline, seen)
         for table in self._tables():
             added = self._model.score_table(table, inspection)
             if self._budget is None and not self._anyway:
@@ -47,7 +49,7 @@ class ScoredBatches:
             yield table.frame.hstack([pl.Series(*pair) for pair in zip(self.columns, added.values(), strict=True)])
         if self._budget is not None and not self._anyway:
             inspection.refuse_if_unfit()
-        self.findings = [*table.findings, *inspection.findings()]
+        self.findings = [*table.findings, *seen.findings(), *inspection.findings()]
         if self.columns != list(added):
             message = say("store.columns_renamed", columns=listing(self.columns))
             self.findings.append(Finding("columns_renamed", "flagged", None, message, {"columns": self.columns}))

@@ -5,12 +5,15 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from foldwise.api.rounds import round_of
 from foldwise.api.study import Study
+from foldwise.core.aims import Aim
 from foldwise.core.options.signatures import taking
 from foldwise.search.execution.jobs import Hooks
 from foldwise.store.drafts import Draft
 from foldwise.store.files import expanded, input_paths
 from foldwise.workflows.select import SelectOptions, run_select
+from foldwise.workflows.select.running import Finished
 
 RUNS = Path("runs")
 
@@ -28,7 +31,7 @@ def select(options: SelectOptions) -> Study:
     [7.0]
     """
     if options.out is None:
-        finished = run_select(options)
+        finished = _run(options)
         return Study(finished.result, finished, _inputs(options))
     return select_and_save(options)
 
@@ -38,10 +41,18 @@ def select_and_save(options: SelectOptions, progress: Callable[[str, float], Non
     inputs, out = _inputs(options), options.out
     folder = RUNS / run_name(options.data) if out is None else expanded(out)
     with Draft(folder, "select", inputs, numbering=out is None, overwrite=options.overwrite) as draft:
-        finished = run_select(options, Hooks(progress, draft.checkpoints), draft.admit)
+        finished = _run(options, Hooks(progress, draft.checkpoints), draft.admit)
         study = Study(finished.result, finished, inputs)
         study._finish(draft)
     return study
+
+
+def _run(options: SelectOptions, hooks: Hooks | None = None, admit: Callable[[Aim], None] | None = None) -> Finished:
+    earlier = options.split_from
+    finished = run_select(options, hooks, admit, None if earlier is None else round_of(earlier, "split_from"))
+    if isinstance(earlier, Study) and finished.result.rounds is not None:
+        earlier._later_readers.update(finished.result.rounds.readers)
+    return finished
 
 
 def run_name(data: object) -> str:

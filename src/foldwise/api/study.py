@@ -10,7 +10,7 @@ import polars as pl
 
 from foldwise.api.outcomes import Outcome
 from foldwise.api.predict import ScoredBatches
-from foldwise.core.errors import UnlikeTrainingWarning
+from foldwise.core.errors import SeenRowsWarning, UnlikeTrainingWarning
 from foldwise.core.options.signatures import in_language, method_taking
 from foldwise.core.options.study import (
     ErrorsOptions,
@@ -27,6 +27,7 @@ from foldwise.core.results.selection import Candidate, SelectResult, Threshold
 from foldwise.data.reader import Reading, read_table
 from foldwise.store.contents import Contents, contents_files
 from foldwise.store.files import expanded
+from foldwise.store.seen_notes import leave_note
 from foldwise.store.tables import write_table
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ class Study(Outcome[SelectResult]):
     ) -> None:
         super().__init__(result, inputs, path)
         self._contents = contents
+        # The rounds that have since taken this study's split, in this process.
+        self._later_readers: set[str] = set()
 
     @property
     def model(self) -> "Model":
@@ -100,7 +103,8 @@ class Study(Outcome[SelectResult]):
         (frame,) = scoring
         for finding in scoring.findings:
             if finding.status == "flagged":
-                warnings.warn(finding.message, UnlikeTrainingWarning if finding.code in CODES else None, stacklevel=3)
+                kinds = {"seen_rows": SeenRowsWarning, **dict.fromkeys(CODES, UnlikeTrainingWarning)}
+                warnings.warn(finding.message, kinds.get(finding.code), stacklevel=3)
         return frame
 
     @method_taking(WritePredictionsOptions)
@@ -110,6 +114,7 @@ class Study(Outcome[SelectResult]):
         self._spare(file, [options.data])
         scoring = ScoredBatches(self.model, options, options.memory)
         write_table(file, scoring)
+        leave_note(file, scoring.columns, scoring.findings)
         return PredictResult(
             run=self.run, findings=scoring.findings, rows=scoring.rows, columns=scoring.columns, out=str(options.out)
         )

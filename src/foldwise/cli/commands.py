@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from foldwise.cli.terminal import Terminal, printing
 from foldwise.core.errors import InputError
 from foldwise.core.options import kinds, shared
+from foldwise.core.options.compare import CompareOptions
 from foldwise.core.options.declaration import Option, Options, flag
 from foldwise.core.options.drift import DriftOptions
 from foldwise.core.options.evaluate import EvaluateOptions
@@ -90,6 +91,15 @@ def _drift(terminal: Terminal, **options: Any) -> int:
     return _gate(terminal, moved)
 
 
+def _compare(terminal: Terminal, **options: Any) -> int:
+    with terminal.working(say("cli.stage.comparing")):
+        from foldwise.api.compare import compare
+
+        compared = compare(**options)
+    _answer(terminal, compared)
+    return DONE
+
+
 def _gate(terminal: Terminal, outcome: "Evaluation | Drift") -> int:
     _answer(terminal, outcome)
     return DONE if outcome.passed else REQUIREMENT_FAILED
@@ -163,6 +173,7 @@ COMMANDS = {
     "select": Command(_select, SelectOptions),
     "evaluate": Command(_evaluate, EvaluateOptions),
     "drift": Command(_drift, DriftOptions),
+    "compare": Command(_compare, CompareOptions),
     "predict": Command(_predict, PredictFlags, WritePredictionsOptions),
     "report": Command(_report, ReportFlags),
     "errors": Command(_errors, ErrorsOptions, ErrorsFlags, TagsOptions),

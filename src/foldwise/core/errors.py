@@ -13,5 +13,9 @@ class NotConvergedWarning(UserWarning):
     """A solver stopped before it reached the optimum."""
 
 
+class SeenRowsWarning(UserWarning):
+    """A model was given rows that it was fitted on, so scores on them flatter it."""
+
+
 class UnlikeTrainingWarning(UserWarning):
     """In some of the rows given to a model, a column is blank, out of range or at a level that training never saw."""

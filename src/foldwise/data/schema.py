@@ -14,6 +14,7 @@ from foldwise.core.words import say
 from foldwise.data.cells.columns import Column
 from foldwise.data.cells.labels import missing_labels, positions, spellings_of
 from foldwise.data.cells.spelling import quoted
+from foldwise.data.derived import Derived, with_derived
 from foldwise.data.frames import frame_of
 from foldwise.data.table import Table
 from foldwise.data.texts import Texts, cells_of, with_texts
@@ -69,6 +70,8 @@ class Schema:
     array_width: int | None = None
     # If a prediction is an exposure times a rate, the exposure's name. It is then the last of the `features`.
     exposure: str | None = None
+    # The columns that are computed first, each from the table's own and from those before it.
+    derived: tuple[Derived, ...] = ()
 
     @classmethod
     def numeric(cls, n_columns: int) -> "Schema":
@@ -126,10 +129,10 @@ class Schema:
         return frame_of(columns)
 
     def locate(self, table: Table) -> tuple[Table, list[str]]:
-        """The table with training's codes for missing, and its own name for each feature."""
-        table = table.with_na(self.na)
+        """The table with training's codes for missing and derived columns, and its own name for each feature."""
+        table = with_derived(table.with_na(self.na), self.derived)
         names = [feature.name for feature in self.features]
-        width = _array_width(table)
+        width = None if self.derived else _array_width(table)
         if width is not None and width != self.array_width:
             if width != len(names):
                 raise InputError(say("data.array_width", width=width, features=self.array_width or len(names)))

@@ -61,6 +61,8 @@ class Table:
     unread: tuple[str, ...] = ()
     # The columns of a frame that have a categorical type.
     coded: frozenset[str] = frozenset()
+    # The columns that were derived from the others, and are none of the user's cells.
+    computed: frozenset[str] = frozenset()
     na: tuple[str, ...] = ()
     styles: dict[str, Style] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
@@ -136,9 +138,10 @@ class Table:
         return self if set(codes) <= set(self.na) else replace(self, na=tuple(dict.fromkeys([*self.na, *codes])))
 
     def _codes_for(self, name: str) -> tuple[str, ...]:
-        """A code written COLUMN=CODE is that column's alone."""
+        """A code written COLUMN=CODE is that column's alone. A derived value that equals a general code is none."""
         pairs = (code.rpartition("=") for code in self.na)
-        return *self.na, *(code for own, _, code in pairs if own and self.has(own) and self.resolve(own) == name)
+        general = () if name in self.computed else self.na
+        return *general, *(code for own, _, code in pairs if own and self.has(own) and self.resolve(own) == name)
 
     def _cells_of(self, name: str) -> pl.Series:
         if self.matrix is not None and name in self.matrix_names:
@@ -207,7 +210,7 @@ class Table:
     def digest(self) -> str:
         """A fingerprint of the names and cells."""
         digest = Digest()
-        digest.add(self.cells.iter_columns(), self.matrix)
+        digest.add((column for column in self.cells if column.name not in self.computed), self.matrix)
         return digest.text()
 
 

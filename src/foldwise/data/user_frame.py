@@ -155,7 +155,7 @@ class UserFrame:
 def _pandas_columns(table: Table) -> dict[str, Any]:
     if library_of(table.given) != "pandas" or table.given.ndim != 2:
         return {}
-    return {str(label): values for label, values in table.given.items()}
+    return {str(label): values for label, values in table.given.items() if str(label) not in table.computed}
 
 
 def _of_pandas(name: str, values: Any, table: Table) -> UserColumn:

@@ -16,6 +16,7 @@ from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import say
 from foldwise.data.cells.labels import Labels, positions
 from foldwise.data.dataset import Dataset, Inputs
+from foldwise.data.derived import raw_names
 from foldwise.data.intake.amounts import check_exposure, unexposed_rows
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
@@ -25,6 +26,7 @@ from foldwise.models.inspection import Inspection
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
 from foldwise.models.profile import relearnt
+from foldwise.models.seen import remember
 from foldwise.models.user.feeds import layouts_in
 from foldwise.models.user.predictor import UserPredictor
 
@@ -48,11 +50,12 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
-        return np.array([feature.name for feature in self.schema.features], dtype=object)
+        """The columns that rows must have: for a derived feature, those that it is made from."""
+        return np.array(raw_names([f.name for f in self.schema.features], self.schema.derived), dtype=object)
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.schema.features)
+        return len(self.feature_names_in_)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         if self.recipe is None:
@@ -70,7 +73,10 @@ class Model(BaseEstimator):  # type: ignore[misc]
             used &= ~unexposed_rows(located, names[-1], data.y, used)
         with one_blas_thread():
             predictor = self.recipe(data.take(np.flatnonzero(used)))
-        self.pipeline = replace(self.pipeline, predictor=predictor, profile=relearnt(self.pipeline.profile, data))
+        seen = remember(self.schema, [(table.take(used), data.X[used])], {})
+        self.pipeline = replace(
+            self.pipeline, predictor=predictor, profile=relearnt(self.pipeline.profile, data), seen=seen
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -88,7 +94,12 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _encoded(self, table: Table) -> Floats:
         if (name := self.schema.exposure) is None:
             return self.schema.encode(table)
-        if not table.has(name) and (table.origin != "numpy" or len(table.names) != self.n_features_in_):
+        is_derived = any(each.name == name for each in self.schema.derived)
+        if (
+            not is_derived
+            and not table.has(name)
+            and (table.origin != "numpy" or len(table.names) != self.n_features_in_)
+        ):
             raise InputError(say("losses.exposure_absent", column=name))
         X = self.schema.encode(table)
         check_exposure(table, name, np.asarray(X[:, -1]))

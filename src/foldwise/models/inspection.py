@@ -14,6 +14,7 @@ from foldwise.data.schema import UNSEEN
 from foldwise.data.table import Table
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.profile import Profile
+from foldwise.models.seen import SeenCount
 
 CODES = ("unseen_level", "new_missing", "out_of_range")
 # A share is surprising if chance gives it less often than one time in e to this power, which is about 10,000.
@@ -38,7 +39,8 @@ LISTED_COLUMNS = 5
 class Inspection:
     """Takes rows in batches, with the same outcome as for all at once. Without a profile it sees only unseen levels."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, seen: SeenCount | None = None) -> None:
+        self._seen = seen
         self._pipeline, self._profile, self._features = pipeline, pipeline.profile, pipeline.schema.features
         width = len(self._features)
         self.rows = 0
@@ -50,7 +52,9 @@ class Inspection:
         self._kept, self._stride = np.empty((0, width)), 1
 
     def add(self, table: Table, X: Floats) -> None:
-        """Take in a table's rows, and the same as the schema encodes them."""
+        """Take in a table's rows, and the same as the schema encodes them. They are passed on to any `seen`."""
+        if self._seen is not None:
+            self._seen.add(table, X)
         before, step = self._unseen.sum(), max(1, TILE_CELLS // X.shape[1])
         for start in range(0, len(X), step):
             self._count(X[start : start + step])

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
+from foldwise.core.words import quoted, say
 from foldwise.data.schema import Schema
 from foldwise.models.predictor import Part, Predictor
 from foldwise.models.profile import Profile
+from foldwise.models.seen import SeenRows
 from foldwise.models.user.margins import unsquashed
 
 
@@ -20,7 +22,7 @@ class Pipeline(Part, kind="pipeline"):
     """`classes` are the sorted labels as typed, and `labels` the same as the user's own values; a regression has none.
 
     In a binary task, `positive` is a place among the classes, and is predicted from `threshold` up.
-    A run of format 1 has no `profile` of its training rows.
+    A run of format 1 has no `profile` of its training rows, and no hashes of the rows that it has `seen`.
     """
 
     schema: Schema
@@ -30,9 +32,15 @@ class Pipeline(Part, kind="pipeline"):
     positive: int | None = None
     threshold: float | None = None
     profile: Profile | None = None
+    seen: tuple[SeenRows, ...] = ()
 
     def check(self) -> None:
         """Raise unless the parts fit together."""
+        for each in self.schema.derived:
+            try:
+                each.checked_kind()
+            except InputError as error:
+                raise InputError(say("derive.in_saved_model", name=quoted(each.name), cause=error.args[0])) from None
         expected = (1, len(self.classes)) if len(self.classes) > 2 else (1,)
         with suppress(InputError):  # A user's estimator may refuse a row of zeros, as one that takes logarithms does.
             if self.predictor.predict(np.zeros((1, len(self.schema.features)))).shape != expected:

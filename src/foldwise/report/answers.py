@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from foldwise.core.findings import Finding
 from foldwise.core.results.common import Requirement
+from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.results.stability import DriftResult
@@ -18,8 +19,10 @@ from foldwise.report import cautions
 from foldwise.report.blocks import Remark, Remarks
 
 
-def context(result: SelectResult | EvaluateResult | DriftResult) -> str:
+def context(result: SelectResult | EvaluateResult | DriftResult | CompareResult) -> str:
     """The task and the rows."""
+    if isinstance(result, CompareResult):
+        return say("compare.context", rows=count(result.rows), how=say(f"rounds.matched.{result.matched_by}"))
     if isinstance(result, DriftResult):
         return say(
             "report.context.drift", reference=count(result.rows["reference"]), current=count(result.rows["current"])

@@ -16,14 +16,22 @@ from foldwise.report.score_tables import columns, cut_short
 
 LONGEST_MESSAGE = 1500
 # These tell how the table was understood, and cast no doubt on the numbers.
-NOTICES = ("count_target", "skewed_target", "few_values", "labels_merged", "positive_class")
+NOTICES = (
+    "count_target",
+    "skewed_target",
+    "few_values",
+    "labels_merged",
+    "positive_class",
+    "split_kept",
+    "metrics_differ",
+)
 # What the test rows say against a model. The summary opens with these.
 ALARMS = ("worse_than_trivial", "biased", "worse_than_validation")
 # The most harmful first: the model fails; the scores mean nothing; they flatter it; the data is wrong. Then come the
 # codes that are not listed, and last those that cost only a little of the fit.
 GRAVE = (
     *ALARMS,
-    *("leak", "reversed_score", "index_mismatch", "no_signal", "one_class", "labels_as_scores"),
+    *("leak", "seen_rows", "reversed_score", "index_mismatch", "no_signal", "one_class", "labels_as_scores"),
     *("time_ignored", "group_overlap", "duplicate_rows", "ks_too_good", "score_shift"),
     *("missing_code", "extreme_value", "miscalibrated", "rare_class"),
 )

@@ -5,10 +5,12 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from foldwise.core.options.compare import CompareOptions
 from foldwise.core.options.declaration import Option
 from foldwise.core.options.drift import DriftOptions
 from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.options.select import SelectOptions
+from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult
@@ -21,8 +23,8 @@ from foldwise.report.blocks import Code, Section, TextTable, present
 
 # How a run records an array, a frame or an estimator that was given from Python.
 IN_MEMORY = re.compile(r"<\w+>")
-TABLES = ("data", "reference", "current")
-VERBS = {options.verb: options for options in (SelectOptions, EvaluateOptions, DriftOptions)}
+TABLES = ("data", "reference", "current", "first", "second")
+VERBS = {options.verb: options for options in (SelectOptions, EvaluateOptions, DriftOptions, CompareOptions)}
 MOST_FEATURES = 60
 
 
@@ -76,17 +78,19 @@ def command(verb: str, options: Mapping[str, Any]) -> str:
     return f"fw.{verb}({', '.join(arguments)})"
 
 
-def _facts(result: SelectResult | EvaluateResult | DriftResult) -> Iterator[tuple[str, str]]:
+def _facts(result: SelectResult | EvaluateResult | DriftResult | CompareResult) -> Iterator[tuple[str, str]]:
     dropped = [
         short(each.message, 1000)
         for each in result.findings
         if each.code == "rows_dropped" and each.status == "flagged"
     ]
     yield "rows", answers.context(result)
-    yield "dropped", sentences(*dropped[:5]) or say("report.made.none_dropped")
+    if not isinstance(result, CompareResult):
+        yield "dropped", sentences(*dropped[:5]) or say("report.made.none_dropped")
     if isinstance(result, SelectResult):
         features = result.model.features
-        yield "split", split_summary(result)
+        reads = result.rounds and result.rounds.test_reads
+        yield "split", sentences(split_summary(result), say("rounds.reads", count=reads).strip() if reads else None)
         yield (
             "features",
             say(
@@ -102,7 +106,7 @@ def _facts(result: SelectResult | EvaluateResult | DriftResult) -> Iterator[tupl
     yield "versions", ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
-def method_section(result: SelectResult | EvaluateResult | DriftResult) -> Section:
+def method_section(result: SelectResult | EvaluateResult | DriftResult | CompareResult) -> Section:
     facts = TextTable("", (), "ll", [[say(f"report.made.label.{label}"), text] for label, text in _facts(result)])
     repeat = Code(say("report.made.repeat"), command(result.kind, result.run.options))
     return Section("made", say("report.question.made"), "", present(facts, repeat))

@@ -7,12 +7,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from foldwise.core.results.common import Result
+from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult
 from foldwise.core.words import language, say
 from foldwise.plot.wording import shown
-from foldwise.report import overview, questions
+from foldwise.report import overview, questions, rounds
 from foldwise.report.bundle import vega_script
 from foldwise.report.method import method_section
 
@@ -47,6 +48,8 @@ def page_of(result: Result) -> str:
             first_screen, sections = overview.evaluate_overview(result), questions.evaluate_sections(result)
         case DriftResult():
             first_screen, sections = overview.drift_overview(result), questions.drift_sections(result)
+        case CompareResult():
+            first_screen, sections = rounds.compare_overview(result), rounds.compare_sections(result)
         case _:
             raise TypeError(f"Not a result: {type(result).__name__}")
     return _template().render(

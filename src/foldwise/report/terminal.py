@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from foldwise.core.results.common import Result
+from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult
@@ -16,7 +17,7 @@ from foldwise.core.words import say
 from foldwise.plot.choice import finalists
 from foldwise.plot.scored import scored_models
 from foldwise.plot.wording import sentences, shown, term
-from foldwise.report import answers, cautions, drift_tables, score_tables, standings
+from foldwise.report import answers, cautions, drift_tables, rounds, score_tables, standings
 from foldwise.report.blocks import Block, Remarks, TextTable, present
 from foldwise.report.study_tables import candidates_table
 
@@ -143,6 +144,8 @@ def print_result(result: Result, console: Console) -> None:
             opening, blocks = _evaluate(result)
         case DriftResult():
             opening, blocks = _drift(result)
+        case CompareResult():
+            opening, blocks = rounds.summary(result)
         case _:
             raise TypeError(f"Not a result: {type(result).__name__}")
     _write(console, Text(shown(answers.context(result)), "dim"))

@@ -1,4 +1,4 @@
-"""What a study holds besides its result: the model and two tables."""
+"""What a study holds besides its result: the model and three tables."""
 
 from typing import TYPE_CHECKING, Protocol
 
@@ -11,7 +11,7 @@ from foldwise.core.words import say
 from foldwise.store.archives import archive
 from foldwise.store.checksums import sealed_model, sealed_table
 from foldwise.store.documents import json_bytes
-from foldwise.store.layout import ERRORS, MODEL, MODEL_ARRAYS, PREDICTIONS
+from foldwise.store.layout import ERRORS, MODEL, MODEL_ARRAYS, PREDICTIONS, ROWS
 from foldwise.store.saved import SavedRun
 
 if TYPE_CHECKING:
@@ -30,14 +30,19 @@ class Contents(Protocol):
     @property
     def worst(self) -> pl.DataFrame: ...
 
+    @property
+    def rows(self) -> pl.DataFrame: ...
+
 
 def contents_files(contents: Contents, result: SelectResult) -> tuple[dict[str, bytes], list[Finding]]:
     """The model as JSON and plain arrays, and the tables. A model that cannot be stored is null, with a finding."""
     if isinstance(contents, SavedRun):  # Copied as they are, which needs no trust.
-        return {name: contents.content(name) for name in (MODEL, MODEL_ARRAYS, PREDICTIONS, ERRORS)}, []
+        names = (MODEL, MODEL_ARRAYS, PREDICTIONS, ERRORS, *([ROWS] if result.rounds else []))
+        return {name: contents.content(name) for name in names}, []
     from foldwise.models.packing import pack
 
-    tables = {PREDICTIONS: sealed_table(contents.predictions, result), ERRORS: sealed_table(contents.worst, result)}
+    frames = {PREDICTIONS: contents.predictions, ERRORS: contents.worst, ROWS: contents.rows}
+    tables = {name: sealed_table(frame, result) for name, frame in frames.items()}
     try:
         spec, arrays = pack(contents.model)
     except InputError as error:

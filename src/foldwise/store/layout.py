@@ -9,9 +9,10 @@ SENTENCES = "sentences.json"
 REPORT = "report.html"
 PREDICTIONS = "predictions.parquet"
 ERRORS = "errors.parquet"
+ROWS = "rows.parquet"
 MODEL = "model.json"
 MODEL_ARRAYS = "model.npz"
-FILES = (RESULT, SENTENCES, REPORT, PREDICTIONS, ERRORS, MODEL, MODEL_ARRAYS)
+FILES = (RESULT, SENTENCES, REPORT, PREDICTIONS, ERRORS, ROWS, MODEL, MODEL_ARRAYS)
 
 # These exist only while a run is being made, or after it was cut short.
 UNFINISHED = Path("unfinished.foldwise")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from foldwise.core.errors import InputError
 from foldwise.core.results.document import revive
+from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult
@@ -25,9 +26,14 @@ if TYPE_CHECKING:
 
     from foldwise.models.estimator import Model
 
-AnyResult = SelectResult | EvaluateResult | DriftResult
-KINDS: dict[str, type[AnyResult]] = {"select": SelectResult, "evaluate": EvaluateResult, "drift": DriftResult}
-PARTS = (layout.SENTENCES, layout.MODEL, layout.MODEL_ARRAYS, layout.PREDICTIONS, layout.ERRORS)
+AnyResult = SelectResult | EvaluateResult | DriftResult | CompareResult
+KINDS: dict[str, type[AnyResult]] = {
+    "select": SelectResult,
+    "evaluate": EvaluateResult,
+    "drift": DriftResult,
+    "compare": CompareResult,
+}
+PARTS = (layout.SENTENCES, layout.MODEL, layout.MODEL_ARRAYS, layout.PREDICTIONS, layout.ERRORS, layout.ROWS)
 CAUSE_CHARACTERS = 160
 
 
@@ -80,6 +86,14 @@ class SavedRun:
     @cached_property
     def worst(self) -> "pl.DataFrame":
         return self._frame(layout.ERRORS, ["line", "error_share"])
+
+    @cached_property
+    def rows(self) -> "pl.DataFrame":
+        """Empty for a run that was saved before runs kept a ledger."""
+        import polars as pl
+
+        needed = ["file", "row", "actual", "side", "cells", "key"]
+        return pl.DataFrame() if self._study.rounds is None else self._frame(layout.ROWS, needed)
 
     def content(self, name: str) -> bytes:
         """One of the files, as it was when the run was opened."""

@@ -1,7 +1,7 @@
 """What can be asked of `select`, checked before any row is read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ from foldwise.core.options import kinds, shared
 from foldwise.core.options.declaration import Kind, Option
 from foldwise.core.options.kinds import COLUMN, SWITCH, above_zero, as_given, items, number, one_of, refusal, whole
 from foldwise.core.options.values import finite_number, names
-from foldwise.core.words import say
+from foldwise.core.words import quoted, say
 
 LEAST_EFFORT, MOST_EFFORT = 0.01, 100
 MOST_REPEATS = 100
@@ -79,6 +79,27 @@ def _one_name(name: str, value: Any) -> str:
     return value if isinstance(value, str) else str(value[0])
 
 
+def _expressions(name: str, value: Any) -> tuple[str, ...]:
+    """Each as NAME=EXPRESSION. The expressions themselves are checked with the table.
+
+    >>> _expressions("derive", {"area": "w*d"}), _expressions("derive", ' "is new" = age=0 ')
+    (('area=w*d',), ('is new=age=0',))
+    """
+    if isinstance(value, Mapping):
+        value = [
+            f"{key}={text}" if isinstance(text, str) and "=" not in str(key) else key for key, text in value.items()
+        ]
+    found: dict[str, str] = {}
+    for item in value if isinstance(value, list | tuple) else [value]:
+        column, _, text = (part.strip() for part in str(item).partition("="))
+        if not isinstance(item, str) or not (column := column.strip('"')) or not text or column[-1] in "<>!":
+            raise InputError(say("derive.shape", given=quoted(item)))
+        if column in found:
+            raise InputError(say("derive.twice", name=quoted(column)))
+        found[column] = text
+    return tuple(f"{column}={text}" for column, text in found.items())
+
+
 FOLDS = Kind(_folds, "K|loo|holdout")
 MODELS = Kind(lambda name, value: value, "A,B", "joined")
 ESTIMATORS = Kind(lambda name, value: names(value), "MODULE:NAME", "each")
@@ -91,7 +112,7 @@ class SelectOptions(shared.TargetOptions):
 
     `models` is a list of family names, or a dict that also holds scikit-learn estimators and `Search`es under names of
     your own. `test` is a table like `data`, or a pair of features and target. `cv` also takes a scikit-learn
-    splitter, or pairs of training and validation rows.
+    splitter, or pairs of training and validation rows. `split_from` also takes a study, and `derive` a dict.
     """
 
     verb = "select"
@@ -109,6 +130,8 @@ class SelectOptions(shared.TargetOptions):
     exposure: shared.Column = None
     group: shared.Column = None
     time: shared.Column = None
+    id: shared.Column = None
+    derive: Annotated[Any, Option(Kind(_expressions, "NAME=SQL", "each"), "columns")] = None
 
     models: Annotated[Any, Option(MODELS, "candidates")] = None
     estimator: Annotated[shared.Names, Option(ESTIMATORS, "candidates")] = None
@@ -127,6 +150,7 @@ class SelectOptions(shared.TargetOptions):
     gap: Annotated[int, Option(whole(0, 10**9), "splits")] = 0
     test_size: Annotated[float | None, Option(number(0, 0.95, "SHARE"), "splits")] = None
     test: Annotated[Any, Option(Kind(_table_or_pair, "FILE", holds_rows=True), "splits")] = None
+    split_from: Annotated[Any, Option(as_given("RUN"), "splits")] = None
     refit: Annotated[bool, Option(SWITCH, "splits")] = False
 
     metric: Annotated[Any, Option(as_given("NAME"), "judging")] = None
@@ -149,6 +173,11 @@ class SelectOptions(shared.TargetOptions):
     @property
     def has_test_rows(self) -> bool:
         return self.test is not None or self.test_size != 0
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        """Those of `derive`, by name."""
+        return dict(item.split("=", 1) for item in self.derive or ())
 
     @property
     def lists_folds(self) -> bool:
@@ -177,7 +206,7 @@ class SelectOptions(shared.TargetOptions):
             if clash:
                 raise InputError(say("options.clash", first=first, second=second, why=say(f"options.why.{why}")))
         needs = [
-            (self.gap > 0 and not timed, "--gap", "--time"),
+            (self.gap > 0 and not timed and self.split_from is None, "--gap", "--time"),
             (not by_rows and self.group is None, "--group-weight", "--group"),
         ]
         for lacking, first, second in needs:

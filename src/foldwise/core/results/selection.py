@@ -7,6 +7,7 @@ from typing import Any, Literal
 from foldwise.core.arrays import Floats
 from foldwise.core.results.common import Comparison, Estimate, Result
 from foldwise.core.results.diagnosis import Diagnosis, Verdict
+from foldwise.core.results.rounds import Rounds
 from foldwise.core.results.scores import Scores
 from foldwise.core.results.stability import Stability
 from foldwise.core.tasks import Task
@@ -160,3 +161,4 @@ class SelectResult(Result):
     cost: dict[str, float] | None = None
     coefficient_paths: list[CoefficientPath] = field(default_factory=list)
     fitted_curve: FittedCurve | None = None
+    rounds: Rounds | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from foldwise.core.tasks import Task
+from foldwise.data.derived import Derived
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class ColumnChoices:
     fold_column: Any = None
     champion: Any = None
     group_weight: Any = None
+    id: Any = None
+    # The columns that `derive` has added to the table.
+    derived: Sequence[Derived] = ()
 
     @classmethod
     def of(cls, options: object, **given: Any) -> Self:

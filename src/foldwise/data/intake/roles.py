@@ -5,7 +5,8 @@ from typing import Any
 
 from foldwise.core.errors import InputError
 from foldwise.core.options.declaration import flag
-from foldwise.core.words import say
+from foldwise.core.words import quoted, say
+from foldwise.data.derived import needed_by
 from foldwise.data.frames import as_series
 from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.table import Table
@@ -26,6 +27,7 @@ class Roles:
     champion: str | None = None
     group_weight: str | None = None
     exposure: str | None = None
+    id: str | None = None
 
     def by_role(self) -> dict[str, str]:
         return {field.name: name for field in fields(self) if (name := getattr(self, field.name)) is not None}
@@ -64,7 +66,7 @@ def assign_test_roles(test: Table, roles: Roles, choices: ColumnChoices) -> tupl
 
 def divide_arrays(choices: ColumnChoices, rows: int, test_rows: int) -> tuple[ColumnChoices, dict[str, Any]]:
     """Where an array runs on through the test table: the choices with its first part, and the rest by role."""
-    arrays = {role: getattr(choices, role) for role in (*MAY_BE_FEATURES, "exposure")}
+    arrays = {role: getattr(choices, role) for role in (*MAY_BE_FEATURES, "exposure", "id")}
     whole = {role: as_series(role, given) for role, given in arrays.items() if not isinstance(given, str | int | None)}
     whole = {role: values for role, values in whole.items() if len(values) == rows + test_rows}
     heads: dict[str, Any] = {role: values[:rows] for role, values in whole.items()}
@@ -89,6 +91,22 @@ def _name_for(table: Table, role: str, values: Any) -> str:
     return name
 
 
+def _refuse_smuggled(offered: list[str], roles: Roles, choices: ColumnChoices) -> None:
+    """No derived column may read the target, and no derived feature a column that is never a feature."""
+    # Like a weight, an exposure is known before the outcome.
+    barred = {name: role for role, name in roles.by_role().items() if role not in (*MAY_BE_FEATURES, "exposure")}
+    features = needed_by(offered, choices.derived)
+    for each in choices.derived:
+        if each.name == roles.target:
+            raise InputError(say("derive.is_target", name=quoted(each.name)))
+        for operand in each.operands:
+            facts = {"name": quoted(each.name), "column": quoted(operand.name)}
+            if operand.name == roles.target:
+                raise InputError(say("derive.reads_target", **facts))
+            if operand.name in barred and each in features:
+                raise InputError(say("derive.reads_role", flag=flag(barred[operand.name]), **facts))
+
+
 def feature_names(table: Table, roles: Roles, choices: ColumnChoices) -> list[str]:
     """The columns that the user offers as features."""
     dropped = {table.resolve(name) for name in choices.drop or ()}
@@ -100,9 +118,13 @@ def feature_names(table: Table, roles: Roles, choices: ColumnChoices) -> list[st
         for role, name in roles.by_role().items():
             if name in offered and role not in MAY_BE_FEATURES:
                 raise InputError(say("select.never_a_feature", column=name, flag=flag(role)))
+        made = [each.name for each in choices.derived if each.name not in roles.by_role().values()]
+        offered += [name for name in made if name not in (*offered, *dropped)]
+    _refuse_smuggled(offered, roles, choices)
     if not offered:
         raise InputError(say("select.no_features"))
     for name in map(table.resolve, choices.categorical or ()):
-        if name not in offered and name not in roles.by_role().values():
+        is_read = any(operand.name == name for each in choices.derived for operand in each.operands)
+        if name not in offered and name not in roles.by_role().values() and not is_read:
             raise InputError(say("select.categorical_unused", column=name))
     return offered

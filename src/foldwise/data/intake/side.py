@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from foldwise.core.arrays import Ints
 from foldwise.core.findings import Finding
 from foldwise.data.dataset import Dataset
+from foldwise.data.derived import needed_by
 from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.intake.free_text import text_columns, text_findings
 from foldwise.data.intake.identifiers import find_identifiers
@@ -40,6 +41,9 @@ def training_side(
     schema = learn_schema(table, features, choices.categorical or (), text)
     if roles.exposure is not None:
         schema = schema.with_exposure(learn_schema(table, [roles.exposure]).features[0])
+    # A user's estimator is also given the offered columns that are no features.
+    used = [*(feature.name for feature in schema.features), *(offered if with_frame else ())]
+    schema = replace(schema, derived=needed_by(used, choices.derived))
     layout = FrameLayout.of(table, offered, schema) if with_frame else None
     return _side(rows, table, target, schema, layout), target, [*findings, *identifiers, *text_findings(text)]
 

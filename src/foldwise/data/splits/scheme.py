@@ -35,9 +35,13 @@ class Splitter:
     time_column: str = "time"
     listed: RowPairs | UserSplitter | None = None
     series: bool = False
+    # An earlier round's folds, carried over to all the training rows. Parts of these rows are split anew.
+    kept: Folds | None = None
 
     def folds(self, data: Dataset) -> Folds:
         """The folds that all candidates share."""
+        if self.kept is not None and self.kept.block.shape[1] == len(data):
+            return self.kept
         if self.listed is not None:
             return self._listed_folds(self.listed, data)
         if self.given is not None:
@@ -62,10 +66,12 @@ class Splitter:
 
         The user's own folds stay as they are.
         """
-        return replace(self, cv=self.cv if isinstance(self.cv, int) else DEFAULT_FOLDS, repeats=1)
+        return replace(self, cv=self.cv if isinstance(self.cv, int) else DEFAULT_FOLDS, kept=None, repeats=1)
 
     def within(self, data: Dataset, rows: Ints) -> "Splitter":
         """The same way of splitting for some of the rows, with fewer folds where these do not allow as many."""
+        if self.kept is not None:
+            return replace(self, kept=None).within(data, rows)
         if self.listed is not None:
             inner = replace(self, listed=self.listed.within(rows))
             with suppress(InputError):  # These rows may hold too few of the user's groups or folds.

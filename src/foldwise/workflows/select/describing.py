@@ -1,5 +1,6 @@
 """What a result says of the split, the model and each row."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import polars as pl
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.losses import Loss
-from foldwise.core.results.selection import CoefficientPath, FittedCurve, ModelSummary, SplitSummary
+from foldwise.core.results.selection import CoefficientPath, FittedCurve, ModelSummary, SelectResult, SplitSummary
 from foldwise.data.dataset import Dataset
 from foldwise.data.intake.side import Side
+from foldwise.diagnosis.worst import sheet_names
 from foldwise.models.pipeline import Pipeline
 from foldwise.search.choosing import Choice, family_leaders
 from foldwise.search.trials import CrossValidation
@@ -91,7 +93,7 @@ def prediction_frame(partition: Partition, choice: Choice, pipeline: Pipeline, o
     if partition.test is not None and on_test is not None:
         tested = _rows(partition, partition.test, np.arange(len(on_test)), on_test, pipeline)
         frames.append(tested.with_columns(split=pl.lit("test")))
-    return pl.concat(frames, how="diagonal")
+    return pl.concat(frames, how="diagonal_relaxed")
 
 
 def _rows(partition: Partition, side: Side, rows: Ints, prediction: Floats, pipeline: Pipeline) -> pl.DataFrame:
@@ -102,4 +104,18 @@ def _rows(partition: Partition, side: Side, rows: Ints, prediction: Floats, pipe
     weight = {} if side.data.weight is None else {"weight": side.data.weight[rows]}
     weight |= {} if side.data.exposure is None else {"exposure": side.data.exposure[rows]}
     places = {"row": side.numbers[rows], "line": side.table.lines[rows]}
-    return pl.DataFrame({**places, "actual": actual, **pipeline.columns(prediction), **weight})
+    frame = pl.DataFrame({**places, "actual": actual, **pipeline.columns(prediction), **weight})
+    if (key := partition.roles.id) is None:
+        return frame
+    name = f"data.{key}" if key in (*frame.columns, "split", "repeat", "fold") else key
+    return frame.insert_column(0, side.table.frame.get_column(side.table.resolve(key)).gather(rows).alias(name))
+
+
+def with_keys(result: SelectResult, partition: Partition, worst: pl.DataFrame) -> SelectResult:
+    """The result with each of its worst rows' keys ahead of its cells."""
+    if (key := partition.roles.id) is None or not result.diagnosis.worst_rows:
+        return result
+    keys = worst.get_column(sheet_names(partition.train.table.take([0]))[key])
+    pairs = zip(result.diagnosis.worst_rows, keys, strict=False)
+    rows = [replace(row, features={key: str(cell), **row.features}) for row, cell in pairs]
+    return replace(result, diagnosis=replace(result.diagnosis, worst_rows=rows))

@@ -12,12 +12,15 @@ import numpy as np
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
+from foldwise.data.intake.roles import Roles
+from foldwise.data.intake.side import Side
 from foldwise.data.keys import names_a_key
 from foldwise.data.texts import stacked_rows
 from foldwise.data.user_frame import UserFrame
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
 from foldwise.models.profile import learn_profile, relearnt
+from foldwise.models.seen import remember
 from foldwise.search.choosing import Choice
 from foldwise.search.execution.jobs import Failure
 from foldwise.workflows.select.partition import Partition
@@ -67,6 +70,17 @@ def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) ->
         predictor=_fit(choice, partial(choice.refitted, data)),
         profile=relearnt(tested.profile, data),
     )
+
+
+def remembering(pipeline: Pipeline, sides: list[Side], roles: Roles) -> Pipeline:
+    """The model with hashes of the rows of the `sides` that it was fitted on, the training rows first."""
+    schema, first = pipeline.schema, sides[0]
+    helpers = {} if pipeline.classes else {roles.target: "number"}
+    texts = [feature.name for feature in schema.features if feature.kind == "text"]
+    helpers |= {name: "category" for name in (roles.id, *texts[:1]) if name is not None}
+    # A refit knows more levels than the other sides were encoded with.
+    parts = [(first.table, first.data.X), *((side.table, schema.encode(side.table)) for side in sides[1:])]
+    return replace(pipeline, seen=remember(schema, parts, helpers))
 
 
 def _joined(name: str, parts: list[Dataset]) -> Any:

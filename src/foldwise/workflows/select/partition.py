@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.options.declaration import flag
@@ -11,6 +12,7 @@ from foldwise.core.options.select import SelectOptions
 from foldwise.core.options.values import finite_number, names
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
+from foldwise.data.derived import derive, names_read, with_derived
 from foldwise.data.intake.amounts import suggested_loss
 from foldwise.data.intake.choices import ColumnChoices
 from foldwise.data.intake.indexes import index_mismatches
@@ -19,9 +21,11 @@ from foldwise.data.intake.rows import UsableRows, refuse_missing, usable_rows
 from foldwise.data.intake.side import Side as Side
 from foldwise.data.intake.side import training_side, unseen_side
 from foldwise.data.intake.target import Target, is_regression
+from foldwise.data.ledger import Ledger
 from foldwise.data.reader import Reading, read_table
 from foldwise.data.splits.asked import listed_folds, splitter_for, timed_by_order
 from foldwise.data.splits.holdout import quantile_strata, set_aside
+from foldwise.data.splits.kept import kept_test_rows
 from foldwise.data.splits.listed import RowPairs
 from foldwise.data.splits.marked import Marks, read_marks
 from foldwise.data.splits.scheme import Splitter
@@ -29,6 +33,7 @@ from foldwise.data.splits.timed import before_gap, time_holdout
 from foldwise.data.table import Table
 from foldwise.metrics.sample import GROUP_WEIGHTINGS
 from foldwise.workflows.select.objective import requested_loss
+from foldwise.workflows.select.rounds import Carried, Round, ledger_of, places_of
 from foldwise.workflows.select.rows import refuse_if_too_large
 
 DEFAULT_TEST_SHARE = 0.2
@@ -48,19 +53,21 @@ class Partition:
     dropped: int
     data_hash: str
     findings: list[Finding]
+    ledger: Ledger
+    carried: Carried | None
 
 
-def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Partition:
+def partition_rows(options: SelectOptions, *, with_frame: bool = False, earlier: Round | None = None) -> Partition:
     """Read the table, split it, and learn classes and levels from the training rows alone.
 
-    `with_frame` keeps the rows in the user's own types too.
+    `with_frame` keeps the rows in the user's own types too. An `earlier` round's rows stay where it had them.
     """
     by_name = isinstance(options.group_weight, str) and options.group_weight in GROUP_WEIGHTINGS
     choices = ColumnChoices.of(options, group_weight=None if by_name else options.group_weight)
     loss = requested_loss(options)
     if choices.task is None and loss is not None and loss.degree is not None:
         choices = replace(choices, task=Task.REGRESSION)  # Claims that never exceed 1 are still counts.
-    table, roles, test_table, test_roles = _read(options, choices)
+    table, roles, test_table, test_roles, choices = _read(options, choices, earlier)
     regression = is_regression(table, roles.target, choices)
     rows, findings = usable_rows(table, roles, regression)
     marks = _marks(rows, roles, options)
@@ -68,18 +75,29 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Parti
     rows = timed_by_order(rows, listed)
     share, total = 0.0, len(table)
     test: UsableRows | None
-    if test_table is not None:
-        train, (test, noticed) = rows, usable_rows(test_table, test_roles, regression)
+    test, noticed = (None, []) if test_table is None else usable_rows(test_table, test_roles, regression)
+    tables = [rows] if test is None else [rows, test]
+    ledger, data_hash = ledger_of(tables, roles), "+".join(each.table.digest() for each in tables)
+    carried = None if earlier is None else Carried.of(earlier, ledger, tables, roles, data_hash)
+    if test is not None:
+        train = rows
         findings += noticed + _check_given_test(train, test, roles) + _roles_left_out(roles, test_roles)
-        total += len(test_table)
+        total += len(test.table)
     elif marks is not None and marks.is_test.any():
         train, test = rows.only(~marks.is_test[rows.numbers]), rows.only(marks.is_test[rows.numbers])
         findings += _check_given_test(train, test, roles)
+    elif carried is not None:
+        share, time = carried.test_share, rows.of(rows.time)
+        places = carried.found.known, carried.was_test
+        is_test = kept_test_rows(*places, share, _strata(rows), rows.group_codes(), time, options.seed)
+        train, test = rows.only(~is_test), rows.only(is_test) if is_test.any() else None
     else:
         # Rows that the user has placed one by one stay where they are, unless a test share is asked for.
         placed = isinstance(listed, RowPairs) or (marks is not None and marks.validates_once)
         share = options.test_size if options.test_size is not None else 0.0 if placed else DEFAULT_TEST_SHARE
         train, test = _split(rows, share, options, roles)
+    if carried is not None:
+        carried.refuse_if_moved((ledger["file"] > 0) | ~np.isin(ledger["row"], train.numbers))
     if test is None and options.champion is not None:
         raise InputError(say("splits.no_rows_for_champion"))
     gap = None
@@ -102,6 +120,8 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Parti
         gap=options.gap,
         validation_share=validation_share,
     )
+    if carried is not None and (marks is None or not marks.validates):
+        splitter = replace(splitter, kept=carried.folds(places_of(ledger, side), side, options))
     reading = table.findings + (test_table.findings if test_table else []) + _index_findings(options)
     return Partition(
         replace(roles, champion=test_roles.champion),
@@ -111,38 +131,46 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False) -> Parti
         sides[1],
         splitter if marks is None else marks.applied_to(splitter, train.numbers),
         total - sum(len(part.numbers) for part in (train, test, gap) if part),
-        table.digest() + (f"+{test_table.digest()}" if test_table else ""),
+        data_hash,
         [*reading, *findings, *noticed],
+        ledger,
+        carried,
     )
 
 
-def _read(options: SelectOptions, choices: ColumnChoices) -> tuple[Table, Roles, Table | None, Roles]:
-    """The table and the test table, each with its roles."""
+def _read(
+    options: SelectOptions, choices: ColumnChoices, earlier: Round | None
+) -> tuple[Table, Roles, Table | None, Roles, ColumnChoices]:
+    """The table and the test table, each with its derived columns and its roles, and the choices that know these."""
+    operands = names_read(options.expressions)
     # In --na Income=-999 a misspelt column would otherwise be one more code, which no cell holds.
     pairs = (code.rpartition("=") for code in names(options.na))
     columns, coded = None, [column for column, _, code in pairs if column and finite_number(code) is not None]
     if options.features is not None:
         named = [getattr(options, role) for role in Roles.__dataclass_fields__]
         columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named, *coded]
+        columns += [*operands, *(earlier.rounds.hashed if earlier else ())]
     refuse_if_too_large(options, columns)
     test, test_target = options.test if isinstance(options.test, tuple) else (options.test, None)
     readings = Reading(options.encoding, options.sheet, names(options.na)).among(
         options.data, *([] if test is None else [test])
     )
     table = read_table(options.data, readings[0], columns)
+    table, derived = derive(table, options.expressions, options.categorical or ())
+    choices = replace(choices, derived=derived)
     for column in coded:
         table.resolve(column)
     if test is None:
         table, roles = assign_roles(table, choices)
-        return table, roles, None, roles
-    test_table = read_table(test, readings[1], columns)
+        return table, roles, None, roles, choices
+    test_table = with_derived(read_table(test, readings[1], columns), derived)
     choices, test_arrays = divide_arrays(choices, len(table), len(test_table))
     # The champion is needed for the test rows alone.
     in_both = isinstance(choices.champion, str) and table.has(choices.champion)
     table, roles = assign_roles(table, choices if in_both else replace(choices, champion=None))
     for role, values in (test_arrays if test_target is None else test_arrays | {"target": test_target}).items():
         test_table = test_table.with_array(getattr(roles, role), values)
-    return table, roles, *assign_test_roles(test_table, roles, choices)
+    return table, roles, *assign_test_roles(test_table, roles, choices), choices
 
 
 def _split(
@@ -153,13 +181,16 @@ def _split(
     if rows.time is not None:
         is_test = time_holdout(rows.time[rows.numbers], share, options.gap).block[0] == 0
     else:
-        truth = rows.truth[rows.numbers]
-        strata = quantile_strata(truth) if rows.labels is None else truth.astype(np.int64)
-        is_test = set_aside(strata, share, np.random.default_rng([options.seed, 0]), rows.group_codes())
+        is_test = set_aside(_strata(rows), share, np.random.default_rng([options.seed, 0]), rows.group_codes())
     if not is_test.any():
         key = "select.one_row" if roles.group is None else "select.one_group"
         raise InputError(say(key, column=roles.group))
     return rows.only(~is_test), rows.only(is_test)
+
+
+def _strata(rows: UsableRows) -> Ints:
+    truth = rows.truth[rows.numbers]
+    return quantile_strata(truth) if rows.labels is None else truth.astype(np.int64)
 
 
 def _check_given_test(train: UsableRows, test: UsableRows, roles: Roles) -> list[Finding]:

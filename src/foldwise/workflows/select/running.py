@@ -32,10 +32,11 @@ from foldwise.workflows.select import describing
 from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
-from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline
+from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline, remembering
 from foldwise.workflows.select.outputs import as_given, cut_off_in_use
 from foldwise.workflows.select.partition import Partition, partition_rows
 from foldwise.workflows.select.procedure import procedure_for, requested_models
+from foldwise.workflows.select.rounds import Round, filled_in, following, hashed_columns, with_rounds
 from foldwise.workflows.select.runners import library_versions, runner_for
 from foldwise.workflows.select.testing import score_test_rows
 
@@ -47,12 +48,16 @@ CHECKS_SHARE = 0.85
 
 @dataclass(frozen=True)
 class Finished:
-    """`predictions` holds the out-of-fold and test rows; `worst` the out-of-fold rows with the largest loss."""
+    """`predictions` holds the out-of-fold and test rows; `worst` the out-of-fold rows with the largest loss.
+
+    `rows` is the frame of the ledger.
+    """
 
     result: SelectResult
     model: Model
     predictions: pl.DataFrame
     worst: pl.DataFrame
+    rows: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -65,14 +70,17 @@ class Clock:
 
 
 def run_select(
-    options: SelectOptions, hooks: Hooks | None = None, admit: Callable[[Aim], None] | None = None
+    options: SelectOptions,
+    hooks: Hooks | None = None,
+    admit: Callable[[Aim], None] | None = None,
+    earlier: Round | None = None,
 ) -> Finished:
     """Choose, test and diagnose. `admit` hears what the run is for, and may refuse it before anything is fitted."""
     clock = Clock(time.monotonic(), options.budget)
-    options = _with_metric_named(options)
+    options = _with_metric_named(options if earlier is None else following(options, earlier))
     models = requested_models(options)
     with limit_cores(options.jobs), one_blas_thread():
-        partition = partition_rows(options, with_frame=bool(models.estimators))
+        partition = partition_rows(options, with_frame=bool(models.estimators), earlier=earlier)
         if admit is not None:
             features = [feature.name for feature in partition.train.data.schema.features]
             admit(Aim.given(options.record(), partition.target.column, partition.target.classes, features))
@@ -83,6 +91,9 @@ def run_select(
         if procedure.scorer.metric.opaque:
             run.options["metric"] = procedure.scorer.name
             users_code.append((procedure.scorer.name, options.metric))
+        if earlier is not None:  # Its folder may hold another run by the time that this one resumes.
+            kept = partition.splitter.kept
+            users_code.append(("split_from", (partition.train.numbers, kept and kept.block)))
         with runner_for(partition.train.data, options.scheduler, hooks or Hooks(), run, users_code) as runner:
             return _study(options, partition, procedure, runner, run, clock)
 
@@ -166,7 +177,15 @@ def _study(
     predictions = describing.prediction_frame(partition, choice, pipeline, tested.prediction if tested else None)
     unfounded = [] if pipeline.predictor.gives == "estimates" else ["probability_of_actual"]
     worst = diagnosed.worst.drop(unfounded, strict=False)
-    return Finished(result, model_from(saved, choice.recipe), predictions, worst)
+    hashed = hashed_columns(partition.train, partition.roles)
+    named = {"train": partition.train, "gap": partition.gap, "test": partition.test}
+    sides = {name: side for name, side in named.items() if side is not None}
+    ledger = filled_in(partition.ledger, sides, hashed, choice.validation.folds, partition.carried)
+    result = with_rounds(
+        describing.with_keys(result, partition, worst), ledger, hashed, partition.roles, partition.carried
+    )
+    saved = remembering(saved, list(sides.values()) if options.refit else [partition.train], partition.roles)
+    return Finished(result, model_from(saved, choice.recipe), predictions, worst, ledger.frame)
 
 
 def _training_checks(partition: Partition, choice: Choice) -> list[Finding]:

@@ -1,0 +1,75 @@
+"""How many of some rows a model was fitted on."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import foldwise as fw
+from foldwise.models import seen
+
+
+@pytest.fixture
+def count(tmp_path):
+    def of(study, table, **options):
+        written = study.write_predictions(table, tmp_path / "scored.csv", **options)
+        (finding,) = (each for each in written.findings if each.code == "seen_rows")
+        return finding.evidence["rows"]
+
+    return of
+
+
+def test_fitted_rows_are_counted_however_they_come(houses, select, count, tmp_path):
+    table = houses().with_columns(kind=pl.col("key").str.tail(1) + "x")
+    study = fw.load(select(table).save(tmp_path / "run"))
+    table.drop("price", "key").reverse().write_csv(tmp_path / "t.csv")
+    assert count(study, tmp_path / "t.csv", memory="4KB") == 192
+    assert count(study, table.cast({pl.Float64: pl.Float32})) == 192
+    assert count(study, table[study.predictions.filter(split="test")["row"]]) == 0
+    assert count(select(table, refit=True), table) == 240
+    with pytest.warns(fw.SeenRowsWarning, match="192 of these 240"):
+        study.predict(table)
+
+
+def coarse(rows, levels, seed):
+    random = np.random.default_rng(seed)
+    a, b = random.integers(0, levels, (2, rows))
+    return pl.DataFrame(
+        {"key": np.arange(rows) + seed * rows, "a": a, "b": b, "price": random.random(rows) < a / levels}
+    )
+
+
+def test_rows_that_are_equal_by_chance_are_not_counted(select, count):
+    study = select(coarse(2000, 60, 0), drop="key")
+    assert [count(study, coarse(2000, 60, seed)) for seed in range(1, 6)] == [0] * 5
+    assert count(study, coarse(2000, 60, 0)) == pytest.approx(1600, rel=0.05)
+
+
+def test_few_distinct_rows_need_a_key_or_a_numeric_target(select, count):
+    table = coarse(500, 3, 0)
+    assert count(select(table, drop="key"), table) is None
+    keyed = select(table, id="key")
+    assert [count(keyed, rows) for rows in (table, coarse(500, 3, 1), table.drop("key"))] == [400, 0, None]
+    priced = table.with_columns(price=np.random.default_rng(0).normal(size=500))
+    assert count(select(priced, drop="key"), priced) == 400
+
+
+def test_a_large_table_keeps_a_sample_of_hashes(houses, select, count, monkeypatch):
+    monkeypatch.setattr(seen, "MOST_HASHES", 500)
+    study = select(houses(5000))
+    assert study.model.pipeline.seen[0].hashes.nbytes == 2000
+    assert count(study, houses(5000)) == pytest.approx(4000, rel=0.06)
+    assert count(study, houses(5000, 1)) == 0
+
+
+def test_evaluate_warns_of_a_file_with_fitted_rows(houses, select, tmp_path):
+    study, file = select(houses()), tmp_path / "scored.csv"
+
+    def warned(column="prediction"):
+        return [each.evidence for each in fw.evaluate(file, "price", pred=column).findings if each.code == "seen_rows"]
+
+    study.write_predictions(houses(), file)
+    assert (warned(), warned("width")) == ([{"rows": 192, "total": 240}], [])
+    study.predict(houses(seed=1)).write_csv(file)
+    assert warned() == []
+    study.write_predictions(houses(seed=1), file)
+    assert [path.name for path in tmp_path.iterdir()] == ["scored.csv"]
