@@ -112,7 +112,7 @@ def test_unpenalised_fits_under_any_metric(family, metric):
 
 def test_each_fold_picks_its_own_most_frequent_levels(monkeypatch):
     monkeypatch.setattr(linear_columns, "MOST_LEVELS", 2)
-    grid = grid_of("ridge", mixed(), alpha=(0.1,))
+    grid = grid_of("elastic_net", mixed(), alpha=(0.1,), l1_ratio=0)
     assert sum(name.startswith("town=") for name in grid.fit(mixed(), 0).coefficients(SCHEMA).names) == 2
     assert_equals_refits(grid, mixed(), FOLDS["repeated"], Scorer.named("mse"), 1e-8)
 

@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.words import say
 from foldwise.data.splits.holdout import holdout
+from foldwise.models.family import Tier, family_of
 from foldwise.search.blend_weights import greedy_weights
 from foldwise.search.execution.jobs import Runner
 from foldwise.search.fold_tests import paired_z
@@ -26,7 +27,9 @@ DROP_Z = 4.0
 NEAR_Z = 2.0
 BLEND_GAIN = 0.002
 BLEND_ROWS = 10_000
-FIRST_HEAT = 4
+FIRST_HEAT = 6
+# A linear family on a sparse design is slow enough to race, but only from so many rows.
+LINEAR_RACE_ROWS = 10_000
 # A table of so many rows races on a sample first. More rows help trees most, so a linear model has less leeway there.
 LARGE_ROWS = 150_000
 SAMPLE_ROWS = 40_000
@@ -125,6 +128,8 @@ class Standings:
 def _drop_losers(heat: Sequence[Trial], standings: Standings, race: Race) -> None:
     """The worst is judged first, so that of two grids that add the same to the blend the better stays."""
     for trial in sorted((t for t in heat if t in standings.losses), key=lambda t: -standings.losses[t].mean()):
+        if family_of(trial.grid.family).tier < Tier.TREES and len(standings.validation.data) < LINEAR_RACE_ROWS:
+            continue
         if race.ours and race.blends:
             running = [each for each in standings.losses if each.ended is None]
             loses = standings.trails(trial, 0.0, NEAR_Z) and standings.blend_loss(running) > (

@@ -106,4 +106,5 @@ def test_a_one_se_pick_that_gives_up_much_is_flagged():
 
 def test_levels_that_the_linear_families_pool_are_reported(monkeypatch):
     monkeypatch.setattr(linear_columns, "_level_cap", lambda data: 2)
-    assert ("levels_pooled", "kind") in flagged(fw.select(made_up(), "y", **ONE_FIT))
+    assert ("levels_pooled", "kind") in flagged(fw.select(made_up(), "y", **ONE_FIT | {"models": "lasso"}))
+    assert "levels_pooled" not in flagged_codes(fw.select(made_up(), "y", **ONE_FIT))

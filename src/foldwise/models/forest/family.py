@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.core.losses import Loss
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
-from foldwise.models.family import Family, Tier, declared
+from foldwise.models.family import Family, Tier, declared, families
 from foldwise.models.grid import FamilyOptions, Grid, Setting
 from foldwise.models.predictor import Predictor, among_all_classes
 from foldwise.models.simple import Constant
@@ -21,6 +21,8 @@ FOREST_TREES = 80
 FOREST_ROWS = 40_000
 FOREST_COLUMNS = 30
 FOREST_LEAF_VALUES = 8000
+# From so many rows a forest adds less than one more style of boosting does in the same time, so it waits for effort.
+USUAL_ROWS, USUAL_EFFORT = 5000, 2
 CHECKED_ROWS = 200
 
 
@@ -33,6 +35,9 @@ class ForestFamily(Family):
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
         """By default only the deepest forest, which adds most to a blend; larger leaves too when it is named."""
+        has_boosting = any(each.boosted and each.missing() is None for each in families().values())
+        if not options.named and len(data) >= USUAL_ROWS and options.effort < USUAL_EFFORT and has_boosting:
+            return []
         least = 1 + min(len(data), FOREST_ROWS) * max(data.n_classes, 2) // FOREST_LEAF_VALUES
         steps = (9, 3, 1) if options.named else (1,)
         return [ForestGrid.of(least * step, options.loss, options.seed) for step in steps]

@@ -18,7 +18,7 @@ from foldwise.linear.squared import squared_path
 from foldwise.models.additive.grid import AdditiveGrid
 from foldwise.models.family import Family, Tier, declared
 from foldwise.models.grid import FamilyOptions, Grid, Setting
-from foldwise.models.linear.columns import caps_levels, gaps_of, needs_sparse_design
+from foldwise.models.linear.columns import caps_levels, gaps_of, needs_sparse_design, plain_width
 from foldwise.models.linear.grid import LinearGrid, alpha_settings, falling, given_edges
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.linear.scores import FoldFit, score_fold, stored_fit
@@ -29,6 +29,7 @@ DEFAULT_L1_RATIO = 0.5
 ROW_SECONDS = 5e-8
 # Folds that are solved by Newton steps share sweeps and Hessians, so each further one costs this part of a path.
 FURTHER_FOLD = 0.25
+TALL_ROWS, ROWS_PER_COEFFICIENT, SPARED_SECONDS = 5000, 5, 1.0
 PATH_LINES = 12
 # A fold with more training rows than this lends its path to the picture, which saves a fit to all rows.
 LENDING_ROWS = 10_000
@@ -123,7 +124,8 @@ class LinearFamily(Family):
     turn = 10
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[PlainGrid]:
-        return [_unpenalised(self.name, options.loss)]
+        grid = _unpenalised(self.name, options.loss)
+        return [] if ridge_suffices(grid, data, folds, options) else [grid]
 
 
 class PenalisedFamily(Family):
@@ -135,7 +137,12 @@ class PenalisedFamily(Family):
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
         asked = DEFAULT_L1_RATIO if options.l1_ratio is None else float(options.l1_ratio)
-        return [_penalised(self.name, asked if self.l1_ratio is None else self.l1_ratio, data, options)]
+        l1_ratio = asked if self.l1_ratio is None else self.l1_ratio
+        if self.l1_ratio != 0:
+            path = PlainGrid(self.name, "alpha", (Setting("", {}),) * ALPHAS, options.loss, l1_ratio, (1.0,) * ALPHAS)
+            if ridge_suffices(path, data, folds, options):
+                return []
+        return [_penalised(self.name, l1_ratio, data, options)]
 
 
 @declared
@@ -164,6 +171,18 @@ class ElasticNetFamily(PenalisedFamily):
     name = "elastic_net"
     turn = 13
     options = ("loss", "alpha", "l1_ratio")
+
+
+def ridge_suffices(grid: LinearGrid, data: Dataset, folds: Folds, options: FamilyOptions) -> bool:
+    """Whether a default run can spare this grid.
+
+    With many rows for each coefficient, the kind of penalty hardly matters. So a second linear family is tried only
+    where it is quick, and can see every column.
+    """
+    is_asked = options.named or any(each is not None for each in (options.alpha, options.l1_ratio, options.degree))
+    if is_asked or len(data) < max(TALL_ROWS, ROWS_PER_COEFFICIENT * plain_width(data)):
+        return False
+    return needs_sparse_design(data) or grid.cross_validation_seconds(data, folds) > SPARED_SECONDS * options.effort
 
 
 def _unpenalised(family: str, loss: Loss) -> PlainGrid:

@@ -18,6 +18,7 @@ from foldwise.linear.problem import ROUNDING, Problem, centre, shares
 from foldwise.models.family import Family, Tier, declared
 from foldwise.models.grid import FamilyOptions, Setting
 from foldwise.models.linear.columns import is_numeric, learn_columns, plain_width
+from foldwise.models.linear.family import ridge_suffices
 from foldwise.models.linear.grid import LinearGrid, falling, given_edges, spelt
 from foldwise.models.linear.predictor import Columns
 from foldwise.models.linear.scores import FoldFit
@@ -91,7 +92,8 @@ class PolynomialFamily(Family):
     options = ("loss", "degree", "alpha", "l1_ratio")
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[PolynomialGrid]:
-        return polynomial_grids(data, folds, options.loss, options)
+        grids = polynomial_grids(data, folds, options.loss, options)
+        return [grid for grid in grids if not ridge_suffices(grid, data, folds, options)]
 
 
 def polynomial_grids(data: Dataset, folds: Folds, loss: Loss, options: FamilyOptions) -> list[PolynomialGrid]:
