@@ -17,6 +17,7 @@ FIGURES = {
     "evaluation": "confusion score_distribution roc pr ks gain capture lift calibration auc_by_group",
     "regression": "predicted_actual actual_expected residuals residual_distribution fitted_curve segments",
     "drift": "psi_by_column psi_by_period",
+    "multiclass": "importance effects",
 }
 CASES = [(kind, name) for kind, names in FIGURES.items() for name in names.split()]
 

@@ -8,23 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from foldwise.api.outcomes import Outcome
+from foldwise.api.examined import ExaminedOutcome
 from foldwise.api.predict import ScoredBatches
 from foldwise.core.errors import SeenRowsWarning, UnlikeTrainingWarning
 from foldwise.core.options.signatures import in_language, method_taking
 from foldwise.core.options.study import (
-    ErrorsOptions,
     PredictOptions,
-    TagsOptions,
-    WriteErrorsOptions,
     WritePredictionsOptions,
 )
-from foldwise.core.results.actions import PredictResult, SheetResult, TagsResult
+from foldwise.core.results.actions import PredictResult
 from foldwise.core.results.common import Comparison, Estimate
 from foldwise.core.results.diagnosis import Diagnosis
 from foldwise.core.results.scores import Scores
 from foldwise.core.results.selection import Candidate, SelectResult, Threshold
-from foldwise.data.reader import Reading, read_table
 from foldwise.store.contents import Contents, contents_files
 from foldwise.store.files import expanded
 from foldwise.store.seen_notes import leave_note
@@ -46,7 +42,7 @@ LEADERBOARD = {
 }
 
 
-class Study(Outcome[SelectResult]):
+class Study(ExaminedOutcome[SelectResult]):
     """What `select` answers. `model` is the fitted model; the JSON's key of that name is `result.model`."""
 
     kind = "select"
@@ -119,32 +115,8 @@ class Study(Outcome[SelectResult]):
             run=self.run, findings=scoring.findings, rows=scoring.rows, columns=scoring.columns, out=str(options.out)
         )
 
-    @method_taking(ErrorsOptions)
-    def errors(self, options: ErrorsOptions) -> pl.DataFrame:
-        """The worst out-of-fold rows."""
-        return self._sheet(options)
-
-    @method_taking(WriteErrorsOptions)
-    def write_errors(self, options: WriteErrorsOptions) -> SheetResult:
-        """What `errors` gives, as a sheet to tag in Excel."""
-        frame, file = self._sheet(options), expanded(options.out)
-        self._spare(file, [options.data, *([self.run.options.get("data")] if options.columns else [])])
-        write_table(file, [frame], for_people=True)
-        return SheetResult(run=self.run, findings=[], rows=len(frame), out=str(options.out))
-
-    def _sheet(self, options: ErrorsOptions | WriteErrorsOptions) -> pl.DataFrame:
-        from foldwise.api.sheet_columns import with_columns
-        from foldwise.diagnosis.tags import SHEET_ROWS, sheet_frame
-
-        return sheet_frame(with_columns(self._contents.worst, self.run, options), options.rows or SHEET_ROWS)
-
-    @method_taking(TagsOptions)
-    def rank_tags(self, options: TagsOptions) -> TagsResult:
-        """The tags, by the share of all out-of-fold error that they account for."""
-        from foldwise.diagnosis.tags import rank_tags
-
-        table = read_table(options.tagged, Reading(options.encoding, options.sheet))
-        return TagsResult(run=self.run, findings=table.findings, **vars(rank_tags(self._contents.worst, table)))
+    def _worst(self) -> pl.DataFrame:
+        return self._contents.worst
 
     def _files(self) -> dict[str, bytes]:
         files, findings = contents_files(self._contents, self.result)

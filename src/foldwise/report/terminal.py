@@ -19,7 +19,8 @@ from foldwise.plot.scored import scored_models
 from foldwise.plot.wording import sentences, shown, term
 from foldwise.report import answers, cautions, drift_tables, rounds, score_tables, standings
 from foldwise.report.blocks import Block, Remarks, TextTable, present
-from foldwise.report.study_tables import candidates_table
+from foldwise.report.drivers import leans_on
+from foldwise.report.study_tables import candidates_table, segments_table
 
 MOST_FINDINGS = 12
 MOST_CLASSES = 30
@@ -40,6 +41,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         *standings.leads(result),
         sentences(say("terminal.verdict", verdict=verdict), answers.verdict(result), answers.more_data(result)),
         answers.gaps(result),
+        leans_on(result),
         answers.nested_choice(result),
         answers.cutoff(result),
         answers.tried_in_vain(result),
@@ -64,6 +66,9 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
         if scores.ks_band and name == standings.front_runner(result)
     ]
     opening = [standings.standing(result), *bands, *standings.leads(result), answers.requirements(result.requirements)]
+    opening.append(leans_on(result))
+    if result.diagnosis is not None:
+        opening += [None if result.diagnosis.slices else say("report.segments.none"), *result.diagnosis.notes]
     measured = [code for each in models.values() for code in each.metrics]
     averages = {code for code in measured if code.startswith(CLASS_AVERAGES) and result.task.has_positive}
     scores = score_tables.metrics_table(say("report.table.metrics"), models, [c for c in measured if c not in averages])
@@ -74,6 +79,7 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
         *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task.column_per_class),
         score_tables.cutoffs_table(result),
         score_tables.levels_table(result, None),
+        segments_table(result),
         cautions.at_levels(result, MOST_FINDINGS),
         score_tables.requirements_table(result.requirements, None),
     )

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from foldwise.core.arrays import Floats
 from foldwise.core.results.common import Comparison, Estimate, Result
 from foldwise.core.results.diagnosis import Diagnosis, Verdict
+from foldwise.core.results.explanation import Explanation
 from foldwise.core.results.rounds import Rounds
 from foldwise.core.results.scores import Scores
 from foldwise.core.results.stability import Stability
@@ -161,4 +162,5 @@ class SelectResult(Result):
     cost: dict[str, float] | None = None
     coefficient_paths: list[CoefficientPath] = field(default_factory=list)
     fitted_curve: FittedCurve | None = None
+    explanation: Explanation | None = None
     rounds: Rounds | None = None

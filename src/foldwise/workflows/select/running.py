@@ -32,6 +32,7 @@ from foldwise.workflows.select import describing
 from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
+from foldwise.workflows.select.explaining import explained
 from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline, remembering
 from foldwise.workflows.select.outputs import as_given, cut_off_in_use
 from foldwise.workflows.select.partition import Partition, partition_rows
@@ -119,6 +120,9 @@ def _study(
     if options.nested and outer is None:
         findings.append(Finding("budget_cut", "flagged", "nested", say("checks.nested_cut")))
     evidence = _evidence(partition, choice, options, pipeline.threshold)
+    explanation = None
+    if options.diagnose:
+        explanation, findings = explained(choice, evidence, findings, clock.deadline(CHECKS_SHARE))
     diagnosed = diagnose(evidence, choice, options, runner, deadline=clock.deadline(CHECKS_SHARE), findings=findings)
     findings += diagnosed.findings
 
@@ -172,6 +176,7 @@ def _study(
         nested=outer,
         cost=None if procedure.cost is None else dict(procedure.cost),
         coefficient_paths=describing.coefficient_paths(choice) if options.diagnose else [],
+        explanation=explanation,
         fitted_curve=describing.fitted_curve(data, pipeline),
     )
     predictions = describing.prediction_frame(partition, choice, pipeline, tested.prediction if tested else None)
