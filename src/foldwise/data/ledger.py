@@ -31,6 +31,7 @@ class Ledger:
     | `id` | Its key, with `--id` |
     | `cells`, `key` | A hash of its cells, and the hash that it had in the first round that knew it |
     | `group`, `time` | Its group's number and its time's rank, where the run had these |
+    | `group_weight` | Its part in its group's weight, where a column gave that |
     """
 
     frame: pl.DataFrame

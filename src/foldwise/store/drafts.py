@@ -84,6 +84,8 @@ class Draft(ExitStack):
                 flush_to_disk(staged / name)
             staged.rename(self.folder / layout.READY)
             _move_up(self.folder)
+            if layout.ROWS not in files:  # An older run has none, and must not be left with another's keys.
+                (self.folder / layout.ROWS).unlink(missing_ok=True)
         shutil.rmtree(self.folder / layout.CHECKPOINTS, ignore_errors=True)
         for sheet in stale:
             with suppress(OSError):  # Windows keeps one that is open.

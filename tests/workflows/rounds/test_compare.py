@@ -91,6 +91,19 @@ def test_several_classes_weights_repeats_and_a_metric_of_ones_own(houses, select
     assert (fw.compare(first, second).metric, fw.compare(first, second, metric=worst).metric) == ("mse", "tail")
 
 
+def test_groups_with_their_weights_and_a_scorer_of_whole_labels(houses, select):
+    table = houses().with_columns((pl.col("price") > 0).cast(int), user=pl.int_range(240) % 12, w=pl.col("idle").exp())
+    options = {"id": "key", "group": "user", "group_weight": "w", "metric": "gauc"}
+    first, second = select(table, **options), select(table, derive="area=width*depth", **options)
+    both = shared(first, second).join(table, on="key")
+    users = [(metrics.roc_auc_score(u["price"], u["probability_1"]), u["w"].sum()) for u in both.partition_by("user")]
+    aucs, weights = zip(*users, strict=True)
+    assert fw.compare(first, second).first.scores["gauc"] == pytest.approx(np.average(aucs, weights=weights))
+    by_scorer = fw.compare(first, second, metric=metrics.make_scorer(metrics.jaccard_score))
+    expected = metrics.jaccard_score(both["price"], both["prediction"].cast(int))
+    assert by_scorer.first.scores[by_scorer.metric] == pytest.approx(expected)
+
+
 def test_corrected_targets_are_left_out_and_other_runs_refused(houses, select):
     first = select(houses(), id="key", test_size=0)
     mended = houses().with_columns(price=pl.col("price") + (pl.int_range(240) < 7))

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 import foldwise as fw
 
@@ -108,6 +108,16 @@ def test_folds_that_no_column_can_hold_leave_the_test_rows_kept(houses, select, 
     second = select(houses(60).reverse(), split_from=first, cv=cv)
     assert set(second.predictions.filter(split="test")["key"]) == set(first.predictions.filter(split="test")["key"])
     assert (second.split.folds, second.rounds.kept.folds) == (first.split.folds, cv == "loo")
+
+
+def test_a_fold_column_and_a_series_may_not_change(houses, select):
+    table = houses().with_columns(part=pl.int_range(240) % 3)
+    first = select(table, id="key", fold_column="part")
+    assert places(select(table.reverse(), split_from=first), table.reverse()) == places(first, table)
+    with pytest.raises(fw.InputError, match="--fold-column would split"):
+        select(table.with_columns(pl.col("part").shuffle(0)), split_from=first)
+    with pytest.raises(fw.InputError, match=r"cv= .* Give it again"):
+        select(table, split_from=select(table, cv=TimeSeriesSplit(3)))
 
 
 def test_a_run_of_format_1_is_matched_by_order(select):

@@ -1,5 +1,6 @@
 """Two runs' out-of-fold predictions, row beside row."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,17 +62,19 @@ class Pairs:
         return folds.n_unique() == folds.n_unique(["turn", "a"]) == folds.n_unique(["turn", "b"])
 
     def noted(self, name: str) -> Any:
-        """The rows' `group` or `time`, from the first run that has it."""
+        """The rows' `group`, `group_weight` or `time`, from the first run that has it."""
         for each, frame in zip(self.rounds, self.frames, strict=True):
             if each.ledger.has(name):
-                return each.ledger[name][frame["place"].to_numpy()].astype(np.int64)
+                return each.ledger[name][frame["place"].to_numpy()]
         return None
 
     def samples(self, metric: Metric) -> tuple[Sample, Sample] | None:
         """Both runs' predictions in the form that the metric reads, under one set of weights, if both have it."""
         result, options = self.rounds[0].result, self.rounds[0].result.run.options
         weights = [frame["weight"].to_numpy() for frame in self.frames if "weight" in frame.columns]
-        weighting = options.get("group_weight")
+        weighting = options.get("group_weight") if options.get("group_weight") in GROUP_WEIGHTINGS else None
+        shares = self.noted("group_weight")
+        group = None if (group := self.noted("group")) is None else group.astype(np.int64)
         samples = []
         for side in (0, 1):
             if (given := self._prediction(side, metric)) is None:
@@ -81,8 +84,8 @@ class Pairs:
                 self._coded(self.frames[0]["actual"]),
                 given[0],
                 weights[0] if weights else None,
-                self.noted("group"),
-                weighting if weighting in GROUP_WEIGHTINGS else "rows",
+                group,
+                weighting or ("rows" if shares is None else shares),
                 beta=options.get("beta", 1.0),
                 n_features=len(result.model.features),
                 form=given[1],
@@ -98,6 +101,14 @@ class Pairs:
         """The first run's classes in the order of their codes, which puts the positive one last."""
         result = self.rounds[0].result
         return sorted(result.classes, key=lambda label: label == result.positive)
+
+    @property
+    def values(self) -> list[Any]:
+        """The `labels` as a user's function most likely knows them. A run holds them as text."""
+        if set(self.labels) == {"true", "false"}:
+            return [label == "true" for label in self.labels]
+        are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]*", label) for label in self.labels)
+        return [int(label) if are_whole else label for label in self.labels]
 
     def _coded(self, cells: pl.Series) -> Floats:
         if not self.labels:

@@ -98,7 +98,7 @@ def _contests(pairs: Pairs, asked: Any) -> list[Contest]:
     """The first decides: the metric asked for, else the first run's, the second's, or a usual one that both have."""
     results = [run.result for run in pairs.rounds]
     task = results[0].task
-    metrics = [] if asked is None else [_settled(metric_for(asked, task, pairs.labels), results[0])]
+    metrics = [] if asked is None else [_settled(metric_for(asked, task, pairs.values), results[0])]
     named = [(result.metric, result) for result in results]
     for name, result in [*named, *((name, results[0]) for name in (task.default_metric, *task.key_metrics))]:
         with suppress(InputError):  # A user's own metric is not saved with a run.

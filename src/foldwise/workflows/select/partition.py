@@ -120,7 +120,10 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False, earlier:
         gap=options.gap,
         validation_share=validation_share,
     )
-    if carried is not None and (marks is None or not marks.validates):
+    splitter = splitter if marks is None else marks.applied_to(splitter, train.numbers)
+    if carried is not None and splitter.given is not None:
+        carried.refuse_other_folds(places_of(ledger, side), splitter.folds(side.data))
+    elif carried is not None:
         splitter = replace(splitter, kept=carried.folds(places_of(ledger, side), side, options))
     reading = table.findings + (test_table.findings if test_table else []) + _index_findings(options)
     return Partition(
@@ -129,7 +132,7 @@ def partition_rows(options: SelectOptions, *, with_frame: bool = False, earlier:
         side,
         sides[0],
         sides[1],
-        splitter if marks is None else marks.applied_to(splitter, train.numbers),
+        splitter,
         total - sum(len(part.numbers) for part in (train, test, gap) if part),
         data_hash,
         [*reading, *findings, *noticed],

@@ -108,6 +108,10 @@ def following(options: SelectOptions, earlier: Round) -> SelectOptions:
             inherited[name] = value
         elif value == ARRAY and name in ("group", "time"):
             raise InputError(say("rounds.needs_again", flag=flag(name), run=earlier.name))
+    if earlier.result.split.scheme == "time" and "time" not in before and not options.lists_folds:
+        raise InputError(
+            say("rounds.needs_again", flag="cv=", run=earlier.name)
+        )  # Only the splitter tells of a series.
     if options.test is not None:
         inherited.pop("test_size", None)
     return replace(options, **inherited)
@@ -191,6 +195,14 @@ class Carried:
         block = kept_blocks(known, blocks[:, place], data.task.fold_strata(data.y), data.group, options.seed)
         return Folds(scheme, block, int(block.max()) + 1)
 
+    def refuse_other_folds(self, places: Ints, folds: Folds) -> None:
+        """A fold column decides for itself, and may no longer say what it did."""
+        blocks, place = self.earlier.ledger.blocks, self.found.place[places]
+        if blocks is not None and folds.scheme == "given":
+            pairs = pl.DataFrame({"before": blocks[0, place], "now": folds.block[0]}).filter(place >= 0).unique()
+            if not len(pairs) == pairs["before"].n_unique() == pairs["now"].n_unique():
+                raise InputError(say("rounds.settled", flag="--fold-column", run=self.earlier.name))
+
     def summary(self) -> KeptSplit:
         known, ledger = int(self.found.known.sum()), self.earlier.ledger
         counted = self.earlier.result.rows
@@ -237,6 +249,9 @@ def filled_in(
     for name, values in of_training.items():
         columns[name] = np.full(len(ledger), -1, np.int32)
         columns[name][places] = values
+    if data.group_weight is not None:
+        columns["group_weight"] = np.zeros(len(ledger))
+        columns["group_weight"][places] = data.group_weight
     return Ledger(ledger.frame.with_columns(**columns))
 
 
