@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -120,7 +120,7 @@ def _contest(pairs: Pairs, metric: Metric) -> Contest | None:
     if metric.signed or (samples := pairs.samples(metric)) is None:
         return None
     before, after = samples
-    metric = metric.for_choosing(before)
+    metric = metric.for_choosing(replace(before, form=None))  # It tries predictions of its own.
     prediction = after.prediction
     # Two exact fits differ by rounding alone, which may yet be many times as large in one.
     if np.abs(prediction - before.prediction).max() <= ROUNDING * np.abs(before.prediction).max():
