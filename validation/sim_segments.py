@@ -1,5 +1,6 @@
 """Segments: none for a correct model, and a planted one among the first two, with its kind."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -67,7 +68,8 @@ def plane(table: pl.DataFrame) -> Any:
 def segments(table: pl.DataFrame, y: Any, seed: int, **options: Any) -> list[Any]:
     """The search that `select` runs, without its curves and trials, which would only take time here."""
     model = LinearRegression() if y.dtype.kind == "f" else LogisticRegression(solver="newton-cholesky")
-    return list(fw.diagnosis.weak_segments(model, table, y, seed=seed, jobs=1, **options))
+    with warnings.catch_warnings(action="ignore"):  # That "job" is given to the model as indicators.
+        return list(fw.diagnosis.weak_segments(model, table, y, seed=seed, jobs=1, **options))
 
 
 def stays_quiet(seed: int, case: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from scipy.special import expit
 
 import foldwise as fw
 from benchmarks.harness import Figure
+from foldwise.diagnosis import overall
 from validation.diagnosis_runs import over_data_sets, share, units
 
 ROWS, FRESH_ROWS = 600, 5000
@@ -42,7 +44,13 @@ def table(random: np.random.Generator, rows: int, case: str) -> tuple[pl.DataFra
 def study(seed: int, case: str, **options: Any) -> Any:
     X, y = table(np.random.default_rng(seed), ROWS, case)
     options = {"models": ["ridge"], "test_size": 0, "seed": seed, "jobs": 1} | options
-    return fw.select(X, y if case == "logistic" else units(seed) * y, **options)
+    # The curves and segments come after the trials, and would only take time here.
+    with patch.multiple(overall, _with_curves=unchanged, _with_segments=unchanged):
+        return fw.select(X, y if case == "logistic" else units(seed) * y, **options)
+
+
+def unchanged(diagnosis: Any, *_: Any) -> Any:
+    return diagnosis
 
 
 def followed(seed: int, case: str) -> tuple[float, float, bool]:

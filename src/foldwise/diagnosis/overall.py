@@ -85,7 +85,7 @@ def diagnose(
         with _attempt("changes", broken):
             measured, rejected = measured_steps(evidence, experiments.attempts)
             diagnosis = replace(diagnosis, rejected=rejected, untried=[*map(untried_step, experiments.untried)])
-            seconds = min(seconds, max(experiments.allowance - experiments.spent, CURVES_PART * seconds))
+            seconds = min(seconds, max(experiments.allowance - experiments.spent, CURVES_PART * experiments.allowance))
         diagnosis = _with_curves(diagnosis, evidence, runner, seconds, deadline, broken)
     if full and errors is not None:
         diagnosis = _with_segments(diagnosis, evidence, errors, seconds, deadline, broken)

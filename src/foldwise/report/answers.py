@@ -47,6 +47,8 @@ def blend(result: SelectResult) -> str | None:
     shares: dict[str, float] = defaultdict(float)
     for name, weight in result.chosen.params.get("weights", {}).items():
         shares[short(term("family", families.get(name, name)))] += weight
+    if len(shares) == 1:
+        return say("report.choice.blend_of_one", count=len(result.chosen.params["weights"]), name=next(iter(shares)))
     parts = [
         say("report.choice.part", name=name, share=f"{shares[name]:.0%}")
         for name in sorted(shares, key=lambda name: -shares[name])
@@ -122,7 +124,8 @@ def verdict_name(result: SelectResult, candidate: Candidate | None = None) -> st
     code = candidate.verdict if candidate else result.diagnosis.verdict
     if code == "just_right" and result.diagnosis.reference.source == "best":
         is_best = (candidate or result.chosen).name == result.best.name
-        return say("report.verdict.name.best" if is_best else "report.verdict.name.near_best")
+        in_doubt = (candidate or result.chosen).standing == "too_noisy"
+        return say(f"report.verdict.name.{'best' if is_best else 'in_doubt' if in_doubt else 'near_best'}")
     return term("verdict", code or "unclear")
 
 
@@ -219,6 +222,12 @@ def requirements(conditions: Sequence[Requirement]) -> str | None:
 def next_steps(result: SelectResult) -> Remarks:
     """The diagnosis's advice, most useful first."""
     steps = [Remark(short(step.message, 1500)) for step in result.diagnosis.next_steps]
+    # The diagnosis never reads the test rows, so what they call for is added here.
+    steps = (
+        [Remark(say("report.alarm.step")), *steps]
+        if cautions.alarms(result) and result.diagnosis.verdict != "no_signal"
+        else steps
+    )
     return Remarks(say("report.next_steps"), steps, numbered=True)
 
 

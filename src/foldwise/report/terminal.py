@@ -39,7 +39,11 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         sentences(answers.headline(result), answers.beside_trivial(result)),
         answers.optimism(result),
         *standings.leads(result),
-        sentences(say("terminal.verdict", verdict=verdict), answers.verdict(result), answers.more_data(result)),
+        sentences(
+            say("terminal.verdict_in_validation" if cautions.alarms(result) else "terminal.verdict", verdict=verdict),
+            answers.verdict(result),
+            answers.more_data(result),
+        ),
         answers.gaps(result),
         leans_on(result),
         answers.nested_choice(result),

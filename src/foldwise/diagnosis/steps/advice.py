@@ -18,7 +18,7 @@ from foldwise.models.user.family import UserGrid
 
 MOST_STEPS = 5
 # Findings that make the scores doubtful, gravest first, and those that only ask for another run.
-DOUBTS = ("leak", "missing_code", "no_signal")
+DOUBTS = ("leak", "missing_code", "no_signal", "time_ignored")
 CHORES = ("baseline_unusable", "grid_edge", "not_converged", "se_too_wide", "rare_class")
 # Once a change has been tried, its finding needs no step of its own.
 SETTLED_BY = {"widen_grid": "grid_edge", "take_best": "se_too_wide"}

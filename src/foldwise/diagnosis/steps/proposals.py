@@ -119,6 +119,8 @@ class Proposer:
         y, space = self.evidence.data.y, self.space
         if not self._is_skewed or space.options.loss.shape is not Shape.QUADRATIC:
             return
+        if y.min() > 0 and any(family.boosted for family in space.families):
+            return  # Boosting is dear, and the logarithm has tried much the same.
         if loss := next((each for each in LOSSES.values() if each.link is LOGARITHM and each.admits(y).all()), None):
             # A loss brings its own metric, and the gain is one in today's.
             options = {"loss": loss.name} | ({} if self.options.metric else {"metric": self.evidence.scorer.name})

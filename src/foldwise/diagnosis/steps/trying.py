@@ -25,6 +25,8 @@ from foldwise.models.search_space import MANY_FOLDS, SearchSpace
 from foldwise.search.choosing import Procedure, choose
 from foldwise.search.execution.jobs import Runner
 
+# The formulas leave out the scoring and the blending, so diagnosis plans for only this part of its time.
+PLANNED_PART = 0.75
 # The curves and segments keep this part of the time, or as much as the selection took if that is less.
 CURVES_PART = 0.4
 # Short of time, a search is made with these parts of its effort, and then with the probe's.
@@ -97,11 +99,11 @@ class Experiments:
         """The time for all of diagnosis: that of the selection, or of a default one if that is longer."""
         space = self.procedure.space
         if not space.options.named:
-            return self.seconds
+            return PLANNED_PART * self.seconds
         usual = tuple(family for family in families().values() if family.by_default)
         options = replace(space.options, degree=None, alpha=None, named=False, effort=1.0)
         default = replace(space, families=usual, options=options, estimators={})
-        return max(self.seconds, _seconds(default, self.evidence.data, self.evidence.folds))
+        return max(self.seconds, PLANNED_PART * _seconds(default, self.evidence.data, self.evidence.folds))
 
     def try_the_best(self) -> None:
         """Where the one-se rule gave up too much. The best candidate has been through the folds already."""
@@ -120,6 +122,8 @@ class Experiments:
         for effort in (*efforts, min(PROBE_EFFORT, space.options.effort)):
             options = replace(space.options, effort=effort)
             costs = {name: _seconds(replace(parts[name], options=options), data, folds) for name in ranked}
+            if effort > PROBE_EFFORT:
+                costs = {name: cost * self._overrun.get(name, 1.0) for name, cost in costs.items()}
             if sum(costs[name] for name in ranked if name == ranked[0] or family_of(name).boosted) <= left:
                 break
         kept, cost = {BLEND.name}, 0.0
@@ -129,6 +133,17 @@ class Experiments:
         estimators = {name: own for name, own in space.estimators.items() if name in kept}
         families_kept = tuple(each for each in space.families if each.name in kept)
         return replace(space, families=families_kept, estimators=estimators, options=options), cost
+
+    @cached_property
+    def _overrun(self) -> dict[str, float]:
+        """How many times its forecast a boosted family cost. Only the search finds out how long boosting goes on."""
+        data, folds, space, overrun = self.evidence.data, self.evidence.folds, self.procedure.space, {}
+        grids = {id(e.grid): e.grid for e in self.evidence.entries if e.grid and is_scored(e.candidate)}.values()
+        for family in (each for each in space.families if each.boosted):
+            spent = sum(grid.cross_validation_seconds(data, folds) for grid in grids if grid.family == family.name)
+            forecast = _seconds(replace(space, families=(family,), estimators={}), data, folds)
+            overrun[family.name] = max(spent / forecast, 1.0) if forecast else 1.0
+        return overrun
 
     @cached_property
     def _ranked(self) -> list[str]:
