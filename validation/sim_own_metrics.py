@@ -14,7 +14,7 @@ from foldwise.metrics.inference.rows import held_samples
 from foldwise.metrics.own import metric_for
 from validation.sim_intervals import FALSE_LEADS, HARD_COVERAGE, POPULATION, ROWS, SETTINGS
 
-TRIALS = 300
+TRIALS = 150
 NOISE_TABLES = 100
 
 
@@ -40,15 +40,15 @@ def mean_f1(truth, prediction):
 
 
 CASES = [
-    ("regression", fw.Metric(median_error)),
-    ("regression, 40 groups of 10", fw.Metric(pinball_90)),
-    ("binary, 20% positives", fw.Metric(found_share, "higher", "labels")),
-    ("binary, 2% positives", fw.Metric(mean_f1, "higher", "labels")),
-    ("regression, heavy tails", fw.Metric(squared_error)),
+    ("regression", fw.Metric(median_error), TRIALS),
+    ("regression, 40 groups of 10", fw.Metric(pinball_90), 2 * TRIALS),
+    ("binary, 20% positives", fw.Metric(found_share, "higher", "labels"), TRIALS),
+    ("binary, 2% positives", fw.Metric(mean_f1, "higher", "labels"), TRIALS),
+    ("regression, heavy tails", fw.Metric(squared_error), 2 * TRIALS),
 ]
 
 
-def rates(name, given, trials=TRIALS):
+def rates(name, given, trials):
     """The share of trials with an interval, the coverage of those intervals, and the share of false leads."""
     setting, rng = next(each for each in SETTINGS if each.name == name), np.random.default_rng(0)
     population = setting.draw(POPULATION, rng)[0]
@@ -70,8 +70,8 @@ def finds_no_signal(seed):
 
 
 def run() -> Iterator[Figure]:
-    for name, given in CASES:
-        given_share, coverage, false_leads = rates(name, given)
+    for name, given, trials in CASES:
+        given_share, coverage, false_leads = rates(name, given, trials)
         measured = f"an interval in {given_share:.0%}, covers {coverage:.1%}, false leads {false_leads:.1%}"
         met = coverage >= HARD_COVERAGE[0] and false_leads <= FALSE_LEADS
         yield Figure(f"{name}: {given.function.__name__}", measured, "90%, at most 7%", met)

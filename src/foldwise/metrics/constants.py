@@ -1,6 +1,7 @@
 """The best constant under a metric that has no formula for it, found by trying constants."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def best_shares(loss: Objective, usual: Floats) -> Floats:
     nudges = NUDGE * np.vstack([np.eye(len(usual)), -np.eye(len(usual))])
     if first_best(loss, [usual, *softmax(start + nudges, axis=1), *np.eye(len(usual))]) is usual:
         return usual
-    steps = {"maxfev": SIMPLEX_CALLS, "initial_simplex": np.vstack([start, start + np.eye(len(start))])}
+    steps: Any = {"maxfev": SIMPLEX_CALLS, "initial_simplex": np.vstack([start, start + np.eye(len(start))])}
     with np.errstate(invalid="ignore"):
         found = minimize(lambda s: np.fmin(loss(softmax(s)), np.inf), start, method="Nelder-Mead", options=steps)
     return first_best(loss, [usual, softmax(found.x), *np.eye(len(usual))])
