@@ -27,11 +27,18 @@ def mixed(values: Hashes) -> Hashes:
 
 def matrix_hashes(X: Floats, columns: NDArray[np.bool_]) -> Hashes:
     """Of some `columns` of each row. Numbers count to seven digits, so that a float32 copy has the same hash."""
-    keys = mixed(np.arange(X.shape[1], dtype=np.uint64)) * columns.astype(np.uint64)
+    return mixed(_sums(X, _keys(X.shape[1]) * columns.astype(np.uint64)))
+
+
+def _keys(count: int) -> Hashes:
+    return mixed(np.arange(count, dtype=np.uint64)) | np.uint64(1)
+
+
+def _sums(X: Floats, keys: Hashes) -> Hashes:
     sums, step = np.empty(len(X), np.uint64), max(1, TILE_CELLS // X.shape[1])
     for start in range(0, len(X), step):
         sums[start : start + step] = _bits(np.asarray(X[start : start + step])) @ keys
-    return mixed(sums)
+    return sums
 
 
 def _bits(values: Floats) -> Hashes:
@@ -54,7 +61,12 @@ def cell_hashes(column: Column, kind: str) -> Hashes:
 
 def row_hashes(table: Table, kinds: Mapping[str, str]) -> Hashes:
     """Of these columns, in this order, each read as its kind."""
-    hashes = np.zeros(len(table), np.uint64)
-    for name, kind in kinds.items():
-        hashes = mixed(hashes ^ cell_hashes(table.column(name), kind))
-    return hashes
+    sums, in_matrix = np.zeros(len(table), np.uint64), np.zeros(len(table.matrix_names), np.uint64)
+    for key, (name, kind) in zip(_keys(len(kinds)), kinds.items(), strict=True):
+        if name in table.matrix_names and kind == "number" and not table.na:  # An array is far quicker read by rows.
+            in_matrix[table.matrix_names[name]] = key
+        else:
+            sums += cell_hashes(table.column(name), kind) * key
+    if table.matrix is not None and len(used := np.flatnonzero(in_matrix)):
+        sums += _sums(table.matrix[:, : used[-1] + 1], in_matrix[: used[-1] + 1])
+    return mixed(sums)

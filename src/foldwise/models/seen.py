@@ -74,7 +74,7 @@ def remember(schema: Schema, parts: Sequence[tuple[Table, Floats]], helpers: Map
         return SeenRows(distinct[:MOST_HASHES], limit, len(hashes), int(counts[counts > 1].sum()), column, read_as)
 
     plain = record(None, "category")
-    surer = [record(*helper) for helper in helpers.items()] if plain.chance >= RARE_CHANCE else []
+    surer = [record(*helper) for helper in helpers.items()] if plain.twins else []
     return (*sorted((each for each in surer if each.chance < plain.chance), key=lambda each: each.chance), plain)
 
 
@@ -102,19 +102,22 @@ class SeenCount:
 
     def findings(self) -> list[Finding]:
         """Its evidence has the `rows` that were fitted on, None if that cannot be told, and whether it is `exact`."""
-        if not self._records:
-            return []
-        record = self._records[0]
+        found = list(map(self._finding, self._records))
+        # Fitted rows that come under new keys are known by their features alone.
+        return [each for each in found if each.status == "flagged"][:1] or found[:1]
+
+    def _finding(self, record: SeenRows) -> Finding:
         tried, equal = self._counts[id(record)].tolist()
         facts = {"total": self._rows, "chance": record.chance}
         if record.chance > HOPELESS_CHANCE or not tried:
             evidence = {"rows": None, "exact": False, **facts}
-            return [Finding("seen_rows", "not_applicable", None, say("rounds.seen.cannot_tell"), evidence)]
-        exact = record.chance < RARE_CHANCE and tried == self._rows
+            return Finding("seen_rows", "not_applicable", None, say("rounds.seen.cannot_tell"), evidence)
+        counted = record.chance < RARE_CHANCE and tried == self._rows
+        exact = counted and not record.twins
         if not record.surprises(equal, tried):
-            return [
-                Finding("seen_rows", "passed", None, say("rounds.seen.none"), {"rows": 0, "exact": not equal, **facts})
-            ]
-        rows = equal if exact else round(self._rows * (equal / tried - record.chance) / (1 - record.chance))
+            return Finding(
+                "seen_rows", "passed", None, say("rounds.seen.none"), {"rows": 0, "exact": not equal, **facts}
+            )
+        rows = equal if counted else round(self._rows * (equal / tried - record.chance) / (1 - record.chance))
         message = say("rounds.seen.exactly" if exact else "rounds.seen.about", rows=rows, total=self._rows)
-        return [Finding("seen_rows", "flagged", None, message, {"rows": rows, "exact": exact, **facts})]
+        return Finding("seen_rows", "flagged", None, message, {"rows": rows, "exact": exact, **facts})

@@ -30,6 +30,13 @@ def test_fitted_rows_are_counted_however_they_come(houses, select, count, tmp_pa
         study.predict(table)
 
 
+def test_a_key_tells_twins_apart_and_new_keys_hide_nothing(houses, select, count):
+    table = pl.concat([houses(900), houses(900)[:3].with_columns(pl.col("key") + "b")])
+    study = select(table, id="key", test_size=0)
+    assert count(study, pl.concat([table, houses(900)[:2].with_columns(key=pl.lit("new"), price=0.0)])) == 903
+    assert count(study, table.with_columns(pl.col("key") + "c", price=0.0)) == 903
+
+
 def coarse(rows, levels, seed):
     random = np.random.default_rng(seed)
     a, b = random.integers(0, levels, (2, rows))

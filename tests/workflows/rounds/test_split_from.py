@@ -45,6 +45,14 @@ def test_rows_keep_their_places_when_rows_and_columns_come_go_and_move(houses, s
     assert np.ptp(np.bincount([fold for *_, fold in fresh if fold is not None])) <= 1
 
 
+def test_an_arrays_rows_are_found_by_their_cells_also_in_a_frame(houses, select):
+    X, y = houses()["width", "depth"].to_numpy(), houses()["price"].to_numpy()
+    first = select(X, y)
+    second = select({"x1": X[::-1, 1], "x0": X[::-1, 0]}, y[::-1], split_from=first)
+    before, after = (each.predictions.sort("actual")["split", "fold"] for each in (first, second))
+    assert after.equals(before)
+
+
 def test_without_keys_mended_cells_and_a_lost_column_are_matched_by_order(houses, select):
     old = houses()
     first = select(old)
