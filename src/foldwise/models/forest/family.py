@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.losses import Loss
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.losses import Loss, Quantile
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.models.family import Family, Tier, declared, families
@@ -24,6 +25,8 @@ FOREST_LEAF_VALUES = 8000
 # From so many rows a forest adds less than one more style of boosting does in the same time, so it waits for effort.
 USUAL_ROWS, USUAL_EFFORT = 5000, 2
 CHECKED_ROWS = 200
+# A leaf that is to give a quantile holds at least so many rows on its thinner side.
+ROWS_BEYOND = 1.5
 
 
 @declared
@@ -39,6 +42,8 @@ class ForestFamily(Family):
         if not options.named and len(data) >= USUAL_ROWS and options.effort < USUAL_EFFORT and has_boosting:
             return []
         least = 1 + min(len(data), FOREST_ROWS) * max(data.n_classes, 2) // FOREST_LEAF_VALUES
+        if isinstance(loss := options.loss, Quantile):
+            least = max(least, round(ROWS_BEYOND / min(loss.quantile, 1 - loss.quantile)))
         steps = (9, 3, 1) if options.named else (1,)
         return [ForestGrid.of(least * step, options.loss, options.seed) for step in steps]
 
@@ -65,6 +70,8 @@ class ForestGrid(Grid):
         y = data.y.astype(np.int64) if data.n_classes else (data.y - centre) / spread
         estimator = self.estimator(data, setting)
         estimator.fit(inputs.as_floats(), y, None if data.weight is None else data.weight / data.weight.mean())
+        if isinstance(self.loss, Quantile):
+            _fill_with_quantiles(estimator, inputs.as_floats(), y, data.weight, self.loss.quantile)
         trees = _exported(estimator, inputs.binning, data)
         return replace(trees, leaves=trees.leaves * spread, base=trees.base + centre)
 
@@ -82,6 +89,20 @@ class ForestGrid(Grid):
     def seconds(self, rows: int, data: Dataset) -> float:
         used, columns = min(rows, FOREST_ROWS), min(rough_width(data), 2 * FOREST_COLUMNS)
         return float(FOREST_TREES * (6e-4 + rows * 1e-7 + used * np.log2(used + 1) * (5e-8 + 4e-9 * columns)))
+
+
+def _fill_with_quantiles(estimator: Any, X: Any, y: Floats | Ints, weight: Floats | None, quantile: float) -> None:
+    """Give each leaf the weighted quantile of its rows, each of which stands at the middle of its own weight."""
+    rising, weight = np.argsort(y, kind="stable"), np.ones(len(y)) if weight is None else weight
+    for tree in estimator.estimators_:
+        leaf = tree.apply(X)
+        order = rising[np.argsort(leaf[rising], kind="stable")]
+        leaves, first, sizes = np.unique(leaf[order], return_index=True, return_counts=True)
+        ends, last = np.append(0.0, np.cumsum(weight[order])), first + sizes - 1
+        middles, total = (ends[:-1] + ends[1:]) / 2, ends[last + 1] - ends[first]
+        # Of n rows, the one at rank (n + 1) q is above a new row with chance q.
+        wanted = ends[first] + total * (quantile + (quantile - 0.5) / sizes)
+        tree.tree_.value[leaves, 0, 0] = np.interp(wanted.clip(middles[first], middles[last]), middles, y[order])
 
 
 def _exported(estimator: Any, binning: Binning, data: Dataset) -> Trees:
