@@ -1,10 +1,15 @@
-"""What a column's name says: that it holds keys, which stand for a row, person or thing, or that it holds times."""
+"""What a column's name says: that it holds times, sizes, or keys, which stand for a row, person or thing."""
 
 import re
 
 _KEY = re.compile(r"(?i:(^|[^a-z])(id|uid|uuid|guid|key|row ?names?)$|^id[^a-z])|[a-z]I[dD]$|[编序卡账单]号$")
 _SERIAL = re.compile(r"(?i)(^|[^a-z])(index|no|nr|num|number)\.?$")
 _BIRTH = re.compile(r"(?i)birth|born|(^|[^a-z])(dob|yob)([^a-z]|$)|built|founded|出生|生日|建成")
+_NEVER_ZERO = re.compile(
+    r"(?i)(^|[^a-z])(age|height|weight|mass|bmi|bp|[sd]bp|pressure|systolic|diastolic|glucose|chol(esterol)?|pulse"
+    r"|heart.?rate|year|built|fico|credit.?score)([^a-z]+(cm|kg|m|lbs?|in|mm.?hg|years))?[^a-z]*$"
+    r"|(年龄|身高|体重|血压|血糖|心率|年份)$"
+)
 _TIME = re.compile(
     r"(?i)(^|[^a-z])(?<!of.)(?<!per.)(date|day|week|month|quarter|qtr|year|yr|fy|period|(date)?time(stamp)?)$"
     r"|^t$|(日期|时间|[年月周期]|[年月]份|季度)$"
@@ -32,6 +37,15 @@ def names_a_time(name: str) -> bool:
     [True, True, False, False]
     """
     return _TIME.search(name.strip()) is not None
+
+
+def names_a_size(name: str) -> bool:
+    """Whether a column's name says that it measures something which is never 0.
+
+    >>> [names_a_size(name) for name in ("RestingBP", "Height (cm)", "mileage", "weight_loss")]
+    [True, True, False, False]
+    """
+    return _NEVER_ZERO.search(re.sub("(?<=[a-z])(?=[A-Z][A-Za-z])", " ", name)) is not None
 
 
 def names_a_birth(name: str) -> bool:

@@ -47,11 +47,22 @@ def odd(values, kind="number"):
         (rng.integers(0, 400, ROWS), [-9, -8, -7]),
         (rng.lognormal(10, 1, ROWS).round(), [99_999_999]),
         (rng.normal(20, 5, ROWS), [np.float32(999.9)]),
-        (rng.normal(120, 20, ROWS).round(), [0]),
+        (-rng.integers(0, 15_000, ROWS), [365_243]),
     ],
 )
 def test_codes_for_missing(values, codes):
     assert odd(planted(values, *codes)) == [("missing_code", pytest.approx(codes), 20 * len(codes))]
+
+
+def test_a_zero_is_a_code_only_in_a_measurement_that_cannot_be_zero():
+    values = planted((120 + 20 * b).round(), 0)
+    columns = dict.fromkeys(["BloodPressure", "body_weight", "身高", "hours", "spend", "page", "weight_loss"], values)
+    found = find_odd_values([dataset(a, **columns)], "y")
+    assert [each.subject for each in found] == ["BloodPressure", "body_weight", "身高"]
+
+
+def test_prices_that_end_in_nines_are_no_codes():
+    assert odd(np.resize([9.99, 19.99, 99.99], ROWS)) == odd(np.resize([29, 49, 99, 199, 999], ROWS)) == []
 
 
 def test_placeholder_dates():

@@ -10,7 +10,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
 from foldwise.data.dataset import Dataset
-from foldwise.data.keys import may_name_a_key
+from foldwise.data.keys import may_name_a_key, names_a_size
 from foldwise.data.placeholders import PLACEHOLDER_DAYS, looks_like_a_code, written_day, written_number
 
 LEAST_ROWS = 30
@@ -21,7 +21,7 @@ LEAST_REPEATS = 3
 LEAST_DISTINCT, MANY_DISTINCT = 2, 10
 # How far a code lies from the other values, in their spans: one that looks like a code, and any repeated value.
 CODE_GAP, SPIKE_GAP = 0.5, 3.0
-# A 0 is a code if the other values keep this many interquartile ranges away from it, and it is the exception.
+# A size's 0 is a code if the other values keep this many interquartile ranges away from it, and it is the exception.
 ZERO_GAP, ZERO_SHARE = 1.5, 0.5
 # An extreme value is this many times as far from the median as any ordinary one, and more in a heavy tail.
 EXTREME_RATIOS = (8.0, 50.0)
@@ -74,7 +74,9 @@ def find_odd_values(parts: Sequence[Dataset], target: str, reported: Collection[
             continue
         spread = spread if is_date else spread.thinned()
         with np.errstate(over="ignore", invalid="ignore"):
-            is_code = np.isin(spread.values, _placeholder_days(spread) if is_date else _codes(spread))
+            is_code = np.isin(
+                spread.values, _placeholder_days(spread) if is_date else _codes(spread, names_a_size(name))
+            )
             extreme = None if is_date else _extremes(spread.only(~is_code))
         if is_code.any():
             findings.append(_code_finding(name, spread.only(is_code), spread.only(~is_code), is_date))
@@ -108,13 +110,13 @@ def _placeholder_days(spread: Spread) -> Floats:
     return listed.only((gap > PLACEHOLDER_GAP_DAYS) | (listed.counts >= 5 * real.counts.max() + 5)).values
 
 
-def _codes(spread: Spread) -> list[float]:
+def _codes(spread: Spread, is_size: bool) -> list[float]:
     found: list[float] = []
     # A code at one end widens the span by which the other end is judged, so each gets a second look.
     for sign in (1, -1, 1, -1):
         rest = spread.only(~np.isin(spread.values, found)) if found else spread
         found += (sign * _codes_on_top(rest if sign > 0 else rest.turned(), sign)).tolist()
-    return found or _codes_below(spread)
+    return found or _codes_below(spread, is_size)
 
 
 def _codes_on_top(spread: Spread, sign: int) -> Floats:
@@ -128,20 +130,27 @@ def _codes_on_top(spread: Spread, sign: int) -> Floats:
         if gap <= 3 * np.diff(rest.values[-4:]).max() and gap < SPIKE_GAP * (rest.values[-1] - low):
             continue
         spans, repeated = gap / (rest.values[-1] - low or rest.values[-1] - rest.values[0]), top.counts >= LEAST_REPEATS
+        # Where prices such as 19.99 or 49 are the rule, nines say nothing.
+        if all(written_number(value).endswith("9") for value in rest.values[-MANY_DISTINCT:].tolist()):
+            continue
         if all(looks_like_a_code(value) for value in (sign * top.values).tolist()):
             is_long = np.abs(top.values).min() > 90
             if (spans >= CODE_GAP and repeated.any() and (is_long or spans >= 1)) or (is_long and spans >= SPIKE_GAP):
                 return top.values
-        # A large value may repeat because its rows belong together. A code is round as well.
+        # A large value may repeat because its rows belong together. A code is round, or the only one to repeat so.
         is_round = 0 < len(written_number(abs(float(top.values[0]))).strip("0.")) <= 2
+        is_spike = top.counts[0] >= 5 * rest.counts[-BLOCKS:].max() + 5
         has_scale = len(rest.values) >= MANY_DISTINCT and low < high
-        if count == 1 and repeated[0] and is_round and has_scale and spans >= SPIKE_GAP:
+        if count == 1 and repeated[0] and (is_round or is_spike) and has_scale and spans >= SPIKE_GAP:
             return top.values
     return np.empty(0)
 
 
-def _codes_below(spread: Spread) -> list[float]:
-    """A few negative numbers under amounts that cannot be negative, or a 0 far under measurements that cannot be 0."""
+def _codes_below(spread: Spread, is_size: bool) -> list[float]:
+    """A few negative numbers under amounts that cannot be negative, or a 0 far under sizes that cannot be 0.
+
+    The values alone cannot tell a blood pressure of 0 from the hours of people who do not work.
+    """
     negative = int(np.searchsorted(spread.values, 0))
     codes, rest = spread.only(slice(negative or 1)), spread.only(slice(negative or 1, None))
     if negative > MOST_CODES or len(rest.values) < MANY_DISTINCT or codes.counts.max() < LEAST_REPEATS:
@@ -155,7 +164,7 @@ def _codes_below(spread: Spread) -> list[float]:
     first, lower, upper = rest.at(0.01, 0.25, 0.75)
     is_far = first >= ZERO_GAP * (upper - lower) > 0 and rest.values[0] >= upper - lower
     is_far = is_far and len(rest.values) >= 2 * MANY_DISTINCT and rest.values[0] >= np.ptp(rest.values) / 5
-    return [0.0] if codes.values[0] == 0 and is_far and codes.rows < ZERO_SHARE * spread.rows else []
+    return [0.0] if is_size and codes.values[0] == 0 and is_far and codes.rows < ZERO_SHARE * spread.rows else []
 
 
 def _extremes(spread: Spread) -> tuple[Floats, int, Spread] | None:
