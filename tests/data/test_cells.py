@@ -140,7 +140,7 @@ def test_dates_as_people_write_them(moment, form, clock):
         "14. 1. 1970 18:00",
         "19700114T180000",
         "1/14/1970 6:00 p.m.",
-        "1970-01-14 12:00:00 CST",
+        "1970-01-14 13:00:00 EST",
     ],
 )
 def test_moments_as_programs_write_them(cell):

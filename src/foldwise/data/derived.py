@@ -29,13 +29,14 @@ class Operand:
     kind: Holds
     decimal: str | None = None
     date_order: str | None = None
+    zones: str | None = None
 
     def cells(self, column: Column) -> pl.Series:
         if self.kind == "text":
             _, text, codes = spellings_of(column.cells)
             names = trimmed(text).set(missing_labels(text, text), None)
             return names.gather(pl.Series(codes).replace(-1, None))
-        column = column.like(self.decimal, self.date_order)
+        column = column.like(self.decimal, self.date_order, self.zones)
         values = pl.Series(column.days() if self.kind == "date" else column.numbers(), nan_to_null=True)
         return values != 0 if self.kind == "flag" else values
 
@@ -121,7 +122,7 @@ def _operand(table: Table, spelt: str, coded: set[str], earlier: Sequence[Derive
         return Operand(spelt, name, "flag" if is_flag else "text")
     operand = Operand(spelt, name, kind)
     operand.cells(column)  # Reading it settles its style.
-    return replace(operand, decimal=column.style.decimal, date_order=column.style.date_order)
+    return replace(operand, **vars(column.style))
 
 
 def needed_by(names: Iterable[str], derived: Sequence[Derived]) -> tuple[Derived, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import dropwhile
 from typing import Any, cast
 
@@ -22,6 +23,7 @@ from foldwise.data.files.paths import File, explaining, find_files
 from foldwise.data.files.workbook import read_sheet
 from foldwise.data.frames import as_series, check_names, frame_of, is_categorical, library_of, wanted_names
 from foldwise.data.table import Origin, Table
+from foldwise.data.totals import TAIL_ROWS, refuse_totals
 
 # Reading a batch and making arrays of it takes a few times what its cells do.
 WORKING_COPIES = 4
@@ -116,6 +118,8 @@ def read_batches(source: Any, reading: Reading, columns: Hint, budget: int | Non
         table = _in_memory(source, hint).with_na(reading.na)
         if not len(table) and not (source is None or (isinstance(source, Mapping) and not source)):
             raise InputError(say("data.no_rows", source=table.title))
+        if table.origin != "numpy" and not isinstance(source, Table):
+            refuse_totals(table, lambda: [table])
         rows, step = len(table), _batch_rows(budget, table.row_bytes) if budget else len(table)
         yield from [table] if step >= rows else (table.take(range(rows)[j : j + step]) for j in range(0, rows, step))
         return
@@ -147,7 +151,16 @@ def _pieces(file: File, reading: Reading, hint: Hint, budget: int | None) -> Ite
             yield from refusing_footers(lambda: [read_sheet(file, reading.sheet)])
         else:
             columnar = Columnar(file, hint)
-            yield from columnar.slices(_batch_rows(budget, columnar.row_bytes()) if budget else columnar.rows + 1)
+            yield from _slices(columnar, _batch_rows(budget, columnar.row_bytes()) if budget else columnar.rows + 1)
+
+
+def _slices(columnar: Columnar, step: int) -> Iterator[Table]:
+    for part in columnar.slices(step):
+        if len(part) == columnar.rows:
+            refuse_totals(part, partial(list, [part]))
+        elif part.lines[-1] == columnar.rows:
+            refuse_totals(next(columnar.slices(TAIL_ROWS, columnar.rows - TAIL_ROWS)), partial(columnar.slices, step))
+        yield part
 
 
 def _align(names: list[str], first: list[str], file: str, first_file: str) -> dict[str, str]:

@@ -37,6 +37,7 @@ class Feature:
     # How training wrote it, for new rows that could be read in two ways.
     decimal: str | None = None
     date_order: str | None = None
+    zones: str | None = None
     # Training had no value in it, so it has no known kind, and whatever new rows hold there counts as missing.
     was_empty: bool = False
 
@@ -48,7 +49,7 @@ class Feature:
             return self.match(column)[0]
         if self.kind == "text":
             return Texts.coded(column.cells)[1]
-        column = column.like(self.decimal, self.date_order)
+        column = column.like(self.decimal, self.date_order, self.zones)
         return column.days() if self.kind == "date" else column.numbers()
 
     def match(self, column: Column) -> tuple[Floats, list[str]]:
@@ -172,7 +173,7 @@ def _learn(table: Table, name: str, coded: bool) -> Feature:
     if kind != "category":
         if column.cells.dtype == pl.String:
             Feature(name, kind).encode(column)
-        return Feature(name, kind, decimal=column.style.decimal, date_order=column.style.date_order)
+        return Feature(name, kind, **vars(column.style))
     labels = table.labels(name)
     if len(labels.names) > MAX_LEVELS:
         raise InputError(say("data.too_many_levels", column=quoted(name), count=len(labels.names), limit=MAX_LEVELS))

@@ -13,7 +13,7 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.words import Text, listing, say
-from foldwise.data.cells.columns import Column, Kind, Style, usable_cells
+from foldwise.data.cells.columns import Column, Kind, Notation, usable_cells
 from foldwise.data.cells.labels import Labels, read_labels
 from foldwise.data.cells.spelling import is_unnamed, matching_names, quoted, resolve_name
 from foldwise.data.digest import Digest
@@ -64,7 +64,7 @@ class Table:
     # The columns that were derived from the others, and are none of the user's cells.
     computed: frozenset[str] = frozenset()
     na: tuple[str, ...] = ()
-    styles: dict[str, Style] = field(default_factory=dict)
+    styles: dict[str, Notation] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
 
@@ -154,7 +154,7 @@ class Table:
             return self._columns[name]
         hints = {source.decimal_hint for source in self.sources} - {None}
         # Not a bound method: a cycle would keep each batch in memory until the collector ran.
-        place, style = partial(_place, self.sources, self.parts, self.lines), self.styles.setdefault(name, Style())
+        place, style = partial(_place, self.sources, self.parts, self.lines), self.styles.setdefault(name, Notation())
         cells = usable_cells(self._cells_of(name), self._codes_for(name))
         column = Column(name, cells, place, style, hints.pop() if len(hints) == 1 else None, coded=name in self.coded)
         if column.cells.dtype == pl.String:

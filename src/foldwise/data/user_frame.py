@@ -220,7 +220,7 @@ def _scalar(value: Any) -> Any:
 
 def _converted(cells: Column, feature: Feature, column: UserColumn) -> pl.Series:
     """The cells as the kind of value that training had. A category's are still text."""
-    cells = cells.like(feature.decimal, feature.date_order)
+    cells = cells.like(feature.decimal, feature.date_order, feature.zones)
     if feature.was_empty and column.holds in ("integer", "float", "boolean", "date"):
         cells = replace(cells, cells=pl.repeat(None, len(cells.cells), dtype=pl.Float64, eager=True))
     if column.holds == "date":

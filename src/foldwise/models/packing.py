@@ -16,6 +16,7 @@ import foldwise.models.spline.predictor
 import foldwise.models.trees.predictor  # noqa: F401  A kind of part is known once its module is loaded.
 from foldwise.core.arrays import Arrays
 from foldwise.core.results.document import plain, revive
+from foldwise.data.cells.dates import AS_WRITTEN
 from foldwise.data.schema import Schema
 from foldwise.data.user_frame import FrameLayout
 from foldwise.models.estimator import Model, model_from
@@ -82,7 +83,9 @@ def _unpacked(value: Any, arrays: Arrays, trust: Sequence[str]) -> Any:
                 {name: _unpacked(item, arrays, trust) for name, item in given.items()}
             )
         case {"schema": schema}:
-            return revive(Schema, schema)
+            # The first release ignored the names of zones, and so its features do not say how they take them.
+            features = [{"zones": AS_WRITTEN} | feature for feature in schema["features"]]
+            return revive(Schema, schema | {"features": features})
         case {"layout": layout}:
             return revive(FrameLayout, layout)
         case {"skops": path}:

@@ -16,8 +16,9 @@ from foldwise.core.errors import InputError
 from foldwise.core.words import Text, say
 from foldwise.data.cells.dates import CLOCK_SIGN, may_be_year_first, parse_clocks, parse_dates, typed_days
 from foldwise.data.cells.distinct import Parsed, anonymous, distinct_cells
-from foldwise.data.cells.numerals import has_unit, is_lettered_code, parse_numbers
+from foldwise.data.cells.numerals import has_unit, is_code_or_list, parse_numbers
 from foldwise.data.cells.spelling import is_missing_word, label_keys, only_missing, quoted, trimmed
+from foldwise.data.keys import names_a_key
 
 Kind = Literal["number", "date", "category"]
 
@@ -25,17 +26,20 @@ Kind = Literal["number", "date", "category"]
 MOST_LEVELS = 20
 # What stands in fewer rows may be a typo.
 LEAST_REPEATS, LEAST_CODES = 3, 5
+# So few whole numbers are as well read as levels, so that a word among them need not repeat.
+FEW_STEPS = 8
 # The first rows are enough to rule out most readings.
 GLANCE_ROWS = 1000
 
 _REFUSALS = {"number": "data.stray_text", "date": "data.stray_date", "units": "data.units"}
 _STEP = r"^([<>]=?|[≤≥])? ?\d+ ?(\+|or more|or less|or fewer|及?以[上下]|[-–:] ?\d+)?$"
+_NO_ANSWER = r"(?i)^(un|not|no |non|miss|err|refus|pend|tb[acd]|未|不|无)"
 _MONTH_DOT_YEAR = r"^(0[1-9]|1[0-2])\.(19|20)\d\d$"
 # Spellings that could be something else, in a column that is not known to be a time.
 _TIME_SPELLINGS = {
     r"^(\d\d?)\.?((?:19|20)\d\d)$": "$1/$2",
     r"^(\d\d?)(\d\d)((?:19|20)\d\d)$": "$1/$2/$3",
-    r"^((?:19|20)\d\d)\.(\d\d?)$": "$1/$2",
+    r"^((?:19|20)\d\d)[._](\d\d?)$": "$1/$2",
     r"(?i)^(?:w|wk|week|day|m|month|q|period|year|fy)[ _]?(\d+)$|^第?(\d+)[天周月期年]$": "$1$2",
 }
 _CYCLES = (
@@ -49,11 +53,12 @@ class UnclearError(InputError):
 
 
 @dataclass
-class Style:
+class Notation:
     """How a column is written, as far as the rows read so far have shown. Its batches share one."""
 
     decimal: str | None = None
     date_order: str | None = None
+    zones: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,18 +68,19 @@ class Column:
     name: str
     cells: pl.Series
     place: Callable[[int], Text]
-    style: Style = field(default_factory=Style)
+    style: Notation = field(default_factory=Notation)
     # What to assume where the cells do not tell.
     decimal_hint: str | None = "."
     order_hint: str | None = None
+    zones_hint: str | None = None
     # Whether the frame's own type for it was categorical.
     coded: bool = False
 
-    def like(self, decimal: str | None, date_order: str | None) -> "Column":
+    def like(self, decimal: str | None, date_order: str | None, zones: str | None = None) -> "Column":
         """This column, read as another was wherever its own file leaves the way open."""
-        hints = (self.decimal_hint or decimal, self.order_hint or date_order)
-        same = self.cells.dtype != pl.String or hints == (self.decimal_hint, self.order_hint)
-        return self if same else replace(self, decimal_hint=hints[0], order_hint=hints[1])
+        hints = (self.decimal_hint or decimal, self.order_hint or date_order, zones)
+        same = self.cells.dtype != pl.String or hints == (self.decimal_hint, self.order_hint, self.zones_hint)
+        return self if same else replace(self, decimal_hint=hints[0], order_hint=hints[1], zones_hint=zones)
 
     @cached_property
     def as_numbers(self) -> Parsed:
@@ -85,7 +91,7 @@ class Column:
 
     @cached_property
     def as_dates(self) -> Parsed:
-        return parse_dates(self.cells, self.order_hint, self.style.date_order)
+        return parse_dates(self.cells, self.order_hint, self.style.date_order, self.zones_hint or self.style.zones)
 
     def is_empty(self) -> bool:
         """Whether every cell is missing, so that the column could be of any kind."""
@@ -144,6 +150,9 @@ class Column:
             raise self.refusal(stray, parsed.stray)
         if parsed.doubt is not None:
             raise UnclearError(*self.refusal(unclear, parsed.doubt).args)
+        if parsed.unclear_zone is not None:
+            raise self.refusal("data.zone_unclear", parsed.unclear_zone)
+        self.style.zones = parsed.zones or self.style.zones
         self.style.decimal = self.style.decimal or parsed.decimal
         self.style.date_order = self.style.date_order or parsed.order
         return parsed.values
@@ -181,7 +190,9 @@ class Census:
         with_unit = np.flatnonzero([] if are_words else has_unit(cells).fill_null(False))
         self._leads.update(date=dates.lead, units=2 * len(with_unit))
         if numbers.lead > -len(numbers.stray):
-            self._leads["lettered"] += int(is_lettered_code(cells.gather(numbers.stray)).sum())
+            # Among keys, one such cell is no typo.
+            worth = LEAST_CODES if names_a_key(column.name) else 1
+            self._leads["lettered"] += worth * int(is_code_or_list(cells.gather(numbers.stray)).sum())
         for reading, rows in {"number": numbers.stray, "date": dates.stray, "units": with_unit}.items():
             if len(rows):
                 self._refusals.setdefault(reading, column.refusal(_REFUSALS[reading], rows))
@@ -203,9 +214,13 @@ class Census:
         raise self._refusals[found]
 
     def _is_scale(self) -> bool:
-        """Whether the steps repeat, and each that is no whole number is a range, or a word that repeats too."""
+        """Whether the steps repeat, each a whole number, a range or a word; or are like gates 1, 2, A and B."""
         steps = pl.Series(list(self._spellings))
+        if steps.str.contains("^([0-9]{1,2}|[A-H])$").all() and steps.str.contains("[A-H]").sum() > 1:
+            return True
         words = steps.str.contains(r"\pL") & (pl.Series(list(self._spellings.values())) >= LEAST_REPEATS)
+        if len(steps) <= FEW_STEPS:
+            words |= steps.str.contains(r"^(\pL{5,}|\p{Han}{2,})$") & ~steps.str.contains(_NO_ANSWER)
         fits = words | trimmed(steps).str.contains(_STEP) | is_missing_word(steps)
         return fits.all() and self._leads["rows"] > LEAST_REPEATS * len(steps)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,9 @@ MICROSECONDS_A_DAY = 86_400_000_000
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z")
 _FORMATS = ("%Y-%m-%d", "%Y-%B-%d", "%d-%B-%Y", "%B-%d-%Y", "%G-w-%V-%u")
 _ORDERS = {"day_first": "%d-%m-%Y", "month_first": "%m-%d-%Y"}
-# Hours east of Greenwich. Of the zones that share a name, CST is America's, as in e-mail, and IST is India's.
+# How a column's zones are taken: by their names, with CST as America's or as unclear, or not at all.
+AMERICAN, NAMED, AS_WRITTEN = "american", "named", "as_written"
+# Hours east of Greenwich. IST is India's.
 _ZONES = {"HST": -10, "AKST": -9, "AKDT PST": -8, "PDT MST": -7, "MDT CST": -6, "CDT EST": -5, "EDT": -4, "BRT": -3}
 _ZONES |= {"Z UTC GMT WET": 0, "BST CET MEZ WEST": 1, "CEST MESZ EET SAST": 2, "EEST MSK": 3, "HKT SGT AWST": 8}
 _ZONES |= {"JST KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
@@ -81,8 +84,12 @@ def typed_days(cells: pl.Series) -> Floats:
     return np.asarray(cells.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY, dtype=np.float64)
 
 
-def parse_dates(cells: pl.Series, hint: str | None = None, settled: str | None = None) -> Parsed:
+def parse_dates(
+    cells: pl.Series, hint: str | None = None, settled: str | None = None, zones: str | None = None
+) -> Parsed:
     """Text as dates. The order of day and month is `settled` by earlier rows, else shown by the cells, else the `hint`.
+
+    `zones` is how earlier rows' zones were taken.
 
     >>> parse_dates(pl.Series(["02/01/1970", "13/01/1970 12:00", "1970Q2"])).values.tolist()
     [1.0, 12.5, 90.0]
@@ -91,7 +98,7 @@ def parse_dates(cells: pl.Series, hint: str | None = None, settled: str | None =
         if cells.drop_nulls().head(1).str.to_datetime(form, strict=False).null_count() == 0:
             moments = cells.str.to_datetime(form, strict=False, time_unit="us")
             if moments.null_count() == cells.null_count():
-                return Parsed(typed_days(moments))
+                return Parsed(typed_days(moments), zones=NAMED if form.endswith("z") else None)
     distinct, codes = distinct_cells(cells)
     if not (distinct.str.contains(r"\d\d") & ~distinct.str.contains(r"^[a-zA-Z_]{1,2}[0-9]+$")).any():
         return Parsed.of(distinct, np.full(len(distinct), np.nan), codes)
@@ -110,7 +117,24 @@ def parse_dates(cells: pl.Series, hint: str | None = None, settled: str | None =
     dotted = "day_first" if text.filter(differs).str.contains(r"^\d+\. ?\d+\. ?\d{4}").all() else None
     order = (settled or better_reading(by_order) or hint or dotted) if differs.any() else None
     doubt = int(np.argmax(differs)) if differs.any() and not order else None
-    return Parsed.of(distinct, _at_clock(by_order[order or "day_first"], parts), codes, doubt, order=order)
+    names = parts["zone"].str.to_uppercase().set(parts["hours"].is_not_null(), None)
+    has_offsets = parts["hours"].count() > 0 or text.str.contains("(?i)utc|gmt").any()
+    zones = _reading_of_zones(set(names.drop_nulls()), has_offsets, zones)
+    if zones == AS_WRITTEN:
+        parts = parts.with_columns(parts["zone"].set(names.is_in(list(_OFFSETS)).fill_null(False), None))
+    days = _at_clock(by_order[order or "day_first"], parts)
+    parsed = Parsed.of(distinct, days, codes, doubt, order=order, zones=zones)
+    unclear = (names == "CST").arg_true() if zones == NAMED else []
+    return replace(parsed, unclear_zone=int(np.argmax(codes == unclear[0]))) if len(unclear) else parsed
+
+
+def _reading_of_zones(names: set[str], has_offsets: bool, earlier: str | None) -> str | None:
+    """CST is China's zone and one of America's. Where it is the only one, the clocks agree without being moved."""
+    if earlier in (AMERICAN, AS_WRITTEN):
+        return earlier
+    if names & {"EST", "EDT", "CDT", "MST", "MDT", "PST", "PDT"}:
+        return AMERICAN
+    return NAMED if earlier or has_offsets or names - {"CST"} else AS_WRITTEN if names else None
 
 
 def _at_clock(days: Floats, parts: pl.DataFrame) -> Floats:

@@ -22,8 +22,12 @@ class Parsed:
     # The decimal mark, and the order of a date's or a clock's parts, if they mattered to any cell.
     decimal: str | None = None
     order: str | None = None
+    # How the names of zones were taken, if a cell had a zone.
+    zones: str | None = None
     # A row that reads in two ways, when nothing says which is meant.
     doubt: int | None = None
+    # A row whose zone could be either of two.
+    unclear_zone: int | None = None
 
     @classmethod
     def of(cls, distinct: pl.Series, values: Floats, codes: Ints, doubt: int | None = None, **style: Any) -> "Parsed":

@@ -22,6 +22,7 @@ _NOTATIONS = {
     ".": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(([, '][0-9]{3})+|(,[0-9]{2})+,[0-9]{3}))(\.[0-9]*)?" + _EXPONENT, "[, ']"),
     ",": (r"^[+-]?([0-9]*|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?" + _EXPONENT, "[. ']"),
 }
+_CODE = r"^([0-9A-Z./ -]*[A-NP-Z][0-9A-Z./ -]*|[a-c][0-9]+|[0-9]+[a-c]|[0-9]+((, |; ?|\|)[0-9]+)+)$"
 _MAY_BE_NUMBER = r"^[^a-z]*[0-9０-９]|zł|Kč|kr"
 _WITH_UNIT = (
     r"^[+-]?[0-9][0-9.,]*(\s+[\p{L}°][\p{L}/²³.]{0,9}|(?i:[kmc]?[gml])|ms|s|min|h|[kKMG]B?|°[CF]|\p{Han}{1,2})$"
@@ -103,7 +104,7 @@ def has_unit(cells: pl.Series) -> pl.Series:
     return trimmed(cells).str.contains(_WITH_UNIT)
 
 
-def is_lettered_code(cells: pl.Series) -> pl.Series:
-    """Which cells are codes such as `PC 17599`, `V57` or `207a`. The letter O may be a mistyped zero."""
-    shaped = trimmed(cells).str.contains(r"^([0-9A-Z./ -]*[A-NP-Z][0-9A-Z./ -]*|[a-c][0-9]+|[0-9]+[a-c])$")
+def is_code_or_list(cells: pl.Series) -> pl.Series:
+    """Which cells are codes such as `PC 17599`, `V57` or `207a`, or lists: `1, 5`. An O may be a mistyped zero."""
+    shaped = trimmed(cells).str.contains(_CODE)
     return shaped & cells.str.contains("[0-9]") & ~has_unit(cells) & ~cells.str.contains(_CURRENCY)

@@ -29,12 +29,12 @@ class Columnar:
         self._wanted = dict.fromkeys(wanted_names(self._types.names(), hint))
         self.rows: int = self._scan.select(pl.len()).collect().item()
 
-    def slices(self, step: int) -> Iterator[Table]:
-        """All rows, `step` at a time."""
+    def slices(self, step: int, first: int = 0) -> Iterator[Table]:
+        """The rows from `first` on, `step` at a time."""
         unread = tuple(name for name in self._types if name not in self._wanted)
         # By position, since Polars takes some names for patterns.
         wanted = {j: kind for j, (name, kind) in enumerate(self._types.items()) if name in self._wanted}
-        for start in range(0, self.rows, step):
+        for start in range(max(0, first), self.rows, step):
             rows = np.arange(start, min(start + step, self.rows))
             if any(isinstance(kind, pl.Decimal) and kind.precision > DECIMAL_DIGITS for kind in wanted.values()):
                 with self._file.open() as stream:

@@ -12,7 +12,7 @@ import polars as pl
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
-from foldwise.data.cells.columns import Census, Column, Kind, Style, UnclearError
+from foldwise.data.cells.columns import Census, Column, Kind, Notation, UnclearError
 from foldwise.data.cells.labels import Labels, read_labels, spellings_of
 from foldwise.data.digest import Digest
 from foldwise.data.files.paths import is_path
@@ -63,7 +63,7 @@ class DriftSample:
         self._source, self._reading = source, reading
         self._hint = None if columns is None else [*columns, *self._roles.values()]
         self._budget = int(min(memory * MEMORY_SHARE, MOST_BATCH_BYTES))
-        self._styles: dict[str, Style] = {}
+        self._styles: dict[str, Notation] = {}
         self.streamed = is_path(source) and estimated_bytes(source, self._hint) > memory * MEMORY_SHARE
         self.first: Table = next(self._read(self._hint)) if self.streamed else read_table(source, reading, self._hint)
         self.first = replace(self.first, styles=self._styles)
@@ -119,13 +119,13 @@ class DriftSample:
                 break
         return {name: census.kind() for name, census in texts.items()} | typed
 
-    def find_style(self, name: str, kind: Kind) -> Style | None:
+    def find_style(self, name: str, kind: Kind) -> Notation | None:
         """Read on until some rows show a column's decimal mark or its order of day and month."""
         for table in self._tables([name]):
             column = table.column(name)
             with suppress(UnclearError):
                 _read(column, kind)
-            if column.style != Style():
+            if column.style.decimal or column.style.date_order:
                 return column.style
         return None
 
