@@ -134,7 +134,7 @@ class Evaluation(Outcome[EvaluateResult]):
         return all(requirement.holds for requirement in self.requirements)
 
     def __repr__(self) -> str:
-        metric = self.result.task.headline_metric
+        metric = next(iter(self.result.metrics), self.result.task.headline_metric)
         values = [f"{name!r}: {s.metrics[metric].value:.4g}" for name, s in self.models.items() if metric in s.metrics]
         scores = f"{metric}={{{', '.join(values)}}}" if values else f"models={list(self.models)}"
         return f"Evaluation(task={self.result.task!r}, rows={self.rows}, {scores}, flagged={self._flagged()})"

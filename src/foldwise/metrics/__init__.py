@@ -17,6 +17,8 @@ from foldwise.metrics.functions import (
     function_named,
     gauc,
     of_labels,
+    of_labels_or_lists,
+    of_lists,
     of_scores,
     of_values,
     pinball,
@@ -49,6 +51,7 @@ __all__ = [
     "gamma_deviance",
     "gauc",
     "gini",
+    "hit",
     "kappa",
     "ks",
     "ks_curve",
@@ -63,7 +66,9 @@ __all__ = [
     "micro_f1",
     "micro_precision",
     "micro_recall",
+    "mrr",
     "mse",
+    "ndcg",
     "pinball",
     "poisson_deviance",
     "pr_curve",
@@ -87,6 +92,11 @@ average_precision = of_scores("average_precision")
 bep = of_scores("bep")
 log_loss = of_scores("log_loss")
 brier = of_scores("brier")
+ndcg = of_lists("ndcg")
+hit = of_lists("hit")
+mrr = of_lists("mrr")
+# Left out of __all__, so that a star import does not hide the built-in.
+map = of_lists("map")
 mse = of_values("mse")
 rmse = of_values("rmse")
 mae = of_values("mae")
@@ -99,8 +109,8 @@ poisson_deviance = of_values("poisson_deviance")
 gamma_deviance = of_values("gamma_deviance")
 accuracy = of_labels("accuracy")
 error_rate = of_labels("error_rate")
-precision = of_labels("precision")
-recall = of_labels("recall")
+precision = of_labels_or_lists("precision")
+recall = of_labels_or_lists("recall")
 specificity = of_labels("specificity")
 fpr = of_labels("fpr")
 f1 = of_labels("f1")

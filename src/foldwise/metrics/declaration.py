@@ -1,7 +1,7 @@
 """What a metric is: a formula over one summary, and its traits."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -57,7 +57,7 @@ class Metric:
     definition: str
     formula: Callable[..., Any]
     # What the formula is given. A sweep may be one range's, so its formula returns a Ratio whose tops `merge` joins.
-    source: Summariser | Literal["sweep", "groups", "rows"]
+    source: Summariser | Literal["sweep", "groups", "lists", "rows"]
     needs: Needs
     tasks: tuple[Task, ...]
     # The settings that only this metric reads: from the sample or, where it has `vary`, through `given`.
@@ -107,7 +107,22 @@ class Metric:
 
     @property
     def needs_groups(self) -> bool:
-        return self.source == "groups"
+        return self.source in ("groups", "lists")
+
+    @property
+    def ranks_lists(self) -> bool:
+        """Whether it reads the head of each group's rows, and so changes its meaning if rows are sampled."""
+        return self.source == "lists"
+
+    @property
+    def summary_key(self) -> Hashable:
+        """Metrics with one key are formulas of one summary."""
+        return self.source
+
+    @property
+    def companions(self) -> "list[Metric]":
+        """The metrics that a model chosen by this one is also given, itself among them."""
+        return [self]
 
     @property
     def perfect(self) -> float:
@@ -166,7 +181,7 @@ class Metric:
         if self.needs in ("probabilities", "ranking") and sample.form == "labels":
             return say("metrics.undefined.labels_only")
         if self.needs in ("probabilities", "values") and sample.prediction_form() == "scores":
-            return say("metrics.undefined.not_probabilities")
+            return say("metrics.undefined.not_probabilities" if sample.task.has_classes else "top_k.not_values")
         if self.needs_groups and sample.group is None:
             return say("metrics.undefined.no_groups")
         return None
@@ -206,6 +221,7 @@ class Metric:
             return float(self.of(mean_of(groups.auc, groups.weight, None)))
         if self.source == "rows":
             return float(self.of(sample))
+        assert callable(self.source)
         return float(self.of(self.source(sample, None)))
 
 

@@ -9,11 +9,14 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.core.errors import UndefinedMetricWarning
+from foldwise.core.errors import InputError, UndefinedMetricWarning
 from foldwise.core.words import say
 from foldwise.metrics.inputs import Given, checked_sample
 from foldwise.metrics.registry import METRICS, find_metric
 from foldwise.metrics.settings import WEIGHT_SCALES
+from foldwise.metrics.top_k import FORMULAS, top_metric
+
+USUAL_DEPTH = 10
 
 Function = TypeVar("Function")
 
@@ -21,6 +24,8 @@ _SCORES = """`prediction` holds the positive class's scores or, where the metric
 probabilities for each class: in sorted order, unless `classes` or a frame's names say which is which."""
 _LABELS = """`prediction` holds labels, scores or a column of probabilities for each class. A score is positive from
 `threshold`, which is 0.5 for probabilities and must be given for other scores."""
+_LISTS = """Each `group`'s rows are ranked by `prediction`. The value is the mean over the groups that hold a relevant
+row, which is one whose `truth` is above 0 or is the `positive` class. Tied scores give the mean over their orders."""
 _POSITIVE = "`positive` names the positive class, unless the labels are 0/1, -1/1, true/false or yes/no."
 _ALWAYS = "A weight of 2 counts a row twice. An undefined value is NaN, with an `UndefinedMetricWarning`."
 
@@ -56,6 +61,36 @@ class OfValues(Protocol):
     def __call__(self, truth: ArrayLike, prediction: ArrayLike, *, weight: ArrayLike | None = None) -> float: ...
 
 
+class OfLists(Protocol):
+    def __call__(
+        self,
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        group: ArrayLike,
+        k: int = ...,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        lower_is_positive: bool = False,
+    ) -> float: ...
+
+
+class OfLabelsOrLists(Protocol):
+    def __call__(
+        self,
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        group: ArrayLike | None = None,
+        k: int | None = None,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        threshold: float | None = None,
+        lower_is_positive: bool = False,
+        classes: Sequence[Any] | None = None,
+    ) -> float: ...
+
+
 def computed(name: str, given: Given, **parameters: Any) -> float:
     """A metric of unchecked arguments."""
     metric = find_metric(name).given(**parameters)
@@ -73,7 +108,8 @@ def computed(name: str, given: Given, **parameters: Any) -> float:
 def _published(name: str, function: Function, *notes: str) -> Function:
     named: Any = function
     named.__name__ = named.__qualname__ = name
-    named.__module__, named.__doc__ = "foldwise.metrics", "\n\n".join([METRICS[name].definition, *notes, _ALWAYS])
+    definition = METRICS[name].definition if name in METRICS else top_metric(name, 1).definition
+    named.__module__, named.__doc__ = "foldwise.metrics", "\n\n".join([definition, *notes, _ALWAYS])
     return function
 
 
@@ -119,6 +155,51 @@ def of_values(name: str) -> OfValues:
         return computed(name, Given(truth, prediction, weight))
 
     return _published(name, function)
+
+
+def of_lists(name: str) -> OfLists:
+    """The public function of a top-k metric."""
+
+    def function(
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        group: ArrayLike,
+        k: int = USUAL_DEPTH,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        lower_is_positive: bool = False,
+    ) -> float:
+        given = Given(truth, prediction, weight, positive, None, lower_is_positive, group=group)
+        return computed(top_metric(name, k).name, given)
+
+    return _published(name, function, _LISTS)
+
+
+def of_labels_or_lists(name: str) -> OfLabelsOrLists:
+    """The public function of a label metric that shares its name with a top-k metric."""
+
+    def function(
+        truth: ArrayLike,
+        prediction: ArrayLike,
+        group: ArrayLike | None = None,
+        k: int | None = None,
+        *,
+        weight: ArrayLike | None = None,
+        positive: object = None,
+        threshold: float | None = None,
+        lower_is_positive: bool = False,
+        classes: Sequence[Any] | None = None,
+    ) -> float:
+        if (group is None) != (k is None):
+            raise InputError(say("top_k.k_and_group", name=name))
+        if k is not None and threshold is not None:
+            raise InputError(say("metrics.unused", option="threshold", found=f"{name}@{k}"))
+        given = Given(truth, prediction, weight, positive, classes, lower_is_positive, threshold, group=group)
+        return computed(name if k is None else top_metric(name, k).name, given)
+
+    at_k = f"With `group` and `k`, it is {name}@k instead. {FORMULAS[name].__doc__} {_LISTS}"
+    return _published(name, function, _LABELS, _POSITIVE, at_k)
 
 
 def function_named(name: str) -> OfScores | OfLabels | OfValues:

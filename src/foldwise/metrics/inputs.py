@@ -67,8 +67,8 @@ def _vector(values: Any, kinds: str) -> Any:
     return array if array.ndim == 1 and array.dtype.kind in kinds else None
 
 
-def _clean_ranking(given: Given) -> Sample | None:
-    """Zeros and ones beside finite scores need no reading as labels. None for anything else."""
+def _clean_ranking(given: Given, graded: bool) -> Sample | None:
+    """Zeros and ones, or any `graded` numbers, beside finite scores need no reading as labels. None for all else."""
     y, score = _vector(given.truth, "biuf"), _vector(given.prediction, "iuf")
     if y is None or score is None or not 0 < len(y) == len(score):
         return None
@@ -93,9 +93,12 @@ def _clean_ranking(given: Given) -> Sample | None:
         ones = np.count_nonzero(np.equal(y[rows], 1, out=positive[rows]))
         return bool(ones + np.count_nonzero(y[rows] == 0) == len(y[rows]) and np.isfinite(score[rows]).all())
 
-    if not all(map_threads(is_clean, chunks(len(y)))):
-        return None
-    return Sample(Task.BINARY, positive, score.astype(np.float64, copy=False), weight, others.get("group"))
+    others_given = score.astype(np.float64, copy=False), weight, others.get("group")
+    if all(map_threads(is_clean, chunks(len(y)))):
+        return Sample(Task.BINARY, positive, *others_given)
+    if graded and np.isfinite(y).all() and np.isfinite(score).all():
+        return Sample(Task.REGRESSION, y.astype(np.float64, copy=False), *others_given)
+    return None
 
 
 def _table(given: Given, by_class: bool) -> tuple[Table, list[str]]:
@@ -205,13 +208,16 @@ def checked_sample(metric: Metric, given: Given) -> tuple[Sample, Classes]:
         raise InputError(say("metrics.unused", option=option, found=say(f"metrics.shape.{found}")))
     for finding in index_mismatches(vars(given)):
         warnings.warn(finding.message, stacklevel=CALLER - 1)
-    sample = _clean_ranking(given) if metric.needs == "ranking" else None
+    graded = metric.ranks_lists and given.positive is None
+    sample = _clean_ranking(given, graded) if metric.needs == "ranking" else None
     classes = Classes(["0", "1"], "1")
     if sample is None:
         table, predictions = _table(given, given.is_matrix and metric.needs != "values")
         table = _usable(table, predictions, metric)
         if metric.needs == "values":
             sample, classes = Sample(Task.REGRESSION, table.numbers("truth"), table.numbers("prediction")), Classes()
+        elif graded and not given.is_matrix and table.is_numeric("truth"):
+            sample = Sample(Task.REGRESSION, table.numbers("truth"), scores_in(table.column("prediction")))
         else:
             sample, classes = _class_sample(table, predictions, metric, given)
         settings |= _shared_columns(table)

@@ -11,6 +11,7 @@ from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.metrics import formulas
 from foldwise.metrics.declaration import METRICS, Metric, Needs, loss_label, metric_label
+from foldwise.metrics.top_k import FORMULAS, top_metric
 
 __all__ = ["METRICS", "Metric", "find_metric", "loss_label", "metric_label", "metrics_of"]
 
@@ -32,13 +33,19 @@ def find_metric(name: str, task: Task | None = None) -> Metric:
     'lower'
     """
     stem, at, argument = (part.strip() for part in str(name).partition("@"))
-    metric = METRICS.get(stem.lower().replace("-", "_").replace(" ", "_"))
-    if metric and at:
+    stem = stem.lower().replace("-", "_").replace(" ", "_")
+    metric = METRICS.get(stem)
+    if stem in FORMULAS and (at or not metric):
+        if not at:
+            raise InputError(say("top_k.no_depth", name=stem))
+        metric = top_metric(stem, argument)
+    elif metric and at:
         varied = metric.given(**{metric.parameters[0]: argument}) if metric.vary else None
         metric = varied and replace(varied, name=f"{metric.name}@{argument}", listed=False)
     if metric and (task is None or task in metric.tasks):
         return metric
     names = [offered.name for offered in metrics_of(task)]
+    names += [f"{each}@K" for each in FORMULAS if task is None or task in top_metric(each, 1).tasks]
     if metric and task:
         kind = task.label
         raise InputError(say("metrics.wrong_task", name=metric.name, task=kind, names=", ".join(names)))

@@ -35,6 +35,8 @@ class Sample:
     beta: float = 1.0
     n_features: int | None = None
     lower_is_positive: bool = False
+    # Where rows were predicted more than once or by several models, the occasion of each. A group has a list for each.
+    draw: Ints | None = None
     # The next three are read from the rows unless given. A part of a larger table is given the whole table's.
     form: Form | None = None
     n_classes: int | None = None
@@ -46,7 +48,7 @@ class Sample:
 
     def take(self, rows: Ints | slice) -> "Sample":
         """The same predictions for `rows` only."""
-        columns = {name: getattr(self, name) for name in ("y", "prediction", "weight", "group", "group_weight")}
+        columns = {name: getattr(self, name) for name in ("y", "prediction", "weight", "group", "group_weight", "draw")}
         parts: dict[str, Any] = {name: held[rows] for name, held in columns.items() if isinstance(held, np.ndarray)}
         return replace(self, **parts)
 

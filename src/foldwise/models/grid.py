@@ -151,7 +151,8 @@ class Grid(ABC):
         for number in numbers:
             fold = folds[number]
             # Trees take as long to score their training rows as to be fitted, so a sample stands for those.
-            shown = fold.train[train_sample(len(fold.train))] if self.keeps_models else fold.train
+            sampled = self.keeps_models and not scorer.metric.ranks_lists
+            shown = fold.train[train_sample(len(fold.train))] if sampled else fold.train
             cut, watched = len(shown), data.take(fold.validation) if self.stops_early else None
             inputs = data.inputs(np.concatenate([shown, fold.validation]))
             made, model = self.fit_fold(data.take(fold.train), inputs, watched)

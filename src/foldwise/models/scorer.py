@@ -52,6 +52,7 @@ class Scorer:
             beta=self.beta,
             n_features=data.X.shape[1] - (data.schema.exposure is not None),
             n_classes=data.n_classes or None,
+            draw=_draws(rows) if self.metric.ranks_lists else None,
         )
 
     def __call__(self, data: Dataset, rows: Ints | slice, prediction: Floats) -> float:
@@ -91,6 +92,15 @@ class Scorer:
         if self.metric.squared_error is None:
             return None
         return max(0.0, self.metric.squared_error.from_metric(value, partial(_variance, data, slice(None))))
+
+
+def _draws(rows: Ints | slice) -> Ints | None:
+    """How often each row has come before, if any comes twice, as out-of-fold rows do once in each repeat."""
+    if isinstance(rows, slice) or (times := np.bincount(rows)).max(initial=0) < 2:
+        return None
+    draw = np.empty(len(rows), np.int64)
+    draw[np.argsort(rows, kind="stable")] = np.arange(len(rows)) - np.repeat(times.cumsum() - times, times)
+    return draw
 
 
 def _variance(data: Dataset, rows: Ints | slice) -> float:

@@ -161,7 +161,10 @@ def _train_scores(members: Sequence[Contender], mixtures: Sequence[Mixture], val
             if c.trial
         ]
         rows = validation.folds[number].train
+        sampled = rows[train_sample(len(rows))]
+        # A sample of the rows has shorter lists, which are easier to rank.
+        is_cut = validation.scorer.metric.ranks_lists and len(sampled) < len(rows)
         scores.append(
-            validation.scorer(validation.data, rows[train_sample(len(rows))], mix(fitted, shares[shares > 0]))
+            np.nan if is_cut else validation.scorer(validation.data, sampled, mix(fitted, shares[shares > 0]))
         )
     return np.array(scores)

@@ -44,6 +44,10 @@ def corrected(choice: Choice, seed: int) -> Estimate:
 
     def sample(contender: Contender) -> Sample:
         prediction = contender.out_of_fold()
+        if metric.ranks_lists and validation.folds.scheme != "loo":
+            # As in `cv`, a group that spans several folds has a list in each.
+            fold = np.repeat(np.arange(len(validation.folds)), np.diff(validation.folds.bounds))
+            return replace(choice.out_of_fold, prediction=prediction, draw=fold)
         if metric.reads_order_only and validation.folds.scheme != "loo":
             prediction = fold_ranks(prediction, choice.out_of_fold.y.astype(np.int64), validation.folds.bounds)
         return replace(choice.out_of_fold, prediction=prediction)

@@ -59,6 +59,7 @@ class EvaluateOptions(shared.TargetOptions):
     by: shared.Column = None
 
     metrics: Annotated[Any, Option(METRICS, "judging")] = None
+    top: Annotated[Any, Option(kinds.DEPTHS, "judging")] = None
     threshold: Annotated[float | None, Option(number(shape="T"), "judging")] = None
     cost: shared.Cost = None
     beta: Annotated[float | None, Option(kinds.BETA, "judging")] = None
@@ -78,7 +79,8 @@ class EvaluateOptions(shared.TargetOptions):
         if sum(getattr(self, role) is not None for role in get_args(Role)) != 1:
             raise InputError(say("evaluate.one_role"))
         task = None if self.task is None else Task(self.task)
-        if task and not {"score": task.has_positive, "proba": task.has_classes, "pred": True}[self.role]:
+        scored = bool(task and (task.has_positive or (self.top and not task.has_classes)))
+        if task and not {"score": scored, "proba": task.has_classes, "pred": True}[self.role]:
             raise InputError(say("evaluate.role_for_task", role=self.role, task=task.label))
         if self.lower_is_positive and self.role != "score":
             raise InputError(say("options.needs", first="--lower-is-positive", second="--score"))
@@ -86,6 +88,8 @@ class EvaluateOptions(shared.TargetOptions):
             raise InputError(say("options.needs", first="--reversed", second="--score"))
         if self.reversed and self.lower_is_positive:
             raise InputError(say("traps.reversed_twice"))
+        if self.top and self.group is None:
+            raise InputError(say("options.needs", first="--top", second="--group"))
         if self.group_weight is not None and self.group is None:
             raise InputError(say("options.needs", first="--group-weight", second="--group"))
 

@@ -13,6 +13,8 @@ from foldwise.core.words import LANGUAGES, listing, quoted, say
 
 MOST_BETA = 1e6
 MOST_BINS = 1000
+MOST_DEPTH = 1_000_000
+MOST_DEPTHS = 20
 # What scikit-learn's `random_state` admits.
 MOST_SEED = 2**32 - 1
 
@@ -119,6 +121,14 @@ def _edges(name: str, value: Any) -> tuple[float, ...]:
     return tuple(inner)
 
 
+def _depths(name: str, value: Any) -> tuple[int, ...]:
+    """In the order given, since the first one leads the results."""
+    found = tuple(dict.fromkeys(DEPTH.check(name, item) for item in items(name, value)))
+    if len(found) > MOST_DEPTHS:
+        raise InputError(say("top_k.too_many_depths", count=len(found), most=MOST_DEPTHS))
+    return found
+
+
 SWITCH = Kind(_switch, typed="switch")
 PATH = Kind(_path, "FILE")
 LANGUAGE = Kind(_language, "|".join(LANGUAGES))
@@ -134,3 +144,5 @@ JOBS = Kind(_jobs, "N")
 SEED = whole(0, MOST_SEED)
 BETA = above_zero(MOST_BETA, "B")
 EDGES = Kind(_edges, "500,600,700", "joined")
+DEPTH = whole(1, MOST_DEPTH, "K")
+DEPTHS = Kind(_depths, "5,10", "joined")

@@ -15,7 +15,7 @@ COST_NAMES = ("fn", "fp")
 
 _NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_CONDITION = re.compile(rf"([a-z][a-z0-9_]*)(?:\.(value|low|high))?\s*(>=|<=|>|<)\s*({_NUMBER})\s*(%?)")
+_CONDITION = re.compile(rf"([a-z][a-z0-9_]*(?:@[0-9]+)?)(?:\.(value|low|high))?\s*(>=|<=|>|<)\s*({_NUMBER})\s*(%?)")
 _SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i?))?b?")
 
 

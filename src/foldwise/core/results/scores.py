@@ -64,6 +64,14 @@ class GroupSpread:
 
 
 @dataclass(frozen=True)
+class ListCounts:
+    """The groups behind the top-k metrics, and those skipped for holding no relevant row."""
+
+    used: int
+    skipped: int
+
+
+@dataclass(frozen=True)
 class Scores:
     """All that is measured of one model on one set of rows.
 
@@ -92,6 +100,7 @@ class Scores:
     gains: list[GainsBand] = field(default_factory=list)
     cutoffs: dict[str, Cutoff] = field(default_factory=dict)
     groups: GroupSpread | None = None
+    lists: ListCounts | None = None
     # Whether a row is positive when its score is at or below a cut-off.
     lower_is_positive: bool = False
     curves: dict[str, dict[str, Floats]] = field(default_factory=dict)

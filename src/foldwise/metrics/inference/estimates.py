@@ -201,13 +201,31 @@ def _ranking_estimate(metric: Metric, value: float, measured: Measured) -> Estim
     return bounded.stretched(found, (least.low, least.high))
 
 
+def _list_estimate(metric: Metric, value: float, measured: Measured) -> Estimate:
+    bounded, summary, units = (
+        _Bounded(value, metric.bounds),
+        measured.summaries[metric.summary_key],
+        measured.units(metric),
+    )
+    changes = summary.changes(metric, summary.left_out)
+    if units < 2 or math.isnan(se := jackknife_error(changes)):
+        return _no_interval(value)
+    if not bounded.varies(se):
+        return bounded.by_count(measured.lists.used if measured.lists else units, se)
+    return bounded.by_error(se, t_quantile(min(freedom_of(changes), units - 1)), "jackknife")
+
+
 def estimate_of(metric: Metric, measured: Measured) -> Estimate:
     """A metric's value for one measured model, with its 95% interval, or the reason why either is undefined."""
     if metric.opaque and metric.name in measured.resampled:
         return measured.resampled[metric.name].estimate()
     value = measured.value(metric)
+    if metric.ranks_lists and measured.lists is None and not metric.obstacle(measured.model.settings):
+        return Estimate(value, reason=say("top_k.part_weights"))
     if math.isnan(value):
         return Estimate(value, reason=metric.reason(measured.model.settings))
+    if metric.ranks_lists:
+        return _list_estimate(metric, value, measured)
     if metric.needs == "labels":
         return tally_estimate(metric, measured.summaries[metric.source], measured.survey)
     if metric.needs == "ranking":

@@ -12,6 +12,7 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.metrics.inference.bootstrap import Resampled
 from foldwise.metrics.inference.grouping import GroupTotals, total_groups
+from foldwise.metrics.inference.heads import ListTotals, total_lists
 from foldwise.metrics.inference.ranking import Ranking, ScoreColumns, SweepRequest, rank
 from foldwise.metrics.inference.resamples import ByBlock, cells_of, influence_of
 from foldwise.metrics.inference.rows import Mapper, ModelColumns, RowBlock, Rows, fold_rows
@@ -19,6 +20,7 @@ from foldwise.metrics.inference.survey import Survey, survey_rows
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Blocks, Summary, totals
+from foldwise.metrics.top_k import TopMetric
 
 Summariser = Callable[[Sample, Blocks], Summary]
 Summarisers = dict[Hashable, Summariser]
@@ -38,16 +40,23 @@ class Measured:
     seed: int
     # Users' own metrics, by name.
     resampled: dict[str, Resampled]
+    # None also where the weights allow no top-k metric.
+    lists: ListTotals | None = None
+
+    def units(self, metric: Metric) -> int:
+        """The blocks that a metric can rest on. One that skips some groups has no more than it uses."""
+        totals = self.lists if metric.ranks_lists else self.groups if metric.needs_groups else None
+        return self.blocks if totals is None else min(totals.used, self.blocks)
 
     def value(self, metric: Metric) -> float:
         """The metric's exact value, or NaN."""
-        if metric.obstacle(self.model.settings):
+        if metric.obstacle(self.model.settings) or (metric.ranks_lists and self.lists is None):
             return math.nan
         if metric.opaque:
             return self.resampled[metric.name].value
         if metric.source == "sweep":
             return sum(ranking.value(metric) for ranking in self.rankings) / len(self.rankings)
-        return float(metric.of(self.summaries[metric.source].total))
+        return float(metric.of(self.summaries[metric.summary_key].total))
 
 
 @dataclass(frozen=True)
@@ -147,10 +156,15 @@ def measure(
         if any(metric.source == "groups" for metric in own):
             groups = total_groups(rows, model, partial(survey.blocks, seed=seed), mapper)
             summaries["groups"] = groups.mean
+        top = [metric for metric in own if isinstance(metric, TopMetric)]
+        lists = total_lists(rows, model, top, partial(survey.blocks, seed=seed), mapper) if top else None
+        summaries.update(lists.means.items() if lists else ())
         occupied = counts.sums > 0
         by_block = {source: ByBlock(summary, occupied) for source, summary in summaries.items()}
         resampled = {m.name: Resampled.of(m, _whole_sample(rows, model), seed, forgiving) for m in own if m.opaque}
-        measured.append(Measured(model, survey, by_block, rankings, groups, int(occupied.sum()), seed, resampled))
+        measured.append(
+            Measured(model, survey, by_block, rankings, groups, int(occupied.sum()), seed, resampled, lists)
+        )
 
     if len(models) > 1 and survey.plain and models[0].settings.task.has_classes:
         return Measurement(measured, fold_rows(partial(_pair_sums, models), _added, rows.parts(), mapper))

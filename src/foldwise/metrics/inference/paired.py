@@ -53,7 +53,7 @@ def _resting_on(metric: Metric, measured: Measured) -> float:
     """The independent units that a metric rests on: for recall the positives, however many negatives there are."""
     if metric.interval == "wilson":
         return float(np.count_nonzero(metric.formula(measured.summaries[metric.source].blocks).bottom))
-    if metric.needs in ("labels", "ranking") and metric.source != "groups":
+    if metric.needs in ("labels", "ranking") and not metric.needs_groups:
         return fewest_units(measured.survey, measured.blocks)
     return measured.blocks
 
@@ -83,9 +83,9 @@ def _textbook_test(metric: Metric, difference: float, sums: Floats, measured: Me
 
 def _bootstrap_test(metric: Metric, difference: float, changes: Floats, first: Measured, second: Measured) -> _Test:
     """A t test with the bootstrap's standard error, which unlike a count of replicates can give a small p-value."""
-    units = min(first.groups.used, first.blocks) if first.groups and metric.source == "groups" else first.blocks
+    units = first.units(metric)
     defined = changes[np.isfinite(changes)]
-    a, b = (model.summaries[metric.source] for model in (first, second))
+    a, b = (model.summaries[metric.summary_key] for model in (first, second))
     left_out = a.changes(metric, a.left_out) - b.changes(metric, b.left_out)
     # Where the metric is undefined without some one unit, no replicate shows how that unit might have differed.
     enough = units > 1 and len(defined) >= LEAST_DEFINED * len(changes) and np.isfinite(left_out).all()
@@ -110,11 +110,11 @@ def comparisons_of(metrics: Sequence[Metric], measurement: Measurement) -> Itera
     replicates: dict[Hashable, dict[int, Summary]] = {}
 
     def changes(metric: Metric, at: int) -> Floats:
-        if metric.source not in replicates:
-            having = {k: m.summaries[metric.source] for k, m in enumerate(models) if metric.source in m.summaries}
+        if (key := metric.summary_key) not in replicates:
+            having = {k: m.summaries[key] for k, m in enumerate(models) if key in m.summaries}
             drawn = bootstrapped(list(having.values()), models[0].seed)
-            replicates[metric.source] = dict(zip(having, drawn, strict=True))
-        return models[at].summaries[metric.source].changes(metric, replicates[metric.source][at])
+            replicates[key] = dict(zip(having, drawn, strict=True))
+        return models[at].summaries[key].changes(metric, replicates[key][at])
 
     for metric in metrics:
         values, (least, most) = [model.value(metric) for model in models], metric.bounds

@@ -129,7 +129,13 @@ class ModelColumns:
 def held_samples(samples: Sequence[tuple[str, Sample]]) -> tuple[HeldRows, list[ModelColumns]]:
     """Named samples of the same rows, as a table and its models."""
     first = samples[0][1]
-    shared = {"y": first.y, "weight": first.weight, "group": first.group, "share": first.group_weight}
+    shared = {
+        "y": first.y,
+        "weight": first.weight,
+        "group": first.group,
+        "share": first.group_weight,
+        "draw": first.draw,
+    }
     columns: Arrays = {name: values for name, values in shared.items() if isinstance(values, np.ndarray)}
     if "group" in columns:
         columns["group"] = columns["group"].astype(np.int64, copy=False)

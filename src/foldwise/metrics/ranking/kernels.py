@@ -158,3 +158,33 @@ def count_around(pivots: Ints, keys: Ints, firsts: Ints, counts: Ints) -> None:
                 last = middle
         place = first + np.uint64(pivots[first] < key) + np.uint64(pivots[first + one] < key)
         counts[place + place + np.uint64(pivots[place] == key)] += 1
+
+
+@kernel
+def leading(
+    key: Floats, bounds: Ints, depth: int, floor: float, whole_ties: bool, heads: Floats, rows: Ints, owner: Ints
+) -> int:
+    """Write each list's `depth` highest keys above `floor` to `heads`, by insertion. Returns how many there are in all.
+
+    With `whole_ties`, the rows that tie with the last of them follow it.
+    """
+    one, first, most = np.uint64(1), np.uint64(0), np.uint64(depth)
+    for which in range(len(bounds) - 1):
+        end, bar = first, floor
+        for i in range(np.uint64(bounds[which]), np.uint64(bounds[which + 1])):
+            value = key[i]
+            if value > bar or (whole_ties and value == bar):
+                j = end
+                while j > first and heads[j - one] < value:
+                    heads[j], rows[j] = heads[j - one], rows[j - one]
+                    j -= one
+                heads[j], rows[j] = value, i
+                end += one
+                if end >= first + most:
+                    bar = heads[first + most - one]
+                    if not whole_ties or heads[end - one] < bar:
+                        end = first + most
+        for j in range(first, end):
+            owner[j] = which
+        first = end
+    return int(first)

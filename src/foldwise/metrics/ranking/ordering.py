@@ -19,6 +19,8 @@ RANGE_ROWS = 80_000
 MOST_RANGES = 1000
 SAMPLED_PER_RANGE = 32
 CHUNK_ROWS = 1 << 18
+# Deeper heads are found sooner by sorting than by insertion.
+MOST_INSERTED = 100
 
 _started = threading.Event()
 
@@ -71,6 +73,22 @@ def sort_keys(keys: Ints) -> tuple[Ints, Ints]:
     pending = np.empty((rows // kernels.SHORT_RUN + 1, 2), np.int64)
     kernels.sort_keys(keys, order, np.empty((2, rows), np.int64), ends, pending)
     return keys, order
+
+
+def leading_rows(key: Floats, bounds: Ints, depth: int, floor: float, whole_ties: bool) -> tuple[Ints, Ints]:
+    """In each list between `bounds`, the rows of the `depth` highest keys above `floor`, highest first, and their list.
+
+    With `whole_ties`, the rows that tie with the last of them follow it.
+    """
+    if depth <= MOST_INSERTED and (kernels := _kernels(len(key))):
+        rows, owner = np.empty((2, len(key)), np.int64)
+        count = kernels.leading(_frozen(key), bounds, depth, floor, whole_ties, np.empty(len(key)), rows, owner)
+        return rows[:count], owner[:count]
+    owner, by_key = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), sort_keys(falling_keys(key))[1]
+    rows = by_key[sort_keys(owner[by_key])[1]]
+    key, last = key[rows], (np.minimum(bounds[:-1] + depth, bounds[1:]) - 1)[owner]
+    kept = (key > floor) & (key >= key[last] if whole_ties else np.arange(len(key)) <= last)
+    return rows[kept], owner[kept]
 
 
 def locate(edges: NDArray[Any], values: NDArray[Any]) -> Ints:

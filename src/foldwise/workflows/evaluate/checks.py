@@ -74,14 +74,30 @@ def _miscalibrated(judged: Judged) -> Iterator[Finding]:
         yield judged.finding(
             "miscalibrated", status, **overall, bin_predicted=found.worst[0], bin_observed=found.worst[1]
         )
-    elif judged.measured.model.settings.form == "scores":
+    elif judged.classes.names and judged.measured.model.settings.form == "scores":
         yield judged.finding("miscalibrated", "not_applicable")
 
 
 def _groups_skipped(judged: Judged) -> Iterator[Finding]:
+    yield from _lists_skipped(judged)
     if groups := judged.scores.groups:
         status: Status = "flagged" if groups.skipped else "passed"
         yield judged.finding("groups_skipped", status, skipped=groups.skipped, groups=groups.skipped + groups.used)
+
+
+def _lists_skipped(judged: Judged) -> Iterator[Finding]:
+    if lists := judged.measured.lists:
+        name, counts = judged.measured.model.name, {"skipped": lists.skipped, "groups": lists.skipped + lists.used}
+        status: Status = "flagged" if lists.skipped else "passed"
+        message = say(f"top_k.groups_skipped.{status}", name=quoted(name), **counts)
+        yield Finding("groups_skipped", status, name, message, counts | {"metrics": "top_k"})
+
+
+def _short_lists(judged: Judged) -> Iterator[Finding]:
+    lists = judged.measured.lists
+    if lists and (depths := [k for k, short in lists.short.items() if 2 * short > lists.used]):
+        evidence = {"k": min(depths), "short": lists.short[min(depths)], "groups": lists.used}
+        yield Finding("short_lists", "flagged", None, say("top_k.short_lists.flagged", **evidence), evidence)
 
 
 def _class_without(code: str, metric: str, other: str, judged: Judged) -> Iterator[Finding]:
@@ -119,6 +135,8 @@ def _one_class(judged: Judged) -> Iterator[Finding]:
 
 def _small_sample(judged: Judged) -> Iterator[Finding]:
     survey, units = judged.measured.survey, judged.measured.blocks
+    if judged.measured.lists and judged.measured.lists.used:
+        units = min(units, judged.measured.lists.used)
     if units < FEWEST_UNITS:
         unit = "groups" if survey.grouped else "rows"
         yield Finding("small_sample", "flagged", None, say(f"evaluate.few_{unit}", count=units), {unit: units})
@@ -127,7 +145,7 @@ def _small_sample(judged: Judged) -> Iterator[Finding]:
         yield Finding("small_sample", "flagged", None, message, {"classes": rare})
 
 
-ROW_CHECKS: dict[str, Check] = {"one_class": _one_class, "small_sample": _small_sample}
+ROW_CHECKS: dict[str, Check] = {"one_class": _one_class, "small_sample": _small_sample, "short_lists": _short_lists}
 
 
 def findings_of(models: list[Judged]) -> list[Finding]:

@@ -14,7 +14,7 @@ from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.columns import Column
-from foldwise.data.cells.labels import read_labels
+from foldwise.data.cells.labels import evident_positive, read_labels
 from foldwise.data.cells.spelling import quoted
 from foldwise.data.digest import Digest
 from foldwise.data.table import Table
@@ -52,9 +52,13 @@ def _used_targets(fields: Fields, batch: Batch, target: Floats) -> Floats:
     return kept["y"][Table.weights(*batch[fields.shared["weight"]]) > 0] if "weight" in fields.shared else kept["y"]
 
 
-def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None) -> bool:
-    """A numeric target with more than two values is a regression's, unless the options say otherwise."""
-    if options.task is not None or options.role != "pred":
+def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None, ranks_lists: bool = False) -> bool:
+    """A numeric target with more than two values is a regression's, unless the options say otherwise.
+
+    For top-k metrics it is graded relevance, which scores may rank too, and so are two values such as 0 and 5.
+    """
+    graded = ranks_lists and options.positive is None and options.role != "proba"
+    if options.task is not None or (options.role != "pred" and not graded):
         return options.task is Task.REGRESSION
     values: set[float] | None = set()
     for _, batch in fields.batches(budget):
@@ -67,7 +71,9 @@ def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None) 
             return True
         if (values := distinct_up_to(2, values, _used_targets(fields, batch, target))) is None:
             return True
-    return False
+    if graded and options.role == "pred":
+        return True
+    return graded and bool(values) and evident_positive([f"{value:g}" for value in values or ()]) is None
 
 
 class Intake:
@@ -76,7 +82,8 @@ class Intake:
     Labels are given provisional numbers, which their vocabularies explain once all rows have been read.
     """
 
-    def __init__(self, options: EvaluateOptions, fields: Fields, regression: bool) -> None:
+    def __init__(self, options: EvaluateOptions, fields: Fields, regression: bool, ranks_lists: bool = False) -> None:
+        self.ranks_lists = ranks_lists
         self.options, self.fields, self.regression = options, fields, regression
         self.predictions = {f"p{at}": field for at, field in enumerate(fields.predictions)}
         self.judged = {"y": fields.shared["target"], **self.predictions}
@@ -134,6 +141,12 @@ class Intake:
                 missing = _unlabelled(Table.column(*batch[field]).cells, whole)
             self.missing[field.name] += int(np.count_nonzero(missing))
             incomplete |= missing
+        if self.ranks_lists:
+            # As a list of its own, a relevant row would count as a perfect ranking.
+            group = self.fields.shared["group"]
+            alone = group_keys(*batch[group])[1]
+            self.missing[group.name] += len(alone)
+            incomplete[alone] = True
         return incomplete
 
     def _watch(self, batch: Batch, arrays: Arrays) -> None:

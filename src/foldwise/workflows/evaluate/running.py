@@ -25,6 +25,7 @@ from foldwise.metrics.inference.rows import Mapper, ModelColumns, Rows, held_sam
 from foldwise.metrics.own import declared_name, metrics_for
 from foldwise.metrics.registry import Metric, find_metric, metrics_of
 from foldwise.metrics.sample import Sample
+from foldwise.metrics.top_k import top_metrics
 from foldwise.workflows.evaluate.bands import bands_of
 from foldwise.workflows.evaluate.calibration import calibration_of
 from foldwise.workflows.evaluate.checks import Judged, findings_of
@@ -86,7 +87,7 @@ def score_sample(
     if sample.task.column_per_class:
         sample = replace(sample, n_classes=len(classes))
     rows, models = held_samples([(name, sample)])
-    asked = [chosen_by] if chosen_by and not chosen_by.obstacle(sample) else []
+    asked = chosen_by.companions if chosen_by and not chosen_by.obstacle(sample) else []
     whole = _judge("", rows, models, Classes(classes, positive), CutoffOptions(cost, bins), asked, seed)
     return whole.models[name], whole.findings
 
@@ -143,20 +144,26 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
     # What can be refused is, before any row is read. A condition may name one of the user's own metrics.
     listed = list(options.metrics.values()) if isinstance(options.metrics, Mapping) else options.metrics or []
     names = [declared_name(each) for each in listed]
-    for name in [*names, *(() if None in names else (condition.metric for condition in wanted))]:
-        if name is not None:
-            find_metric(name, None if options.task is None else Task(options.task))
+    names += [condition.metric for condition in wanted if None not in names or "@" in condition.metric]
+    top = [metric.name for k in options.top or () for metric in top_metrics(k)]
+    task = None if options.task is None else Task(options.task)
+    ranking = [name for name in [*names, *top] if name is not None and find_metric(name, task).ranks_lists]
+    if ranking and options.group is None:
+        raise InputError(say("options.needs", first=ranking[0], second="--group"))
     fields = Fields(options)
     cost = None if options.cost is None else costs(options.cost)
     cutoff_options = CutoffOptions(cost, options.bins or DEFAULT_BINS)
     with open_workspace(options, fields) as space:
-        intake = Intake(options, fields, is_regression(options, fields, space.batch_bytes))
-        problem = settle(intake, space.collect(intake.arrays(space.batch_bytes)), space.collect)
-        asked = _with_parameters(
-            metrics_for(options.metrics or (), problem.task, problem.labels), options, problem.task
+        intake = Intake(
+            options, fields, is_regression(options, fields, space.batch_bytes, bool(ranking)), bool(ranking)
         )
+        problem = settle(intake, space.collect(intake.arrays(space.batch_bytes)), space.collect)
+        asked = metrics_for(options.metrics or (), problem.task, problem.labels) + metrics_for(top, problem.task)
+        asked = _with_parameters(asked, options, problem.task)
         required = [_required_metric(condition, asked, problem.models[0].settings) for condition in wanted]
         wanted = [replace(condition, metric=metric.name) for condition, metric in zip(wanted, required, strict=True)]
+        # With scores of a graded target, a required metric may be the only one there is.
+        asked += [metric for metric in required if metric.ranks_lists and metric not in asked]
         judging = (problem.models, problem.classes, cutoff_options, [*required, *asked], options.seed, space.mapper)
         parts = problem.rows.split("by", len(problem.levels)) if problem.levels else []
         # The last level is that of the rows with none.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.results.scores import ClassScores, GroupSpread, Scores
+from foldwise.core.results.scores import ClassScores, GroupSpread, ListCounts, Scores
 from foldwise.metrics.classes import Classes
 from foldwise.metrics.inference.estimates import estimate_of, tally_estimate
 from foldwise.metrics.inference.grouping import AUC_STEPS, GroupTotals
@@ -30,6 +30,7 @@ def reported_metrics(settings: Sample, asked: Sequence[Metric] = ()) -> list[Met
         for metric in metrics_of(settings.task)
         if metric.listed
         and (settings.form != "labels" or metric.needs == "labels")
+        and (settings.task.has_classes or settings.form != "scores")
         and (settings.group is not None or not metric.needs_groups)
     ]
     return list({metric.name: metric for metric in (*usual, *asked)}.values())
@@ -89,6 +90,8 @@ def scores_of(
         scores = with_thresholds(scores, measured.rankings[0], settings, classes, cutoff_options)
     if measured.groups is not None:
         scores = _with_groups(scores, measured.groups)
+    if measured.lists is not None:
+        scores = replace(scores, lists=ListCounts(measured.lists.used, measured.lists.skipped))
     if sketch.points is not None:
         edges = histogram_edges(*measured.survey.extent(position))
         points = {"actual": sketch.points[1], "predicted": sketch.points[2]}

@@ -85,6 +85,8 @@ def _classes(intake: Intake, labels: dict[str, Labels]) -> tuple[Classes, dict[s
     names = labels["y"].names
     if options.task is Task.MULTICLASS or (len(names) > 2 and options.task is None and options.role != "score"):
         return Classes(names), models
+    if len(names) > 2 and options.role == "score" and options.group is not None and all(map(str.isdigit, names)):
+        raise InputError(say("top_k.graded_target", column=quoted(intake.judged["y"].name)))
     classes = binary_classes(names, options.positive)
     if options.role == "proba":
         models = {"proba": (models["proba"][classes.codes.index(1)],)}
@@ -105,6 +107,8 @@ def _settings(intake: Intake, task: Task, classes: Classes, array: str) -> Sampl
     form: Form = "scores" if array in intake.improbable else "probabilities"
     if options.role == "pred":
         form = "values" if not task.has_classes else "labels"
+    elif not task.has_classes:
+        form = "scores"
     default = math.nan if form == "scores" else DEFAULT_THRESHOLD
     return Sample(
         task,
@@ -160,7 +164,8 @@ def _intake_findings(intake: Intake) -> Iterable[Finding]:
             name = intake.fields.shared[role].name
             yield Finding(code, "flagged", name, say(f"evaluate.{code}", count=count, column=name), {"count": count})
     values, name = intake.target_values, intake.judged["y"].name
-    if intake.regression and intake.options.task is None and values and all(value.is_integer() for value in values):
+    unasked = intake.options.task is None and not intake.ranks_lists
+    if intake.regression and unasked and values and all(value.is_integer() for value in values):
         message = say("evaluate.few_values", column=name, count=len(values))
         yield Finding("few_values", "flagged", name, message, {"values": sorted(values)})
 

@@ -92,7 +92,7 @@ def _on_part(draw: Callable[[Sample, RowBlock], Sketch], model: ModelColumns, pa
 def sketch(rows: Rows, measured: Measured, position: int, mapper: Mapper) -> Sketch:
     """The sketch of the model at `position`."""
     model, survey = measured.model, measured.survey
-    if not model.settings.task.has_classes:
+    if not model.settings.task.has_classes and model.settings.form != "scores":
         draw = partial(_regression, histogram_edges(*survey.extent(position)), measured.seed)
     elif model.settings.task.column_per_class:
         draw = partial(_multiclass, survey, measured.seed)
