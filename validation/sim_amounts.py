@@ -43,7 +43,8 @@ def false_alarms() -> Iterator[Figure]:
         noise = fw.select(X, y, exposure=years, diagnose=False, **quick)
         counts["signal in noise"] += noise.to_dict()["diagnosis"]["verdict"] != "no_signal"
         X, years, _, y = policies(seed, ROWS)
-        amounts = years * (10 + X[:, 0] + np.random.default_rng([seed, 1]).exponential(size=ROWS))
+        # The noise follows the prediction. Added to the rate, it would follow the exposure, and make a true segment.
+        amounts = years * (10 + X[:, 0]) * np.random.default_rng([seed, 1]).exponential(size=ROWS)
         for name, target, options in (("Poisson", y, {}), ("quantile", amounts, {"quantile": 0.9})):
             found = fw.select(X, target, exposure=years, **options, **quick).to_dict()
             counts[f"segment, {name}"] += bool(found["diagnosis"]["slices"])

@@ -60,6 +60,15 @@ def test_no_constant_beats_the_best(name):
     assert values[0] < min(values[1:])
 
 
+@pytest.mark.parametrize("row", [0, -1])
+def test_one_row_of_many_leaves_a_metric_undefined(row):
+    y = np.ones(60_000)
+    y[row] = 0
+    found = fw.evaluate(target=y, pred=np.full(len(y), 2.0), task="regression").models["pred"].metrics
+    assert "target is 0" in found["mape"].reason
+    assert found["poisson_deviance"].value == pytest.approx(theirs.mean_poisson_deviance(y, np.full(len(y), 2.0)))
+
+
 def test_bias_cannot_choose():
     with pytest.raises(fw.InputError, match="cancel"):
         fw.select(MEAN[:, None], Y, metric="bias")

@@ -6,6 +6,7 @@ last axes only, so the same one serves a whole sample, a stack of resamples, and
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from foldwise.metrics.sample import Sample
 
 # A variance this small beside its sum of squares is what rounding leaves of zero.
 VARIANCE_NOISE = 1e-13
+MANY_ROWS, FIRST_ROWS = 50_000, 500
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,18 @@ class Blocks:
     of_row: Ints
     count: int
 
+    @cached_property
+    def rows(self) -> Ints:
+        """How many each block has. Every mean asks."""
+        return np.bincount(self.of_row, minlength=self.count)
+
 
 def totals(values: Floats | None, weight: Floats | None, blocks: Blocks | None, rows: int = 0) -> Any:
     """Σ weight × value, in all or by block. None stands for ones, of which there are `rows`."""
     terms = values if weight is None else weight if values is None else values * weight
     if blocks is None:
         return float(rows) if terms is None else terms.sum()
-    return np.bincount(blocks.of_row, terms, blocks.count).astype(np.float64)
+    return (blocks.rows if terms is None else np.bincount(blocks.of_row, terms, blocks.count)).astype(np.float64)
 
 
 def slot_totals(slot: Ints, slots: int, weight: Floats | None, blocks: Blocks | None) -> Floats:
@@ -78,6 +85,9 @@ class MeanLoss:
         return self.loss(sample.y, sample.probabilities())
 
     def __call__(self, sample: Sample, blocks: Blocks | None) -> Mean:
+        # One row without a value leaves the mean undefined, and the first rows mostly show it at no cost.
+        if len(sample) > MANY_ROWS and np.isnan(self.rows(sample.take(slice(FIRST_ROWS)))).any():
+            return Mean(np.full(2 if blocks is None else (blocks.count, 2), np.nan))
         return mean_of(self.rows(sample), sample.weight, blocks)
 
 

@@ -54,7 +54,10 @@ class SquaredLogarithmic(Squared):
         return y >= 0
 
     def rows(self, y: Floats, p: Floats) -> Floats:
-        return np.square(_logarithms(p) - _logarithms(y))
+        with np.errstate(all="ignore"):
+            gap = np.asarray(np.log((1 + p) / (1 + y)))
+        gap[(y < 0) | (p < 0)] = np.nan
+        return np.square(gap, out=gap)
 
     def gradient(self, y: Floats, score: Floats) -> Floats:
         return score - _logarithms(y)

@@ -9,8 +9,8 @@ from foldwise.metrics.inference.intervals import t_quantile
 from foldwise.metrics.inference.measuring import Measured
 from foldwise.metrics.inference.rows import Mapper, RowBlock, Rows, fold_rows
 from foldwise.metrics.ranking.curves import Curve
-from foldwise.metrics.summaries import slot_totals
-from foldwise.workflows.evaluate.sketches import SAMPLED_POINTS
+from foldwise.metrics.summaries import Blocks, totals
+from foldwise.workflows.evaluate.sketches import SAMPLED_POINTS, edges_passed
 
 MOST_BANDS = 10
 LEAST_ROWS_IN_A_BAND = 10
@@ -46,10 +46,11 @@ def bands_of(rows: Rows, measured: Measured, points: Floats, mapper: Mapper) -> 
 def _sums(measured: Measured, edges: Floats, part: RowBlock) -> Floats:
     """By block and band: the rows, their weight, and the weighted predictions, targets and targets not above them."""
     sample, blocks = measured.model.sample(part.columns), measured.survey.blocks_of(part, measured.seed)
-    band, weight = np.searchsorted(edges, sample.prediction), 1.0 if sample.weight is None else sample.weight
-    values = sample.prediction, sample.y, sample.y <= sample.prediction
-    terms = [None, sample.weight, *(np.asarray(weight * each) for each in values)]
-    return np.array([slot_totals(band, len(edges) + 1, term, blocks) for term in terms])
+    bands = len(edges) + 1
+    cells = Blocks(blocks.of_row * bands + edges_passed(edges, sample.prediction, np.greater), blocks.count * bands)
+    values = None, sample.prediction, sample.y, (sample.y <= sample.prediction) * 1.0
+    sums = [totals(None, None, cells), *(totals(each, sample.weight, cells) for each in values)]
+    return np.reshape(sums, (len(sums), blocks.count, bands))
 
 
 def _reach(by_block: Floats, weight: Floats) -> Floats:

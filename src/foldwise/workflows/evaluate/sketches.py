@@ -20,6 +20,7 @@ from foldwise.metrics.summaries import Blocks, slot_totals
 HISTOGRAM_BINS = 40
 SAMPLED_POINTS = 450
 WORST_POINTS = 20
+CACHED_ROWS = 2**15
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,16 @@ def histogram_edges(low: float, high: float) -> Floats:
     return np.array([low, high]) if low == high else np.unique(np.clip(low * (1 - shares) + high * shares, low, high))
 
 
+def edges_passed(edges: Floats, values: Floats, passes: np.ufunc) -> np.ndarray:
+    """How many of a few edges each value passes. Counting is quicker than a search, whose branches are all guesses."""
+    passed = np.zeros(len(values), dtype=np.uint8)
+    for start in range(0, len(values), CACHED_ROWS):
+        some, counts = values[start : start + CACHED_ROWS], passed[start : start + CACHED_ROWS]
+        for edge in edges:
+            counts += passes(some, edge).view(np.uint8)
+    return passed
+
+
 def _least(values: Floats, count: int) -> np.ndarray:
     return np.argpartition(values, count)[:count] if len(values) > count else np.arange(len(values))
 
@@ -54,7 +65,7 @@ def _sampled(points: Floats) -> Floats:
 
 
 def _regression(edges: Floats, seed: int, sample: Sample, part: RowBlock) -> Sketch:
-    slot = np.searchsorted(edges[1:-1], sample.y - sample.prediction, side="right")
+    slot = edges_passed(edges[1:-1], sample.y - sample.prediction, np.greater_equal)
     points = _sampled(np.array([scrambled(part.positions, seed), sample.y, sample.prediction], np.float64))
     return Sketch({"residuals": slot_totals(slot, len(edges) - 1, sample.weight, None)}, points)
 
