@@ -65,7 +65,8 @@ def test_an_input_column_named_prediction_is_kept(command, run, folder):
 
 def test_rows_can_go_to_standard_output_alone(command, run):
     ended = command("predict run loans.csv --out -")
-    assert (pl.read_csv(io.StringIO(ended.out)).shape, ended.err) == ((200, 7), "")
+    assert pl.read_csv(io.StringIO(ended.out)).shape == (200, 7)
+    assert [line.startswith("The model was fitted on") for line in ended.err.splitlines()] == [True]
     assert "--json" in command("predict run loans.csv --out - --json").refusal
 
 

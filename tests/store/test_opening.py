@@ -29,7 +29,7 @@ def edit(path, change):
 
 def test_a_run_is_these_files_and_holds_no_pickle(run):
     names = ["errors.parquet", "model.json", "model.npz", "predictions.parquet", "report.html", "result.json"]
-    assert sorted(path.name for path in run.iterdir()) == [*names, "sentences.json"]
+    assert sorted(path.name for path in run.iterdir()) == [*names, "rows.parquet", "sentences.json"]
     with np.load(run / "model.npz", allow_pickle=False) as arrays:
         assert {array.dtype.kind for array in arrays.values()} <= set("biuf")
 

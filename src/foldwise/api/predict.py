@@ -31,6 +31,7 @@ class ScoredBatches:
         self._anyway = options.anyway
         self._budget = None if memory is None else byte_size(memory)
         self.rows = 0
+        self.seen_rows: int | None = None
         self.columns: list[str] = []
         self.findings: list[Finding] = []
 
@@ -49,6 +50,7 @@ class ScoredBatches:
             yield table.frame.hstack([pl.Series(*pair) for pair in zip(self.columns, added.values(), strict=True)])
         if self._budget is not None and not self._anyway:
             inspection.refuse_if_unfit()
+        self.seen_rows = seen.count
         self.findings = [*table.findings, *seen.findings(), *inspection.findings()]
         if self.columns != list(added):
             message = say("store.columns_renamed", columns=listing(self.columns))

@@ -112,7 +112,12 @@ class Study(ExaminedOutcome[SelectResult]):
         write_table(file, scoring)
         leave_note(file, scoring.columns, scoring.findings)
         return PredictResult(
-            run=self.run, findings=scoring.findings, rows=scoring.rows, columns=scoring.columns, out=str(options.out)
+            run=self.run,
+            findings=scoring.findings,
+            rows=scoring.rows,
+            columns=scoring.columns,
+            out=str(options.out),
+            seen_rows=scoring.seen_rows,
         )
 
     def _worst(self) -> pl.DataFrame:

@@ -100,24 +100,30 @@ class SeenCount:
                 self._counts[id(record)] += len(tried), held.sum()
                 yield record
 
-    def findings(self) -> list[Finding]:
-        """Its evidence has the `rows` that were fitted on, None if that cannot be told, and whether it is `exact`."""
-        found = list(map(self._finding, self._records))
-        # Fitted rows that come under new keys are known by their features alone.
-        return [each for each in found if each.status == "flagged"][:1] or found[:1]
+    @property
+    def count(self) -> int | None:
+        """How many of the rows were fitted on. None if they cannot be told from others."""
+        return self._best()[0]
 
-    def _finding(self, record: SeenRows) -> Finding:
-        tried, equal = self._counts[id(record)].tolist()
-        facts = {"total": self._rows, "chance": record.chance}
-        if record.chance > HOPELESS_CHANCE or not tried:
-            evidence = {"rows": None, "exact": False, **facts}
-            return Finding("seen_rows", "not_applicable", None, say("rounds.seen.cannot_tell"), evidence)
-        counted = record.chance < RARE_CHANCE and tried == self._rows
-        exact = counted and not record.twins
-        if not record.surprises(equal, tried):
-            return Finding(
-                "seen_rows", "passed", None, say("rounds.seen.none"), {"rows": 0, "exact": not equal, **facts}
-            )
-        rows = equal if counted else round(self._rows * (equal / tried - record.chance) / (1 - record.chance))
+    def findings(self) -> list[Finding]:
+        """One, if there are such rows. Its evidence says whether their number is `exact`."""
+        rows, exact = self._best()
+        if not rows:
+            return []
         message = say("rounds.seen.exactly" if exact else "rounds.seen.about", rows=rows, total=self._rows)
-        return Finding("seen_rows", "flagged", None, message, {"rows": rows, "exact": exact, **facts})
+        return [Finding("seen_rows", "flagged", None, message, {"rows": rows, "total": self._rows, "exact": exact})]
+
+    def _best(self) -> tuple[int | None, bool]:
+        answers = list(map(self._by, self._records))
+        # Fitted rows that come under new keys are known by their features alone.
+        return next((each for each in answers if each[0]), answers[0] if answers else (None, False))
+
+    def _by(self, record: SeenRows) -> tuple[int | None, bool]:
+        tried, equal = self._counts[id(record)].tolist()
+        if record.chance > HOPELESS_CHANCE or not tried:
+            return None, False
+        if not record.surprises(equal, tried):
+            return 0, not equal
+        if record.chance < RARE_CHANCE and tried == self._rows:
+            return equal, not record.twins
+        return round(self._rows * (equal / tried - record.chance) / (1 - record.chance)), False

@@ -12,8 +12,9 @@ from foldwise.models import seen
 def count(tmp_path):
     def of(study, table, **options):
         written = study.write_predictions(table, tmp_path / "scored.csv", **options)
-        (finding,) = (each for each in written.findings if each.code == "seen_rows")
-        return finding.evidence["rows"]
+        flagged = [each.evidence["rows"] for each in written.findings if each.code == "seen_rows"]
+        assert flagged == ([written.seen_rows] if written.seen_rows else [])
+        return written.seen_rows
 
     return of
 

@@ -9,12 +9,16 @@ from foldwise.core.results.diagnosis import TagRanking
 
 @dataclass(frozen=True, kw_only=True)
 class PredictResult(Result):
-    """New rows were written to `out`, with `columns` added after their own."""
+    """New rows were written to `out`, with `columns` added after their own.
+
+    `seen_rows` of them are rows that the model was fitted on; None where that cannot be told.
+    """
 
     kind: Literal["predict"] = "predict"
     rows: int
     columns: list[str]
     out: str
+    seen_rows: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
