@@ -47,9 +47,15 @@ def blend(contenders: Sequence[Contender], validation: CrossValidation) -> Blend
     losses_on = _standings(members, validation, part_of_fold, part_of_row)
     parts = np.arange(part_of_fold.max() + 1)
 
-    def fitted_on(used: Bools) -> Mixture:
-        pool_ = _leading(members, losses_on(used))
-        return pool_, _weights([predictions(m) for m in pool_], np.flatnonzero(used[part_of_row]), validation)
+    def fitted_on(used: Bools, scored: Ints | None = None) -> Mixture:
+        span = used[part_of_row]
+        # Folds may overlap, as a ShuffleSplit's do. The `scored` rows are then left out of the other folds too.
+        apart = span if scored is None else span & ~np.isin(validation.folds.validation_rows, scored)
+        if not apart.any():
+            return [final[0]], np.ones(1)
+        overlaps = not np.array_equal(apart, span)
+        pool_ = _leading(members, _losses_in(members, validation, apart) if overlaps else losses_on(used))
+        return pool_, _weights([predictions(m) for m in pool_], np.flatnonzero(apart), validation)
 
     final, weights = fitted_on(np.ones(len(parts), dtype=np.bool_))
     if np.count_nonzero(weights) < 2:
@@ -57,9 +63,9 @@ def blend(contenders: Sequence[Contender], validation: CrossValidation) -> Blend
     blended, single = np.empty_like(predictions(final[0])), np.empty_like(predictions(final[0]))
     mixtures, repeat = [], parts // (len(parts) // validation.folds.repeats)
     for part in parts:
-        pool_, shares = fitted_on((parts != part) & (repeat == repeat[part]))
-        mixtures.append((pool_, shares))
         rows = part_of_row == part
+        pool_, shares = fitted_on((parts != part) & (repeat == repeat[part]), validation.folds.validation_rows[rows])
+        mixtures.append((pool_, shares))
         blended[rows] = mix([predictions(m)[rows] for m in pool_], shares)
         single[rows] = predictions(pool_[0])[rows]
     pooled, as_loss = _pooled(blended, validation), validation.scorer.metric.as_loss
@@ -98,11 +104,7 @@ def _standings(
         scorer = Scorer(mean_of_loss(scorer.metric.loss_in(validation.data.task)))
 
     def pooled(used: Bools) -> Floats:
-        span = used[of_row]
-        values = [
-            scorer(validation.data, folds.validation_rows[span], member.out_of_fold()[span]) for member in members
-        ]
-        return np.asarray(scorer.metric.as_loss(np.array(values)))
+        return _losses_in(members, replace(validation, scorer=scorer), used[of_row])
 
     if folds.scheme == "loo" and not scorer.metric.rows:
         return pooled
@@ -118,6 +120,13 @@ def _standings(
     worst = np.where(undefined.all(axis=0), 0.0, np.where(undefined, -np.inf, losses).max(axis=0))
     losses = np.where(undefined, worst, losses)
     return lambda used: losses[:, used] @ mass[used]
+
+
+def _losses_in(members: Sequence[Contender], validation: CrossValidation, span: Bools) -> Floats:
+    """The members' losses over some of the out-of-fold rows, taken together."""
+    scorer, rows = validation.scorer, validation.folds.validation_rows[span]
+    values = [scorer(validation.data, rows, member.out_of_fold()[span]) for member in members]
+    return np.asarray(scorer.metric.as_loss(np.array(values)))
 
 
 def _leading(members: Sequence[Contender], losses: Floats) -> list[int]:
