@@ -147,3 +147,15 @@ def test_a_column_that_was_empty_in_training_may_later_hold_anything():
     expected = model.predict(loans(1).assign(promo=None))
     for cell in ("spring", 12.5, pd.Timestamp("2024-01-01")):
         assert model.predict(loans(1).assign(promo=cell)) == pytest.approx(expected)
+
+
+def test_free_text_that_the_model_leans_on_is_watched_too(tmp_path):
+    rng, words = np.random.default_rng(0), ["rude", "kind", "slow", "room", "staff", "price", "never", "again"]
+    notes = {name: [" ".join(rng.choice(words, 5)) for _ in range(ROWS)] for name in ("note", "idle")}
+    table = pd.DataFrame({**notes, "x": rng.normal(size=ROWS)})
+    table["y"] = 5 * table.note.str.contains("rude") + 3 * table.x + 0.1 * rng.normal(size=ROWS)
+    study, new = fw.select(table, "y", **QUICK), table.assign(x=rng.normal(size=ROWS))
+    for unusable in (None, "N/A", np.arange(ROWS)):
+        with pytest.raises(fw.InputError, match='leans on "note"'):
+            study.predict(new.assign(note=unusable))
+    assert named(study, new.assign(idle=None), tmp_path) == [("new_missing", "idle", ROWS)]

@@ -90,3 +90,11 @@ def test_columns_come_from_a_frame_or_from_a_folder_that_has_moved(folder, peopl
     sheet = study.errors(columns="email", data=(folder / "parts").rename("elsewhere"))
     assert sheet["file"].n_unique() == 2
     assert set(sheet.select("email", "debt").rows()) <= set(by_debt)
+
+
+def test_names_and_addresses_are_not_taken_for_free_text():
+    cells = [f"{number} Elm Street, Old Town" for number in range(100)]
+    columns = dict.fromkeys(["Name", "customer_name", "home_address", "收货地址", "product_name"], cells)
+    table = {**columns, "y": [number / 7 % 3 for number in range(100)]}
+    quick = {"models": ["ridge"], "alpha": 1.0, "cv": 2, "diagnose": False, "jobs": 1}
+    assert list(fw.select(table, "y", text=["Name"], **quick).model.feature_names_in_) == ["Name", "product_name"]

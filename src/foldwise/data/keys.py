@@ -1,4 +1,4 @@
-"""What a column's name says: that it holds times, sizes, or keys, which stand for a row, person or thing."""
+"""What a column's name says: that it holds times, sizes, people, or keys, which stand for a row or a thing."""
 
 import re
 
@@ -9,6 +9,10 @@ _NEVER_ZERO = re.compile(
     r"(?i)(^|[^a-z])(age|height|weight|mass|bmi|bp|[sd]bp|pressure|systolic|diastolic|glucose|chol(esterol)?|pulse"
     r"|heart.?rate|year|built|fico|credit.?score)([^a-z]+(cm|kg|m|lbs?|in|mm.?hg|years))?[^a-z]*$"
     r"|(年龄|身高|体重|血压|血糖|心率|年份)$"
+)
+_PERSONAL = re.compile(
+    r"(?i)addr|street|(full|first|last|sur|customer|client|patient|person|employee|member|contact|owner|user).?name"
+    r"|^names?$|姓名|[地住]址"
 )
 _TIME = re.compile(
     r"(?i)(^|[^a-z])(?<!of.)(?<!per.)(date|day|week|month|quarter|qtr|year|yr|fy|period|(date)?time(stamp)?)$"
@@ -46,6 +50,11 @@ def names_a_size(name: str) -> bool:
     [True, True, False, False]
     """
     return _NEVER_ZERO.search(re.sub("(?<=[a-z])(?=[A-Z][A-Za-z])", " ", name)) is not None
+
+
+def names_a_person(name: str) -> bool:
+    """Whether a column's name says that it holds people's names or addresses."""
+    return _PERSONAL.search(name.strip()) is not None
 
 
 def names_a_birth(name: str) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.data.cells.spelling import is_missing_word
 
 # These scripts put no spaces between words, so each character stands alone, and pairs of neighbours make the words.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
@@ -113,6 +114,15 @@ def with_texts(X: Floats, texts: Mapping[int, Texts]) -> Floats:
 
 def texts_of(X: Floats) -> Mapping[int, Texts]:
     return X.texts if isinstance(X, MatrixWithTexts) else {}
+
+
+def blanks(X: Floats) -> Bools:
+    """The cells that are missing. In free text, so is one with no words, such as `N/A` or a number."""
+    found = np.isnan(np.asarray(X))
+    for column in texts_of(X):
+        cells = cells_of(X, column)
+        found[:, column] = (is_missing_word(cells) | ~cells.str.contains(r"\pL")).fill_null(True).to_numpy()
+    return np.asarray(found)
 
 
 def cells_of(X: Floats, column: int) -> pl.Series:

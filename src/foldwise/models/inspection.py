@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.words import LANGUAGES, Text, listing, say, translated
+from foldwise.data.dataset import Dataset
 from foldwise.data.placeholders import written_day
 from foldwise.data.schema import UNSEEN
 from foldwise.data.table import Table
+from foldwise.data.texts import blanks, stacked_rows, texts_of
 from foldwise.models.pipeline import Pipeline
+from foldwise.models.predictor import Predictor
 from foldwise.models.profile import Profile
 from foldwise.models.seen import SeenCount
 
@@ -63,7 +67,8 @@ class Inspection:
                 self._levels[name].update(levels)
         while self.rows + len(X) > KEPT_ROWS * self._stride:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
-        self._kept = np.concatenate([self._kept, X[-self.rows % self._stride :: self._stride]])
+        kept = X[-self.rows % self._stride :: self._stride]
+        self._kept = stacked_rows([self._kept, kept]) if self.rows else kept.copy()
         self.rows += len(X)
 
     def _count(self, X: Floats) -> None:
@@ -71,7 +76,7 @@ class Inspection:
         if self._profile is None:
             return
         ranges = self._profile.ranges
-        _tally(self._missing, np.isnan(X))
+        _tally(self._missing, blanks(X))
         _tally(self._tiny, ranges.tiny(X))
         if (outside := ranges.outside(X)).any():
             _tally(self._outside, outside)
@@ -113,7 +118,11 @@ class Inspection:
         """Judged on these very rows, since even a slight weight does harm to a number that is a thousand times off."""
         assert self._profile is not None
         rng, predict = np.random.default_rng(0), self._pipeline.predictor.predict
-        given = np.resize(self._kept, (KEPT_ROWS, len(self._features)))
+        texts = [self._features[j].name for j in broken if self._features[j].name in self._profile.needed_texts]
+        broken = broken[[self._features[j].kind != "text" for j in broken]]
+        if texts or not len(broken):
+            return texts
+        given = self._kept[np.arange(KEPT_ROWS) % len(self._kept)]
         mended = given.copy()
         for j in broken:
             mended[:, j] = rng.permutation(np.resize(self._profile.typical[:, j], KEPT_ROWS))
@@ -176,6 +185,20 @@ class Inspection:
             shown = [written_day(end) if ranges.is_date[j] else end for end in ends]
             facts = dict(zip(("least", "greatest", "training_least", "training_greatest"), shown, strict=True))
             yield self._finding("out_of_range", key, j, self._tiny[j] if key == "shrunk" else rows, facts, **facts)
+
+
+def needed_texts(predictor: Predictor, data: Dataset, spread: float) -> tuple[str, ...]:
+    """The columns of free text without which the predictions for the training rows would move."""
+    rows, needed = data.X[:: 1 + len(data) // KEPT_ROWS], []
+    for j in texts_of(rows):
+        without = rows.copy()
+        without[:, j] = np.nan
+        with suppress(InputError):  # A user's estimator that takes no blank text will say so itself.
+            if np.square(predictor.predict(without) - predictor.predict(rows)).sum() > (LEANING * spread) ** 2 * len(
+                rows
+            ):
+                needed.append(data.schema.features[j].name)
+    return tuple(needed)
 
 
 def _tally(counts: Ints, cells: Bools) -> None:

@@ -12,6 +12,7 @@ from foldwise.data.keys import names_a_time
 from foldwise.data.placeholders import PLACEHOLDER_DAYS
 from foldwise.data.schema import Feature
 from foldwise.data.splits.folds import Folds
+from foldwise.data.texts import blanks
 from foldwise.models.predictor import Part
 
 # Quantiles and shares come from a sample of so many rows and cells at most.
@@ -74,7 +75,8 @@ class Profile(Part, kind="profile"):
     """The usual share of each feature's cells that are `missing`, `unseen` levels, `outside` its range, or `tiny`.
 
     `typical` has a column for each feature, of evenly spaced values in order. Of an identifier (`is_key`)
-    only the mean is kept. `spread` is the standard deviation of the out-of-fold predictions.
+    only the mean is kept. `spread` is the standard deviation of the out-of-fold predictions. No text is kept as
+    typical, so `needed_texts` names the columns of free text that the model leans on.
     """
 
     rows: int
@@ -86,6 +88,7 @@ class Profile(Part, kind="profile"):
     tiny: Floats
     typical: Floats
     is_key: Bools
+    needed_texts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         columns = [self.missing, self.unseen, self.outside, self.tiny, self.typical[0], self.is_key]
@@ -102,7 +105,7 @@ def learn_profile(data: Dataset, folds: Folds | None, spread: float, identifiers
     is_key = np.array([feature.name in identifiers for feature in features])
     manners = ["none" if is_key[j] else _manner(feature, X[:, j], time) for j, feature in enumerate(features)]
     ranges = _ranges(X, manners, np.fmin.reduce(data.X), np.fmax.reduce(data.X))
-    missing, outside, tiny = np.isnan(data.X).mean(axis=0), ranges.outside(X).mean(axis=0), ranges.tiny(X).mean(axis=0)
+    missing, outside, tiny = blanks(data.X).mean(axis=0), ranges.outside(X).mean(axis=0), ranges.tiny(X).mean(axis=0)
     if folds is not None and (data.time is not None or data.group is not None or folds.scheme == "given"):
         # Another period or group differs more than another row does.
         for fold in islice(folds, MOST_FOLDS):
@@ -122,7 +125,8 @@ def relearnt(profile: Profile | None, data: Dataset) -> Profile | None:
         return None
     pairs = zip(data.schema.features, profile.is_key, strict=True)
     new = learn_profile(data, None, profile.spread, {feature.name for feature, is_key in pairs if is_key})
-    return replace(new, unseen=np.maximum(new.unseen, profile.unseen), outside=np.maximum(new.outside, profile.outside))
+    unseen, outside = np.maximum(new.unseen, profile.unseen), np.maximum(new.outside, profile.outside)
+    return replace(new, unseen=unseen, outside=outside, needed_texts=profile.needed_texts)
 
 
 def _some(rows: Ints, most: int) -> Ints:

@@ -1,6 +1,5 @@
 """Columns that name the rows, and so say nothing about new ones."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from foldwise.core.findings import Finding
 from foldwise.core.words import say
 from foldwise.data.intake.choices import ColumnChoices
+from foldwise.data.keys import may_name_a_key
 from foldwise.data.table import Table
 
 LEAST_ROWS = 20
@@ -15,9 +15,6 @@ DISTINCT_SHARE = 0.95
 # A counter with the test rows taken out still fills this share of its range.
 COUNTER_DENSITY = 0.5
 GLANCE_ROWS = 1000
-ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uid|uuid|key|index|no|nr|num|number|row ?names?)$|^id[^a-z])|[a-z]I[dD]$|[编序卡账单]号$"
-)
 
 
 def find_identifiers(
@@ -65,7 +62,7 @@ def _identifies(table: Table, name: str, coded: bool) -> bool | None:
     glance = values[:GLANCE_ROWS]
     if not (glance == np.round(glance)).all() or len(np.unique(values)) < DISTINCT_SHARE * len(values):
         return None
-    if ID_NAME.search(name.strip()):
+    if may_name_a_key(name):
         return True
     is_counter = len(np.unique(values)) == len(values) >= COUNTER_DENSITY * (np.ptp(values) + 1)
     return False if is_counter else None

@@ -17,6 +17,7 @@ from foldwise.data.intake.side import Side
 from foldwise.data.keys import names_a_key
 from foldwise.data.texts import stacked_rows
 from foldwise.data.user_frame import UserFrame
+from foldwise.models.inspection import needed_texts
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
 from foldwise.models.profile import learn_profile, relearnt
@@ -38,6 +39,7 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     identifiers |= {feature.name for feature in data.schema.features if names_a_key(feature.name)}
     identifiers |= {data.schema.exposure} if data.schema.exposure else set()  # Any exposure may be asked about.
     profile = learn_profile(data, choice.validation.folds, spread, identifiers)
+    profile = replace(profile, needed_texts=needed_texts(predictor, data, spread))
     return Pipeline(data.schema, predictor, target.classes, target.labels, target.positive, threshold, profile)
 
 
