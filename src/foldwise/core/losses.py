@@ -75,11 +75,6 @@ def deviance(y: Floats, p: Floats, power: float) -> Floats:
         return np.where((y >= 0) & (p >= 0), 2 * np.maximum(half, 0), np.nan)
 
 
-def zero_one_loss(y: Floats, p: Floats, threshold: float = 0.5) -> Floats:
-    """1 where the predicted class is wrong."""
-    return np.not_equal(predicted_classes(p, threshold), y).astype(np.float64)
-
-
 @dataclass(frozen=True)
 class Link:
     """A model adds its terms up to a `score`, which the link turns into a `prediction`. Saved models name it."""

@@ -124,7 +124,7 @@ def parse_dates(
         parts = parts.with_columns(parts["zone"].set(names.is_in(list(_OFFSETS)).fill_null(False), None))
     days = _at_clock(by_order[order or "day_first"], parts)
     parsed = Parsed.of(distinct, days, codes, doubt, order=order, zones=zones)
-    unclear = (names == "CST").arg_true() if zones == NAMED else []
+    unclear = ((names == "CST") & (zones == NAMED)).arg_true()
     return replace(parsed, unclear_zone=int(np.argmax(codes == unclear[0]))) if len(unclear) else parsed
 
 

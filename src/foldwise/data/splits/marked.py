@@ -27,7 +27,7 @@ NUMBERED = re.compile(r"(?:fold|cv|第)?[0-9]+折?")
 
 
 @dataclass(frozen=True)
-class Marks:
+class MarkedRows:
     """For each row of the table, whether it is a test row, and the fold that validates it: -1 if none does."""
 
     is_test: Bools
@@ -47,7 +47,7 @@ class Marks:
         return replace(splitter, given=self.fold[rows]) if self.validates else splitter
 
 
-def read_marks(table: Table, column: str, rows: Ints) -> Marks:
+def read_marks(table: Table, column: str, rows: Ints) -> MarkedRows:
     """The marks of `rows`, none of which is missing."""
     labels = table.labels(column)
     codes = labels.codes[rows]
@@ -66,7 +66,7 @@ def read_marks(table: Table, column: str, rows: Ints) -> Marks:
         return np.isin(codes, [code for code in roles if roles[code] == role])
 
     fold = np.where(marked("train") | marked("test"), -1, np.where(marked("valid"), len(labels.names), codes))
-    marks = Marks(np.zeros(len(table), dtype=np.bool_), np.full(len(table), -1))
+    marks = MarkedRows(np.zeros(len(table), dtype=np.bool_), np.full(len(table), -1))
     marks.is_test[rows], marks.fold[rows] = marked("test"), fold
     return marks
 

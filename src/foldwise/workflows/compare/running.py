@@ -28,7 +28,7 @@ NORMAL_REACH = 1.96
 
 
 @dataclass(frozen=True)
-class Contest:
+class PairedRuns:
     """The two runs in one metric."""
 
     metric: Metric
@@ -94,7 +94,7 @@ def run_compare(first: Round, second: Round, options: CompareOptions) -> Compare
     )
 
 
-def _contests(pairs: Pairs, asked: Any) -> list[Contest]:
+def _contests(pairs: Pairs, asked: Any) -> list[PairedRuns]:
     """The first decides: the metric asked for, else the first run's, the second's, or a usual one that both have."""
     results = [run.result for run in pairs.rounds]
     task = results[0].task
@@ -103,7 +103,7 @@ def _contests(pairs: Pairs, asked: Any) -> list[Contest]:
     for name, result in [*named, *((name, results[0]) for name in (task.default_metric, *task.key_metrics))]:
         with suppress(InputError):  # A user's own metric is not saved with a run.
             metrics.append(_settled(find_metric(name, task), result))
-    contests: dict[str, Contest] = {}
+    contests: dict[str, PairedRuns] = {}
     for at, metric in enumerate(metrics):
         if metric.name not in contests and (contest := _contest(pairs, metric)):
             contests[metric.name] = contest
@@ -116,7 +116,7 @@ def _settled(metric: Metric, result: SelectResult) -> Metric:
     return metric.given(**{name: result.run.options.get(name) for name in metric.parameters})
 
 
-def _contest(pairs: Pairs, metric: Metric) -> Contest | None:
+def _contest(pairs: Pairs, metric: Metric) -> PairedRuns | None:
     if metric.signed or (samples := pairs.samples(metric)) is None:
         return None
     before, after = samples
@@ -129,10 +129,10 @@ def _contest(pairs: Pairs, metric: Metric) -> Contest | None:
     if not all(map(math.isfinite, scores)):
         return None
     paired = PairedRows(metric, before, pairs.rows, pairs.noted("time"))
-    return Contest(metric, scores, paired.lead(prediction, scores=scores))
+    return PairedRuns(metric, scores, paired.lead(prediction, scores=scores))
 
 
-def _findings(pairs: Pairs, deciding: Contest, options: CompareOptions) -> Iterator[Finding]:
+def _findings(pairs: Pairs, deciding: PairedRuns, options: CompareOptions) -> Iterator[Finding]:
     first, second = (run.result for run in pairs.rounds)
     if not pairs.same_folds:
         yield Finding("folds_differ", "flagged", None, say("compare.folds_differ", run=pairs.rounds[0].name))

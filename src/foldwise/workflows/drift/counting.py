@@ -11,7 +11,7 @@ from foldwise.core.words import say
 from foldwise.data.digest import Digest
 from foldwise.data.frames import as_series
 from foldwise.metrics.population import bin_codes, quantile_edges
-from foldwise.workflows.drift.levels import Levels
+from foldwise.workflows.drift.levels import DriftLevels
 from foldwise.workflows.drift.quantiles import EdgeSearch
 from foldwise.workflows.drift.samples import MEMORY_SHARE, Batch, DriftSample, Paired, Spellings, padded
 
@@ -33,7 +33,7 @@ class Edges:
 
 
 def find_edges(
-    reference: DriftSample, columns: Sequence[Paired], bins: int, memory: int, levels: Levels | None
+    reference: DriftSample, columns: Sequence[Paired], bins: int, memory: int, levels: DriftLevels | None
 ) -> dict[str, Edges]:
     """The reference's quantiles of each column, and those of each of the `levels`."""
     if not columns:
@@ -48,7 +48,7 @@ def find_edges(
 
 
 def _edges_in_passes(
-    reference: DriftSample, columns: Sequence[Paired], bins: int, memory: int, levels: Levels | None
+    reference: DriftSample, columns: Sequence[Paired], bins: int, memory: int, levels: DriftLevels | None
 ) -> list[list[Floats]]:
     capacity = int(memory * MEMORY_SHARE / (BYTES_A_VALUE * len(columns)))
     capacities = (
@@ -67,7 +67,7 @@ def _edges_in_passes(
     return [[search.edges for search in own if search.edges is not None] for own in searches.values()]
 
 
-def _whole_and_levels(batch: Batch, levels: Levels | None) -> list[Ints | slice]:
+def _whole_and_levels(batch: Batch, levels: DriftLevels | None) -> list[Ints | slice]:
     if levels is None or batch.by is None:
         return [slice(None)]
     return [slice(None), *_rows_of_each(levels.codes(batch.by), len(levels.names))]
@@ -191,7 +191,7 @@ def refuse_too_many_cells(counters: Sequence[ColumnCounter]) -> None:
 class SampleCounter:
     """One pass over a sample. By level, it sums the rows that have weight, and their squared weights."""
 
-    def __init__(self, side: DriftSample, counters: Sequence[ColumnCounter], levels: Levels | None) -> None:
+    def __init__(self, side: DriftSample, counters: Sequence[ColumnCounter], levels: DriftLevels | None) -> None:
         height = counters[0].levels
         self.rows, self.squares = np.zeros((2, height))
         self.digest = Digest()

@@ -40,7 +40,7 @@ _PERIOD = re.compile(
 
 
 @dataclass
-class Levels:
+class DriftLevels:
     """The levels that the current rows have, in order; the last stands for the rows with no value.
 
     The spellings of one level are merged, unless the column holds keys. `reason` says in words why the levels are
@@ -84,7 +84,7 @@ class Levels:
         return int(seen[:-2].sum()), sorted(alone)
 
 
-def find_levels(reference: DriftSample, current: DriftSample, asked: str | None) -> Levels:
+def find_levels(reference: DriftSample, current: DriftSample, asked: str | None) -> DriftLevels:
     """The levels of the current rows. Unless `asked` otherwise, each is compared with the same level if it can be."""
     levels = _levels_of(current)
     if asked == "level" and not reference.has_levels:
@@ -112,7 +112,7 @@ def find_levels(reference: DriftSample, current: DriftSample, asked: str | None)
     return levels
 
 
-def _levels_of(current: DriftSample) -> Levels:
+def _levels_of(current: DriftSample) -> DriftLevels:
     spellings, column = Spellings(), ""
     for batch in current.batches([]):
         assert batch.by is not None
@@ -121,7 +121,9 @@ def _levels_of(current: DriftSample) -> Levels:
             raise InputError(say("drift.too_many_periods", column=quoted(column), limit=MAX_PERIODS))
     labels = spellings.labels(as_typed=names_a_key(column))
     names = [labels.names[at] for at in time_order(labels.names)]
-    return Levels(column, [*names, MISSING.label], findings=[merged_finding(column, labels)] if labels.merged else [])
+    return DriftLevels(
+        column, [*names, MISSING.label], findings=[merged_finding(column, labels)] if labels.merged else []
+    )
 
 
 def are_periods(column: str, levels: list[str]) -> bool:

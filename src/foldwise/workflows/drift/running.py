@@ -29,7 +29,7 @@ from foldwise.workflows.drift.counting import (
     refuse_too_many_cells,
 )
 from foldwise.workflows.drift.identifiers import is_identifier
-from foldwise.workflows.drift.levels import Levels, find_levels
+from foldwise.workflows.drift.levels import DriftLevels, find_levels
 from foldwise.workflows.drift.samples import DriftSample, Paired
 from foldwise.workflows.drift.stability import MISSING, Bin, Counts, interval_bins, judge, stability_findings, undefined
 
@@ -137,7 +137,7 @@ def _unshared(side: DriftSample, other: DriftSample, role: str, dropped: Sequenc
 
 
 def _edges(
-    reference: DriftSample, columns: Sequence[Paired], options: DriftOptions, memory: int, levels: Levels | None
+    reference: DriftSample, columns: Sequence[Paired], options: DriftOptions, memory: int, levels: DriftLevels | None
 ) -> dict[str, Edges]:
     bins, given = checked_bins(options.bins, None)[0], options.edges
     numeric = [] if given is None else [column for column in columns if column.kind == "number"]
@@ -173,7 +173,7 @@ def _without_identifiers(
     return compared, unjudged, findings
 
 
-def _shown_levels(levels: Levels | None, after: SampleCounter) -> dict[int, str]:
+def _shown_levels(levels: DriftLevels | None, after: SampleCounter) -> dict[int, str]:
     """By position. A level whose rows all have weight 0 is shown, but rows with no level only if some count."""
     if levels is None:
         return {}
@@ -181,7 +181,7 @@ def _shown_levels(levels: Levels | None, after: SampleCounter) -> dict[int, str]
 
 
 def _levels_without_rows(
-    levels: Levels | None, shown: Mapping[int, str], before: SampleCounter, after: SampleCounter
+    levels: DriftLevels | None, shown: Mapping[int, str], before: SampleCounter, after: SampleCounter
 ) -> list[Finding]:
     if levels is None:
         return []
@@ -193,7 +193,11 @@ def _levels_without_rows(
 
 
 def _judge_column(
-    counter: ColumnCounter, before: SampleCounter, after: SampleCounter, shown: Mapping[int, str], levels: Levels | None
+    counter: ColumnCounter,
+    before: SampleCounter,
+    after: SampleCounter,
+    shown: Mapping[int, str],
+    levels: DriftLevels | None,
 ) -> tuple[Stability, dict[str, Stability], list[Finding]]:
     """The column's stability over all current rows and at each shown level, and what its bins call for saying."""
     findings, dates = [], counter.column.kind == "date"

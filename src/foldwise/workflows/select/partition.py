@@ -27,7 +27,7 @@ from foldwise.data.splits.asked import listed_folds, splitter_for, timed_by_orde
 from foldwise.data.splits.holdout import quantile_strata, set_aside
 from foldwise.data.splits.kept import kept_test_rows
 from foldwise.data.splits.listed import RowPairs
-from foldwise.data.splits.marked import Marks, read_marks
+from foldwise.data.splits.marked import MarkedRows, read_marks
 from foldwise.data.splits.scheme import Splitter
 from foldwise.data.splits.timed import before_gap, time_holdout
 from foldwise.data.table import Table
@@ -222,7 +222,7 @@ def _refuse_new_class(test: UsableRows | None, target: Target) -> None:
             raise InputError(say("select.third_class", classes=listing(target.classes), **facts))
 
 
-def _marks(rows: UsableRows, roles: Roles, options: SelectOptions) -> Marks | None:
+def _marks(rows: UsableRows, roles: Roles, options: SelectOptions) -> MarkedRows | None:
     """The fold column's. Refuses the options that would decide the same thing again."""
     if (column := roles.fold_column) is None:
         return None
