@@ -37,6 +37,8 @@ class Sample:
     lower_is_positive: bool = False
     # Where rows were predicted more than once or by several models, the occasion of each. A group has a list for each.
     draw: Ints | None = None
+    # Each row's class, coded as `y` is, from a model that decides in its own way.
+    decided: Ints | None = None
     # The next three are read from the rows unless given. A part of a larger table is given the whole table's.
     form: Form | None = None
     n_classes: int | None = None
@@ -48,7 +50,8 @@ class Sample:
 
     def take(self, rows: Ints | slice) -> "Sample":
         """The same predictions for `rows` only."""
-        columns = {name: getattr(self, name) for name in ("y", "prediction", "weight", "group", "group_weight", "draw")}
+        names = ("y", "prediction", "weight", "group", "group_weight", "draw", "decided")
+        columns = {name: getattr(self, name) for name in names}
         parts: dict[str, Any] = {name: held[rows] for name, held in columns.items() if isinstance(held, np.ndarray)}
         return replace(self, **parts)
 
@@ -81,4 +84,6 @@ class Sample:
         """The class that each row is given, coded as `y` is."""
         if self.form == "labels":
             return self.prediction.astype(np.intp)
+        if self.decided is not None:
+            return self.decided
         return predicted_classes(self.oriented(self.prediction), self.oriented(self.threshold))

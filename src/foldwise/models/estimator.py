@@ -31,6 +31,8 @@ from foldwise.models.user.feeds import layouts_in
 from foldwise.models.user.predictor import UserPredictor
 
 Recipe = Callable[[Dataset], Predictor]
+# A predictor's output, and its own decisions if it makes any.
+Answer = tuple[Floats, Ints | None]
 
 
 class Model(BaseEstimator):  # type: ignore[misc]
@@ -80,7 +82,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self._watched_output(X)
+        return self._watched_output(X)[0]
 
     def _table(self, X: Any, exposure: Any) -> Table:
         table = read_table(X)
@@ -107,20 +109,21 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def score_table(self, table: Table, inspection: Inspection) -> dict[str, NDArray[Any]]:
         """The columns that `foldwise predict` adds. The `inspection` takes the rows in."""
-        return self.pipeline.columns(self._output(table, inspection))
+        return self.pipeline.columns(*self._output(table, inspection))
 
-    def _watched_output(self, X: Any, exposure: Any = None) -> Floats:
+    def _watched_output(self, X: Any, exposure: Any = None) -> Answer:
         inspection = Inspection(self.pipeline)
         output = self._output(self._table(X, exposure), inspection)
         for finding in inspection.findings():
             warnings.warn(finding.message, UnlikeTrainingWarning, stacklevel=3)
         return output
 
-    def _output(self, table: Table, inspection: Inspection) -> Floats:
+    def _output(self, table: Table, inspection: Inspection) -> Answer:
         X = self._encoded(table)
         inspection.add(table, X)
         with one_blas_thread():
-            return self.pipeline.predictor.predict_inputs(Inputs(X, table))
+            predictor, inputs = self.pipeline.predictor, Inputs(X, table)
+            return predictor.predict_inputs(inputs), predictor.own_decisions(inputs)
 
     def _target(self, table: Table) -> Floats:
         return table.numbers("y")
@@ -145,7 +148,7 @@ class Regressor(RegressorMixin, Model):  # type: ignore[misc]
 
     def predict(self, X: Any, exposure: Any = None) -> NDArray[Any]:
         """If the model has an exposure, `exposure` may stand for that column: a number for each row, or one for all."""
-        return self._watched_output(X, exposure)
+        return self._watched_output(X, exposure)[0]
 
 
 class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
@@ -168,11 +171,11 @@ class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
         return order if self._seen is None else order[np.isin(order, self._seen)]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return np.array(self.pipeline.labels)[self.pipeline.decisions(self._watched_output(X))]
+        return np.array(self.pipeline.labels)[self.pipeline.decisions(*self._watched_output(X))]
 
     @available_if(lambda self: self.pipeline.predictor.gives == "estimates")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        shares = self.pipeline.probabilities(self._watched_output(X))
+        shares = self.pipeline.probabilities(self._watched_output(X)[0])
         kept = shares[:, self._order]
         return kept if kept.shape == shares.shape else kept / kept.sum(axis=1, keepdims=True)
 

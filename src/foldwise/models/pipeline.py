@@ -63,13 +63,15 @@ class Pipeline(Part, kind="pipeline"):
             return prediction
         return np.column_stack([1 - prediction, prediction] if self.positive else [prediction, 1 - prediction])
 
-    def decisions(self, prediction: Floats) -> Ints:
-        """The place of each row's predicted class."""
+    def decisions(self, prediction: Floats, own: Ints | None = None) -> Ints:
+        """The place of each row's predicted class. `own` is what the predictor's `own_decisions` gave."""
+        if own is not None:
+            return own
         if self.positive is None or self.threshold is None:
             return np.asarray(prediction.argmax(axis=1))
         return np.where(prediction >= self.threshold, self.positive, 1 - self.positive)
 
-    def columns(self, prediction: Floats) -> dict[str, NDArray[Any]]:
+    def columns(self, prediction: Floats, own: Ints | None = None) -> dict[str, NDArray[Any]]:
         """The predictor's output as the columns that `predict` writes."""
         if not self.classes:
             return {"prediction": prediction}
@@ -78,4 +80,4 @@ class Pipeline(Part, kind="pipeline"):
             named = {f"probability_{name}": shares[:, place] for place, name in enumerate(self.classes)}
         elif self.has_margin:
             named = {f"margin_{self.classes[self.positive or 0]}": unsquashed(prediction)}
-        return {"prediction": np.array(self.classes)[self.decisions(prediction)], **named}
+        return {"prediction": np.array(self.classes)[self.decisions(prediction, own)], **named}

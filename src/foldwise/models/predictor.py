@@ -59,6 +59,10 @@ class Predictor(Part, ABC):
         """The cut-off that came with the model, if any. `inputs` are the rows that it was fitted to."""
         return None
 
+    def own_decisions(self, inputs: Inputs) -> Ints | None:
+        """Each row's class among more than two, from a model that need not pick the likeliest."""
+        return None
+
     def predict_inputs(self, inputs: Inputs) -> Floats:
         """The same, for rows that are at hand as the user gave them too. Encoding loses what their estimator reads."""
         return self.predict(inputs.X)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.models.scorer import Scorer
@@ -34,22 +34,21 @@ def fold_scores(scorer: Scorer, data: Dataset, folds: Folds, out_of_fold: Floats
     return np.array([scorer(data, folds.validation_rows[start:end], out_of_fold[start:end]) for start, end in spans])
 
 
-def pool(scorer: Scorer, data: Dataset, folds: Folds, fold_values: Floats, out_of_fold: Callable[[], Floats]) -> Pooled:
+def pool(
+    scorer: Scorer,
+    data: Dataset,
+    folds: Folds,
+    fold_values: Floats,
+    out_of_fold: Callable[[], Floats],
+    decided: Ints | None = None,
+) -> Pooled:
     """Row means are taken over all out-of-fold rows, and other metrics over the folds in which they are defined.
 
-    `out_of_fold` is called only where the fold values do not suffice.
+    `out_of_fold` is called only where the fold values do not suffice. `decided` are those rows' classes, if the model
+    has a way of its own to decide.
     """
     if folds.scheme == "loo" or len(folds) == 1:
-        pooled = _over_rows(scorer, data, folds, out_of_fold())
-        if (
-            scorer.metric.needs != "labels"
-            or pooled.folds.shape != fold_values.shape
-            or np.isnan(pooled.folds + fold_values).any()
-        ):
-            return pooled
-        # A user's estimator decides at its own cut-off, which only its folds' values know of.
-        cv = float(np.average(fold_values, weights=fold_weights(data, folds)))
-        return pooled if np.allclose(pooled.folds, fold_values) else Pooled(cv, pooled.se, fold_values)
+        return _over_rows(scorer, data, folds, out_of_fold(), decided)
     defined = ~np.isnan(fold_values)
     weights = fold_weights(data, folds)
     if scorer.metric.over_repeats:
@@ -77,11 +76,11 @@ def _squared_se(values: Floats, weights: Floats, centre: float) -> float:
     return float(np.average((values[defined] - centre) ** 2, weights=weights[defined])) / (count - 1)
 
 
-def _over_rows(scorer: Scorer, data: Dataset, folds: Folds, predictions: Floats) -> Pooled:
+def _over_rows(scorer: Scorer, data: Dataset, folds: Folds, predictions: Floats, decided: Ints | None) -> Pooled:
     """Leave-one-out and hold-out, where the rows stand in for folds."""
     from foldwise.metrics.inference import standard_error
 
-    sample = scorer.sample(data, folds.validation_rows, predictions)
+    sample = replace(scorer.sample(data, folds.validation_rows, predictions), decided=decided)
     cv, rows = scorer.metric.value(sample), scorer.metric.row_values(sample)
     values = np.array([cv]) if len(folds) == 1 else np.full(len(folds), np.nan) if rows is None else rows
     if math.isnan(cv):

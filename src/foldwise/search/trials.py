@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.arrays import Arrays, Floats, Ints
 from foldwise.core.results.selection import Candidate
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
@@ -97,6 +97,10 @@ class Trial:
     def out_of_fold(self, setting: int) -> Floats:
         return self.grid.out_of_fold(self.validation.data, self.validation.folds, self.in_order, setting)
 
+    def decided(self) -> Ints | None:
+        """The out-of-fold rows' classes, from a grid that decides in its own way."""
+        return self.stacked("decided").astype(np.int64) if "decided" in self.in_order[0] else None
+
     def contenders(self) -> list[Contender]:
         """One for each setting."""
         if self.ended is not None:
@@ -107,7 +111,7 @@ class Trial:
     def _scored(self, position: int, train: Floats, validated: Floats) -> Contender:
         validation, setting = self.validation, self.grid.settings[position]
         predictions = partial(self.out_of_fold, position)
-        pooled = pool(validation.scorer, validation.data, validation.folds, validated, predictions)
+        pooled = pool(validation.scorer, validation.data, validation.folds, validated, predictions, self.decided())
         if not math.isfinite(pooled.cv):
             return self._unscored(position, "failed", say("search.undefined", metric=validation.scorer.name))
         converged = all(answer["converged"][position] for answer in self.in_order if "converged" in answer)

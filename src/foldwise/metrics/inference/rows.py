@@ -98,11 +98,13 @@ class ModelColumns:
     name: str
     columns: tuple[str, ...]
     settings: Sample
+    # The column of the classes that it decided on, if they do not follow from its predictions.
+    decided: str = ""
 
     @property
     def needs(self) -> list[str]:
         """The columns that a pass over this model's rows reads."""
-        return ["y", "weight", "group", *self.columns]
+        return ["y", "weight", "group", *self.columns, *filter(None, [self.decided])]
 
     def sample(self, columns: Arrays) -> Sample:
         """The model's predictions for some rows."""
@@ -112,6 +114,7 @@ class ModelColumns:
             y=columns["y"].astype(np.float64, copy=False),
             prediction=held[0] if len(held) == 1 else np.column_stack(held),
             weight=columns.get("weight"),
+            decided=columns.get(self.decided),
         )
 
     def ranked(self, against: int, columns: Arrays) -> Arrays:
@@ -145,7 +148,9 @@ def held_samples(samples: Sequence[tuple[str, Sample]]) -> tuple[HeldRows, list[
         columns |= {column: np.ascontiguousarray(values, np.float64) for column, values in own.items()}
         classes = None if not sample.task.has_classes else sample.class_count()
         settings = replace(sample.take(np.arange(0)), form=sample.prediction_form(), n_classes=classes)
-        models.append(ModelColumns(name, tuple(own), settings))
+        decided = {} if sample.decided is None else {f"p{at}.decided": sample.decided}
+        columns |= decided
+        models.append(ModelColumns(name, tuple(own), settings, *decided))
     return HeldRows(columns), models
 
 

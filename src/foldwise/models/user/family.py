@@ -78,8 +78,11 @@ class UserGrid(Grid):
         return self._fit(data)[0]
 
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
-        """The answer also holds `feed`, each fit's place among `feeds_for`, and any `error` of the first feed."""
-        train, validation, kept, feeds = [], [], [], []
+        """The answer also holds `feed`, each fit's place among `feeds_for`, and any `error` of the first feed.
+
+        `decided` holds the classes that the estimator itself gave the validation rows, where they matter.
+        """
+        train, validation, kept, feeds, decided = [], [], [], [], []
         extras: Arrays = {}
         for number in numbers:
             fold = folds[number]
@@ -90,14 +93,21 @@ class UserGrid(Grid):
             is_cut = scorer.metric.needs == "labels" and self.context.keeps_cut_off
             cut_off = predictor.own_cut_off(rows.inputs()) if is_cut else None
             score = scorer if cut_off is None else replace(scorer, threshold=cut_off)
-            train.append([score(data, fold.train, own)])
-            validation.append([score(data, fold.validation, unseen)])
+            seen, met = score.sample(data, fold.train, own), score.sample(data, fold.validation, unseen)
+            met = replace(met, decided=predictor.own_decisions(data.inputs(fold.validation)))
+            seen = replace(seen, decided=predictor.own_decisions(rows.inputs())) if is_cut else seen
+            train.append([scorer.metric.value(seen)])
+            validation.append([scorer.metric.value(met)])
+            if data.n_classes > 2 or is_cut:
+                decided.append(met.predicted_classes())
             kept.append(unseen)
             feeds.append(feed)
             if feed:
                 extras["error"] = np.frombuffer(error.encode(), dtype=np.uint8)
             if number < BLEND_TRAIN_FOLDS:
                 extras[f"fitted {number}"] = own[None, train_sample(len(own))]
+        if decided:
+            extras["decided"] = np.concatenate(decided)
         scores = {"train": np.array(train), "validation": np.array(validation)}
         return {**scores, "predictions": np.concatenate(kept)[None], "feed": np.array(feeds), **extras}
 

@@ -85,6 +85,13 @@ class UserPredictor(Predictor, kind="user"):
                 return None if cut == 0.5 else cut
         return float((max(low, 0) + min(high, 1)) / 2) if low < high else None
 
+    def own_decisions(self, inputs: Inputs) -> Ints | None:
+        if self.n_classes <= 2 or not any(map(_may_cut, _deciding(self.fitted.estimator))):
+            return None
+        rows = self.feed(inputs)
+        with _calling(self.transform_output):
+            return np.asarray(self.classes[self._decisions(rows).argmax(axis=1)])
+
     def _declared(self, chain: list[Any]) -> Iterator[float]:
         for part in chain:
             their_positive = getattr(part, "pos_label", None) if is_a(part, "BaseThresholdClassifier") else None

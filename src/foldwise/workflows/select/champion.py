@@ -79,7 +79,9 @@ class Champion:
         known = np.flatnonzero(~np.isnan(values))
         if not len(known):
             raise InputError(say("select.champion_empty", column=column))
-        rival = replace(ours, prediction=values, form="labels" if as_labels else None, n_classes=len(classes) or None)
+        rival = replace(
+            ours, prediction=values, decided=None, form="labels" if as_labels else None, n_classes=len(classes) or None
+        )
         rival = replace(rival.take(known), lower_is_positive=self.is_reversed)
         # Our cut-off was tuned for our probabilities. It is cut at one half, if it gives probabilities at all.
         return replace(rival, threshold=0.5 if rival.prediction_form() != "scores" else np.nan), known

@@ -88,15 +88,18 @@ def prediction_frame(partition: Partition, choice: Choice, pipeline: Pipeline, o
     """The chosen model's out-of-fold predictions, once for each repeat, and then those for the test rows."""
     folds = choice.validation.folds
     repeat, fold = np.divmod(np.repeat(np.arange(len(folds)), np.diff(folds.bounds)), folds.count)
-    validated = _rows(partition, partition.train, folds.validation_rows, choice.out_of_fold.prediction, pipeline)
+    trial, prediction = choice.contenders[choice.chosen].trial, choice.out_of_fold.prediction
+    own = trial.decided() if trial and prediction.ndim == 2 else None
+    validated = _rows(partition, partition.train, folds.validation_rows, pipeline.columns(prediction, own), pipeline)
     frames = [validated.with_columns(split=pl.lit("validation"), repeat=repeat, fold=fold)]
     if partition.test is not None and on_test is not None:
-        tested = _rows(partition, partition.test, np.arange(len(on_test)), on_test, pipeline)
+        own = pipeline.predictor.own_decisions(partition.test.data.inputs())
+        tested = _rows(partition, partition.test, np.arange(len(on_test)), pipeline.columns(on_test, own), pipeline)
         frames.append(tested.with_columns(split=pl.lit("test")))
     return pl.concat(frames, how="diagonal_relaxed")
 
 
-def _rows(partition: Partition, side: Side, rows: Ints, prediction: Floats, pipeline: Pipeline) -> pl.DataFrame:
+def _rows(partition: Partition, side: Side, rows: Ints, predicted: dict[str, Any], pipeline: Pipeline) -> pl.DataFrame:
     actual = pl.Series(side.data.y[rows])
     if pipeline.classes:
         labels = side.table.labels(partition.target.column)
@@ -104,7 +107,7 @@ def _rows(partition: Partition, side: Side, rows: Ints, prediction: Floats, pipe
     weight = {} if side.data.weight is None else {"weight": side.data.weight[rows]}
     weight |= {} if side.data.exposure is None else {"exposure": side.data.exposure[rows]}
     places = {"row": side.numbers[rows], "line": side.table.lines[rows]}
-    frame = pl.DataFrame({**places, "actual": actual, **pipeline.columns(prediction), **weight})
+    frame = pl.DataFrame({**places, "actual": actual, **predicted, **weight})
     if (key := partition.roles.id) is None:
         return frame
     name = f"data.{key}" if key in (*frame.columns, "split", "repeat", "fold") else key

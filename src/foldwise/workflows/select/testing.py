@@ -25,7 +25,7 @@ from foldwise.workflows.drift import score_stability
 from foldwise.workflows.evaluate import score_sample
 from foldwise.workflows.evaluate.scoring import reported_metrics
 from foldwise.workflows.select.champion import Champion
-from foldwise.workflows.select.checks.outcome import Outcome
+from foldwise.workflows.select.checks.outcome import OnTestRows
 from foldwise.workflows.select.outputs import as_given
 from foldwise.workflows.select.partition import Partition
 
@@ -51,7 +51,8 @@ def score_test_rows(
     target, scorer, name = partition.target, choice.validation.scorer, choice.contenders[choice.chosen].candidate.name
     seed = options.seed
     prediction = pipeline.predictor.predict_inputs(test.data.inputs())
-    sample = scorer.sample(test.data, slice(None), prediction)
+    decided = pipeline.predictor.own_decisions(test.data.inputs())
+    sample = replace(scorer.sample(test.data, slice(None), prediction), decided=decided)
     if pipeline.threshold is not None:
         sample = replace(sample, threshold=pipeline.threshold)
     classes, findings = list(target.classes), _unlike_training(pipeline, test)
@@ -71,7 +72,7 @@ def score_test_rows(
     headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
     coded = sorted(classes, key=lambda label: label == target.positive_name)
     estimates = pipeline.predictor.gives == "estimates"
-    findings += Outcome(
+    findings += OnTestRows(
         choice, metric, sample, test.data.time, headline, coded, estimates, seed, test.data.exposure
     ).findings()
     stability, shifts = _stability(choice, pipeline, sample)
@@ -104,7 +105,8 @@ def _with_new_classes(sample: Sample, test: Side, target: Target) -> tuple[Sampl
     findings = [
         Finding("rare_class", "flagged", n, say("checks.class_only_in_test", label=n), {"rows": 0}) for n in new
     ]
-    return replace(sample, y=y, prediction=shares), classes, findings
+    decided = None if sample.decided is None else positions(target.classes, classes)[sample.decided]
+    return replace(sample, y=y, prediction=shares, decided=decided), classes, findings
 
 
 def _stability(choice: Choice, pipeline: Pipeline, test: Sample) -> tuple[Stability, list[Finding]]:

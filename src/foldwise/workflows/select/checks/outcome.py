@@ -34,7 +34,7 @@ CUT_OFF = "threshold"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OnTestRows:
     """The chosen model on the test rows. `classes` are in the order of the sample's codes."""
 
     choice: Choice
@@ -83,7 +83,7 @@ class Outcome:
         prediction = Constant(constant).predict(self.sample.y) * (1 if self.exposure is None else self.exposure)
         if prediction.shape != self.sample.prediction.shape:
             return None
-        return replace(self.sample, prediction=prediction, threshold=0.5, form=None)
+        return replace(self.sample, prediction=prediction, threshold=0.5, form=None, decided=None)
 
     def _cost(self) -> Iterator[Finding]:
         prices, sample = self.choice.procedure.cost, self.sample
