@@ -45,7 +45,7 @@ __all__ = [
 _PACKAGES = ("diagnosis", "linear", "metrics", "plot")
 _HOMES = {
     "Drift": "api.outcomes",
-    "Evaluation": "api.outcomes",
+    "Evaluation": "api.evaluation",
     "Metric": "metrics.own",
     "RunComparison": "api.outcomes",
     "Search": "models.user.family",
@@ -64,8 +64,9 @@ if TYPE_CHECKING:
     from foldwise.api.compare import compare
     from foldwise.api.drift import drift
     from foldwise.api.evaluate import evaluate
+    from foldwise.api.evaluation import Evaluation
     from foldwise.api.load import load
-    from foldwise.api.outcomes import Drift, Evaluation, RunComparison
+    from foldwise.api.outcomes import Drift, RunComparison
     from foldwise.api.select import select
     from foldwise.api.study import Study
     from foldwise.metrics.own import UserMetric as Metric

@@ -1,6 +1,7 @@
 """What a study and an evaluation both offer: the sheet of worst rows with its tags, and the columns' importance."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import polars as pl
 
@@ -15,9 +16,13 @@ from foldwise.data.reader import Reading, read_table
 from foldwise.store.files import expanded
 from foldwise.store.tables import write_table
 
-IMPORTANCE = pl.Schema(
-    {"column": pl.String, "value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "stand_ins": pl.List(pl.String)}
-)
+IMPORTANCE: dict[str, Any] = {
+    "column": pl.String,
+    "value": pl.Float64,
+    "low": pl.Float64,
+    "high": pl.Float64,
+    "stand_ins": pl.List(pl.String),
+}
 
 
 class ExaminedOutcome(Outcome[Held], ABC):

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from foldwise.api.outcomes import Drift, Evaluation, RunComparison
+from foldwise.api.evaluation import Evaluation
+from foldwise.api.outcomes import Drift, RunComparison
 from foldwise.api.study import Study
 from foldwise.core.errors import InputError
 from foldwise.core.options.signatures import in_language
@@ -39,7 +40,7 @@ def load(
         if isinstance(result, SelectResult):
             return Study(result, saved, inputs, saved.folder)
         if isinstance(result, EvaluateResult):
-            return Evaluation(result, inputs, saved.folder)
+            return Evaluation(result, inputs, saved.folder, saved)
         if isinstance(result, CompareResult):
             return RunComparison(result, inputs, saved.folder)
         return Drift(result, inputs, saved.folder)
@@ -49,5 +50,13 @@ def load_study(path: Location, trust: str | Sequence[str] = ()) -> Study:
     """Open a run that must be one of `select`."""
     outcome = load(path, trust=trust)
     if not isinstance(outcome, Study):
+        raise InputError(say("store.not_a_study", path=path, held=outcome.kind))
+    return outcome
+
+
+def load_examined(path: Location) -> Study | Evaluation:
+    """Open a run that may hold worst rows."""
+    outcome = load(path)
+    if not isinstance(outcome, Study | Evaluation):
         raise InputError(say("store.not_a_study", path=path, held=outcome.kind))
     return outcome

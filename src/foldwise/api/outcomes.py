@@ -11,7 +11,7 @@ from foldwise.core.options.kinds import SWITCH
 from foldwise.core.options.signatures import in_language
 from foldwise.core.results.common import Comparison, Estimate, Requirement, Run
 from foldwise.core.results.rounds import Change, CompareResult
-from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
+from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult, LevelStability, Stability
 from foldwise.core.words import language, say
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from foldwise.store.drafts import Draft
 
 Held = TypeVar("Held", SelectResult, EvaluateResult, DriftResult, CompareResult)
-Delivered = TypeVar("Delivered", "Evaluation", "Drift", "RunComparison")
+Delivered = TypeVar("Delivered", "Drift", "RunComparison")
 
 PAGE_SUFFIXES = (".html", ".htm")
 
@@ -116,28 +116,6 @@ class Outcome(Generic[Held]):
 
     def _flagged(self) -> list[str]:
         return sorted({finding.code for finding in self.findings if finding.status == "flagged"})
-
-
-class Evaluation(Outcome[EvaluateResult]):
-    """What `evaluate` answers. `models["new"].metrics["auc"]` is an estimate with its interval."""
-
-    kind = "evaluate"
-    rows: int
-    models: dict[str, Scores]
-    comparisons: list[Comparison]
-    by: list[LevelScores]
-    requirements: list[Requirement]
-
-    @property
-    def passed(self) -> bool:
-        """Whether every condition of `require` holds."""
-        return all(requirement.holds for requirement in self.requirements)
-
-    def __repr__(self) -> str:
-        metric = next(iter(self.result.metrics), self.result.task.headline_metric)
-        values = [f"{name!r}: {s.metrics[metric].value:.4g}" for name, s in self.models.items() if metric in s.metrics]
-        scores = f"{metric}={{{', '.join(values)}}}" if values else f"models={list(self.models)}"
-        return f"Evaluation(task={self.result.task!r}, rows={self.rows}, {scores}, flagged={self._flagged()})"
 
 
 class Drift(Outcome[DriftResult]):

@@ -20,7 +20,8 @@ from foldwise.core.options.study import ErrorsOptions, TagsOptions, WritePredict
 from foldwise.core.words import listing, say
 
 if TYPE_CHECKING:
-    from foldwise.api.outcomes import Drift, Evaluation, Outcome
+    from foldwise.api.evaluation import Evaluation
+    from foldwise.api.outcomes import Drift, Outcome
 
 DONE = 0
 REQUIREMENT_FAILED = 3
@@ -141,23 +142,23 @@ def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "",
 
 
 def _errors(terminal: Terminal, run: str, out: str | None = None, tags: str | None = None, **options: Any) -> int:
-    from foldwise.api.load import load_study
+    from foldwise.api.load import load_examined
     from foldwise.store.files import numbered
 
     if tags is not None:
         if idle := [*(options.keys() - TagsOptions.declared().keys()), *([] if out is None else ["out"])]:
             raise InputError(say("cli.not_with_tags", flag=flag(min(idle))))
-        terminal.print_tags(load_study(run).rank_tags(tags, **options))
+        terminal.print_tags(load_examined(run).rank_tags(tags, **options))
         return DONE
     if "columns" not in options and (idle := sorted(options.keys() & TagsOptions.declared().keys())):
         raise InputError(say("cli.needs_tags", flag=flag(idle[0])))
-    study = load_study(run)
+    outcome = load_examined(run)
     if out is None:
         # An earlier sheet may be open, with tags not yet saved.
-        out = str(next(filterfalse(os.path.lexists, numbered(Path(study.path or run) / "errors", ".xlsx"))))
+        out = str(next(filterfalse(os.path.lexists, numbered(Path(outcome.path or run) / "errors", ".xlsx"))))
     terminal = _beside(terminal, out)
     with printing():
-        written = study.write_errors(out, **options)
+        written = outcome.write_errors(out, **options)
         terminal.print_written(written, say("cli.sheet_written", rows=written.rows, path=out, run=run))
     return DONE
 

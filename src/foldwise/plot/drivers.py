@@ -92,16 +92,18 @@ def _distinct(names: list[str]) -> list[str]:
 
 def effect_figures(result: Result) -> list[Figure]:
     explanation = explanation_of(result)
-    return [] if explanation is None else [_effect(effect, explanation.scale) for effect in explanation.effects]
+    return [] if explanation is None else [_effect(effect, explanation) for effect in explanation.effects]
 
 
-def _effect(effect: Effect, scale: str) -> Figure:
-    labels = list(effect.predictions)
+def _effect(effect: Effect, explanation: Explanation) -> Figure:
+    labels, scale = list(effect.predictions), explanation.scale
     of = "value" if scale == "value" else f"{scale}_of" if len(labels) == 1 else scale
     title = say(f"plot.effects.axis.{of}", label=short(labels[0], LONGEST_LABEL))
     spec = _by_level(effect, title, scale) if effect.kind == "category" else _curve(effect, title, scale)
     heading = say("plot.effects.title", column=short(effect.column, LONGEST_LABEL))
-    return Figure("effects", heading, _summary(effect, scale), spec, effect.column)
+    others = next(each.stand_ins for each in explanation.importance if each.column == effect.column)
+    held = say("plot.effects.stand_ins", names=joined_name(others)) if others else None
+    return Figure("effects", heading, sentences(_summary(effect, scale), held), spec, effect.column)
 
 
 def _summary(effect: Effect, scale: str) -> str:
@@ -127,7 +129,7 @@ def _point(effect: Effect, at: int) -> str:
 
 def _prediction_axis(effect: Effect, title: str, scale: str, room: float) -> tuple[Spec, float, float]:
     """An axis with `room` to spare below, as a part of the whole; its start; and that room's extent."""
-    every = np.concatenate([*effect.predictions.values(), list(effect.missing.values())])
+    every = np.concatenate([*effect.predictions.values(), list(effect.missing.values()) if effect.levels else []])
     span = float(np.ptp(every)) or abs(float(every[0])) or 1.0
     low, high = float(every.min()) - 0.08 * span, float(every.max()) + 0.08 * span
     extent = (high - low) * room / (1 - room)

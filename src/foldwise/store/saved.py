@@ -111,7 +111,8 @@ class SavedRun:
             except pl.exceptions.PanicException as panic:  # It is no Exception.
                 raise ValueError(panic) from None
             frame.select(needed)
-            self._refuse_stranger(None if checksums.table_belongs(self.content(name), self._study) else name)
+            owner = self.result if isinstance(self.result, EvaluateResult) else self._study
+            self._refuse_stranger(None if checksums.table_belongs(self.content(name), owner) else name)
             return frame
 
     @property

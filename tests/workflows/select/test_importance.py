@@ -52,6 +52,7 @@ def test_effects_are_the_terms_themselves(study):
     assert [np.polyfit(e.values, e.predictions["prediction"], 1)[0] for e in (a, b)] == pytest.approx([2, 1], abs=0.06)
     by_level = dict(zip(kind.levels, kind.predictions["prediction"], strict=True))
     assert by_level["p"] - by_level["q"] == pytest.approx(2, abs=0.15)
+    assert by_level["q"] == pytest.approx(0, abs=0.12)
     edges = np.concatenate([[-np.inf], (a.values[1:] + a.values[:-1]) / 2, [np.inf]])
     assert a.shares == pytest.approx(np.diff(norm.cdf(edges)), abs=0.02)
 

@@ -39,7 +39,8 @@ class EvaluateOptions(shared.TargetOptions):
     column is named, and then `data` may be left out.
 
     Give one of `score`, `pred` and `proba`. The first two take several columns, or a dict of arrays, and every two are
-    compared. Files that do not fit in `memory` are read in parts, with the same result.
+    compared. Or give a fitted `model`, which is never refitted. Files that do not fit in `memory` are read in parts,
+    with the same result.
     """
 
     verb = "evaluate"
@@ -50,6 +51,8 @@ class EvaluateOptions(shared.TargetOptions):
     score: Annotated[Any, Option(PREDICTIONS, "columns")] = None
     pred: Annotated[Any, Option(PREDICTIONS, "columns")] = None
     proba: Annotated[Any, Option(PREDICTIONS.shown_as("CLASS1,CLASS2"), "columns")] = None
+    model: Annotated[Any, Option(kinds.as_given(""), "columns")] = None
+    features: shared.Columns = None
     task: shared.TaskName = None
     positive: shared.Positive = None
     lower_is_positive: Annotated[bool, Option(SWITCH, "columns")] = False
@@ -76,7 +79,20 @@ class EvaluateOptions(shared.TargetOptions):
     def check_together(self) -> None:
         if self.target is None:
             raise InputError(say("evaluate.no_target"))
-        if sum(getattr(self, role) is not None for role in get_args(Role)) != 1:
+        given = [role for role in get_args(Role) if getattr(self, role) is not None]
+        if self.data is None and (self.model is not None or self.features):
+            raise InputError(say("outside.needs_table", flag="features=" if self.model is None else "model="))
+        if self.model is None:
+            self._check_predictions(given)
+        elif given:
+            raise InputError(say("outside.model_or_predictions", flag=f"{given[0]}="))
+        elif self.lower_is_positive or self.reversed:
+            first = flag("reversed" if self.reversed else "lower_is_positive")
+            raise InputError(say("options.needs", first=first, second="--score"))
+
+    def _check_predictions(self, given: list[Role]) -> None:
+        """A model's are checked too, once they stand in its place."""
+        if len(given) != 1:
             raise InputError(say("evaluate.one_role"))
         task = None if self.task is None else Task(self.task)
         scored = bool(task and (task.has_positive or (self.top and not task.has_classes)))

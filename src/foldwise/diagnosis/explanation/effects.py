@@ -31,21 +31,22 @@ class _Points:
 
 
 def effects_of(data: Dataset, parts: Sequence[HeldOut], columns: Sequence[str], classes: Sequence[str]) -> list[Effect]:
-    """For the first of these columns that have a range or levels. `classes` are in the order of the target's codes."""
+    """For the first of these columns that have a range or levels.
+
+    The rows of `parts` count alike. `classes` are in the order of the target's codes.
+    """
     places = {f.name: at for at, f in enumerate(data.schema.features) if f.kind != "text"}
     names = [name for name in columns if name in places][:MOST_EFFECTS]
     found = {name: points for name in names if (points := _points(data, places[name])) is not None}
     if not found:
         return []
-    sums, total = [], 0.0
+    sums, total = [], sum(len(part.rows) for part in parts)
     for part in parts:
         rows = part.rows
         swaps = [Swap(rows, np.full(len(rows), row), [name]) for name, each in found.items() for row in each.donors]
         made = np.stack(predict_swaps(part.predictor, data, swaps))
         made = unsquashed(made) if part.predictor.gives == "margins" and data.task.has_positive else made
-        weight = np.ones(len(rows)) if data.weight is None else data.weight[rows]
-        sums.append(np.einsum("r,sr...->s...", weight, made))
-        total += weight.sum()
+        sums.append(made.sum(axis=1))
     means = np.split(np.sum(sums, axis=0) / total, np.cumsum([len(each.donors) for each in found.values()])[:-1])
     return [
         _effect(data.schema.features[places[name]], data.X[points.donors, places[name]], points, mean, classes)

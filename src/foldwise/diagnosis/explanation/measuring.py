@@ -12,7 +12,6 @@ from foldwise.core.words import say
 from foldwise.diagnosis.explanation.effects import MOST_EFFECTS, MOST_POINTS, effects_of
 from foldwise.diagnosis.explanation.shuffles import BLOCKS, Judging, Shuffles
 from foldwise.diagnosis.explanation.stand_ins import stand_in_sets
-from foldwise.diagnosis.explanation.swapping import subsampled
 from foldwise.models.costs import seconds_a_row
 from foldwise.models.user.feeds import layouts_in
 
@@ -25,7 +24,7 @@ LEADING_COLUMNS = 15
 LEAST_COLUMNS = 100
 # Parts of the allowance. The leading columns get the rest.
 GLANCE_PART, EFFECTS_PART = 0.4, 0.15
-EFFECT_ROWS = (60, 1000)
+EFFECT_ROWS = (100, 500)
 # Copying a cell, and scoring a row.
 CELL_SECONDS, SCORING_SECONDS = 3e-9, 1e-7
 
@@ -57,7 +56,7 @@ def explain(judging: Judging, classes: Sequence[str], seconds: float, seed: int)
 
     shown = [each.column for each in importance if each.low > 0] or [ranked[0]]
     rows = int(np.clip(EFFECTS_PART * affordable / (min(len(shown), MOST_EFFECTS) * MOST_POINTS), *EFFECT_ROWS))
-    effects = effects_of(data, subsampled(judging.parts, rows, random), shown, classes)
+    effects = effects_of(data, shuffles.typical(rows), shown, classes)
     if len(found) < len(columns):
         notes.append(say("explanation.note.unmeasured", columns=len(found), total=len(columns)))
     together.sort(key=_rank)

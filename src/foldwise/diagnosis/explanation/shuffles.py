@@ -33,14 +33,13 @@ VALUES_AT_ONCE = 2**22
 class Judging:
     """Models with their unseen rows of `data`.
 
-    Folds' models are fitted to each other's validation rows, so the same luck enters twice. `overlap` is the share of a
-    model's training rows that are among the other `parts`, and the variance is larger by at most that share.
+    `in_folds` says that they were fitted to other rows of the same data. The interval then allows for the fit's luck.
     """
 
     data: Dataset
     scorer: Scorer
     parts: Sequence[HeldOut]
-    overlap: float = 0.0
+    in_folds: bool = False
 
     @cached_property
     def rows(self) -> Ints:
@@ -129,6 +128,16 @@ class Shuffles:
                 moved.append(np.abs(shuffled - self.sample.prediction).mean())
         return found, np.array(moved)
 
+    def typical(self, count: int) -> list[HeldOut]:
+        """So many rows of equal weight, evenly along the predictions. Their mean is nearer to all rows' than luck's."""
+        made, weight = self.sample.prediction, self.sample.weight
+        order = np.argsort(made if made.ndim == 1 else made.argmax(axis=1) + made.max(axis=1), kind="stable")
+        depth = np.arange(1.0, len(order) + 1) if weight is None else weight[order].cumsum()
+        count = min(count, len(order)) if weight is None else count
+        picked = order[np.searchsorted(depth, (np.arange(count) + 0.5) / count * depth[-1])]
+        owner = np.repeat(np.arange(len(self.parts)), [len(part.rows) for part in self.parts])[picked]
+        return [replace(self.parts[at], rows=self._rows[picked[owner == at]]) for at in np.unique(owner)]
+
     def _predictions(self, sets: Sequence[Sequence[str]]) -> list[Floats]:
         """For each set, shuffles by rows."""
         by_part = []
@@ -145,7 +154,7 @@ class Shuffles:
         value, variance, units = (self._of_rows if self.judging.scorer.metric.rows else self._of_blocks)(shuffled)
         if not math.isfinite(value):
             return math.nan, math.nan, math.nan
-        half = float(stdtrit(units - 1, 0.975)) * math.sqrt(variance * (1 + self.judging.overlap))
+        half = float(stdtrit(units - 1, 0.975)) * math.sqrt(variance)
         return (value, value - half, value + half) if math.isfinite(half) else (value, math.nan, math.nan)
 
     def _of_rows(self, shuffled: Floats) -> tuple[float, float, int]:
@@ -157,16 +166,27 @@ class Shuffles:
         parts, (own, theirs) = (share * (rise - value)).ravel(), self._roles
         size = int(max(own.max(), theirs.max())) + 1
         as_row = np.bincount(own, parts, size)
-        in_both = as_row + np.bincount(theirs, parts * (own != theirs), size)
+        as_donor = np.bincount(theirs, parts, size)
+        in_both = as_row + as_donor - np.bincount(own, parts * (own == theirs), size)
         # Each term stands in two units' sums, so its own square has been counted twice.
         variance = max(in_both @ in_both - parts @ parts, as_row @ as_row)
+        # The target's noise reaches a row's term but not its donor's. It sways the other folds' fits the same way,
+        # which doubles its effect, and so adds thrice its variance.
+        noise = max((as_row - as_donor) @ (as_row - as_donor) - 2 * parts @ parts, 0.0)
+        variance += 3 * noise * self._overlap
         units = int(np.count_nonzero(np.bincount(own)))
         return value, float(variance * units / max(units - 1, 1)), units
 
     def _of_blocks(self, shuffled: Floats) -> tuple[float, float, int]:
         rises = (self._block_losses(shuffled) - self._plain_block_losses).mean(axis=0)
         without = rises[1:][np.isfinite(rises[1:])]
-        return float(rises[0]), float((len(without) - 1) * without.var()) if len(without) else math.nan, len(without)
+        variance = float((len(without) - 1) * without.var()) if len(without) else math.nan
+        return float(rises[0]), variance * (1 + self._overlap), len(without)
+
+    @property
+    def _overlap(self) -> float:
+        """How far the rows that judge the models are also those that they were fitted to."""
+        return len(self._rows) / len(self.judging.data) if self.judging.in_folds else 0.0
 
     def _block_losses(self, predictions: Floats) -> Floats:
         """For each shuffle, the metric as a loss: of all rows, and then without each block in either role."""

@@ -4,7 +4,7 @@ Cells are only ever moved, never made up. So a user's estimator gets its own typ
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -73,12 +73,3 @@ def _mixed(frame: UserFrame, rows: Ints, sources: dict[str, Ints]) -> UserFrame:
         else:
             whole[:, place] = frame.whole[donors, place]
     return UserFrame(frame.layout, whole, np.arange(len(rows)))
-
-
-def subsampled(parts: Sequence[HeldOut], most: int, random: np.random.Generator) -> list[HeldOut]:
-    """About `most` of their rows in all."""
-    share = min(1.0, most / sum(len(part.rows) for part in parts))
-    return [
-        replace(part, rows=random.choice(part.rows, max(1, round(share * len(part.rows))), replace=False))
-        for part in parts
-    ]

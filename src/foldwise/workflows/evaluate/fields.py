@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.options.values import names
 from foldwise.core.words import say
 from foldwise.data.frames import as_series
-from foldwise.data.reader import Reading, estimated_bytes, read_batches, read_table
+from foldwise.data.reader import Reading, estimated_bytes, joined_batches, read_batches, read_table
 from foldwise.data.table import Table
 from foldwise.metrics.classes import PROBABILITY_PREFIX
 from foldwise.metrics.sample import GROUP_WEIGHTINGS
@@ -94,7 +95,8 @@ class Fields:
 
     def _hint(self, fields: Sequence[Field]) -> list[str]:
         wanted = [field.column for field in fields if field.array is None]
-        return wanted + [PROBABILITY_PREFIX + name for name in wanted if self._options.role == "proba"]
+        wanted += [PROBABILITY_PREFIX + name for name in wanted if self._options.role == "proba"]
+        return [*wanted, *(self._options.features or ())]
 
     def estimated_bytes(self) -> int:
         """About what the fields take in memory as they were given."""
@@ -118,6 +120,7 @@ class Fields:
         """Each batch of the table, and every field's rows in it. Without a budget in bytes there is one batch."""
         arrays, start = {field: field.array for field in self.all if field.array is not None}, 0
         for table in self._tables(budget):
+            self._check_features(table)
             start, rows = start + len(table), np.arange(start, start + len(table)) if budget else None
             if any(len(array) < start or (rows is None and len(array) > start) for array in arrays.values()):
                 continue
@@ -126,3 +129,23 @@ class Fields:
         for field, array in arrays.items():
             if len(array) != start:
                 raise InputError(say("data.lengths_differ", name=field.name, length=len(array), rows=start))
+
+    def _check_features(self, table: Table) -> None:
+        target, features = self.shared["target"], list(map(table.resolve, self._options.features or ()))
+        if target.array is None and features and (name := table.resolve(target.column)) in features:
+            raise InputError(say("outside.target_as_feature", column=name))
+
+    def columns_used(self, table: Table) -> tuple[str, ...]:
+        """The table's names for the columns that an option names."""
+        fields = [self._column(table, field) for field in self.all if field.array is None]
+        return (*fields, *map(table.resolve, self._options.features or ()))
+
+    def tables_of(self, wanted: Sequence[Ints], budget: int | None) -> list[Table]:
+        """For each rising array of places in the table, those rows. One pass serves all."""
+        pieces, start = [list[Table]() for _ in wanted], 0
+        for table in self._tables(budget):
+            for found, rows in zip(pieces, wanted, strict=True):
+                first, last = np.searchsorted(rows, [start, start + len(table)])
+                found.append(table.take(rows[first:last] - start))
+            start += len(table)
+        return list(map(joined_batches, pieces))

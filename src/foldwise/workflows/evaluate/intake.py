@@ -79,6 +79,7 @@ def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None, 
 class Intake:
     """Reads the fields into the arrays `y`, `weight`, `group`, `share`, `by`, and `p0`, `p1`... for the predictions.
 
+    With features, `row` is each row's place in the table.
     Labels are given provisional numbers, which their vocabularies explain once all rows have been read.
     """
 
@@ -117,6 +118,8 @@ class Intake:
         arrays: Arrays = {array: read(column) for array, column in numeric.items()}
         self.untyped_target = batch[self.judged["y"]][0].sources[0].untyped
         complete = ~self._incomplete(batch, arrays, whole)
+        if self.options.features:
+            arrays["row"] = self.rows + np.arange(len(complete))
         # From every row, so that a level whose rows are all left out is still known.
         if by := self.fields.shared.get("by"):
             arrays["by"] = _numbered(self.levels, batch, by, "evaluate.too_many_levels")

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
@@ -138,7 +139,15 @@ def _level_findings(whole: LevelScores, levels: list[LevelScores]) -> Iterator[F
             yield Finding(code, "flagged", subject, message, {"levels": names})
 
 
-def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
+@dataclass(frozen=True)
+class Evaluated:
+    """With features, `worst` holds the rows with the largest loss."""
+
+    result: EvaluateResult
+    worst: pl.DataFrame | None = None
+
+
+def run_evaluation(options: EvaluateOptions) -> Evaluated:
     """Read the predictions, score each model, compare them, and hold them to the requirements."""
     wanted = conditions(options.require)
     # What can be refused is, before any row is read. A condition may name one of the user's own metrics.
@@ -150,6 +159,13 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
     ranking = [name for name in [*names, *top] if name is not None and find_metric(name, task).ranks_lists]
     if ranking and options.group is None:
         raise InputError(say("options.needs", first=ranking[0], second="--group"))
+    as_given, model = options, None
+    if options.model is not None:
+        # It loads scikit-learn, which a file of predictions has no need of.
+        from foldwise.workflows.evaluate.given_model import given_model
+
+        model = given_model(options)
+        options = model.options
     fields = Fields(options)
     cost = None if options.cost is None else costs(options.cost)
     cutoff_options = CutoffOptions(cost, options.bins or DEFAULT_BINS)
@@ -158,6 +174,8 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
             options, fields, is_regression(options, fields, space.batch_bytes, bool(ranking)), bool(ranking)
         )
         problem = settle(intake, space.collect(intake.arrays(space.batch_bytes)), space.collect)
+        if model is not None:
+            problem = replace(problem, models=[replace(problem.models[0], name=model.name)])
         asked = metrics_for(options.metrics or (), problem.task, problem.labels) + metrics_for(top, problem.task)
         asked = _with_parameters(asked, options, problem.task)
         required = [_required_metric(condition, asked, problem.models[0].settings) for condition in wanted]
@@ -165,6 +183,11 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
         # With scores of a graded target, a required metric may be the only one there is.
         asked += [metric for metric in required if metric.ranks_lists and metric not in asked]
         judging = (problem.models, problem.classes, cutoff_options, [*required, *asked], options.seed, space.mapper)
+        examined = None
+        if options.features:
+            from foldwise.workflows.evaluate.examining import Examiner
+
+            examined = Examiner(options, fields, problem, asked, space.batch_bytes, model).examine()
         parts = problem.rows.split("by", len(problem.levels)) if problem.levels else []
         # The last level is that of the rows with none.
         empty = [level for level, rows in zip(problem.levels[:-1], parts, strict=False) if not len(rows)]
@@ -174,19 +197,21 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
                 judged.append(_judge(level, rows, *judging))
             rows.discard()
     whole, *levels = judged
-    run = describe_run(options, options.seed, intake.digest.text())
-    given = [*fields.shared.items(), *((options.role, field) for field in fields.predictions)]
+    run = describe_run(as_given, options.seed, intake.digest.text())
+    given = [*fields.shared.items(), *((options.role, field) for field in fields.predictions if model is None)]
     run.options.update({option: ARRAY for option, field in given if field.array is not None})
     if asked:
         run.options["metrics"] = [metric.name for metric in asked]
-    return EvaluateResult(
+    result = EvaluateResult(
         run=run,
         findings=[
-            *index_mismatches({name: getattr(options, name) for name in options.declared()}),
+            *index_mismatches({name: getattr(as_given, name) for name in options.declared()}),
+            *(model.findings if model else ()),
             *problem.findings,
             *whole.findings,
             *_level_findings(whole, levels),
             *_empty_levels(fields.shared.get("by"), empty),
+            *(examined.findings if examined else ()),
         ],
         task=problem.task,
         rows=whole.rows,
@@ -197,4 +222,7 @@ def run_evaluation(options: EvaluateOptions) -> EvaluateResult:
         requirements=list(_requirements(wanted, whole, levels, empty)),
         cost=cost,
         metrics={metric.name: metric.better for metric in asked},
+        diagnosis=examined.analysis if examined else None,
+        explanation=examined.explanation if examined else None,
     )
+    return Evaluated(result, examined.worst if examined else None)

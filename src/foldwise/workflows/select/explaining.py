@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.findings import Finding
+from foldwise.core.losses import IDENTITY
 from foldwise.core.results.explanation import Explanation
 from foldwise.core.threads import limit_cores, map_threads
 from foldwise.core.words import say
@@ -20,13 +21,15 @@ from foldwise.diagnosis.explanation.shuffles import Judging
 from foldwise.diagnosis.explanation.swapping import HeldOut
 from foldwise.diagnosis.worst import class_names
 from foldwise.models.grid import KEPT_FOLDS
+from foldwise.models.linear.scores import stored_fit
 from foldwise.models.predictor import Predictor
 from foldwise.search.choosing import Choice
+from foldwise.search.trials import Trial
 from foldwise.workflows.select.checks.dominance import with_dominance
 
 # Parts of the selection's cost, and the least seconds: for predicting, and for fitting the folds' models again.
 PREDICTING_PART, LEAST_PREDICTING = 0.12, 0.08
-FITTING_PART, LEAST_FITTING = 0.08, 0.2
+FITTING_PART, LEAST_FITTING = 0.15, 0.3
 # Folds are taken until they hold the first number of rows, whatever they cost, and no further than the second.
 LEAST_ROWS, ENOUGH_ROWS = 500, 100_000
 
@@ -53,7 +56,7 @@ def _explanation(choice: Choice, evidence: Evidence) -> Explanation:
     with limit_cores(1 if data.frame is not None or len(data) > ENOUGH_ROWS else None):
         parts = map_threads(lambda number: HeldOut(model_of(number), folds[number].validation), numbers)
     scorer = replace(scorer, threshold=evidence.threshold) if data.task.has_positive else scorer
-    judging = Judging(data, scorer, parts, (len(parts) - 1) / max(folds.count - 1, 1))
+    judging = Judging(data, scorer, parts, in_folds=True)
     seconds = max(PREDICTING_PART * choice.seconds, LEAST_PREDICTING)
     return explain(judging, class_names(evidence), seconds, evidence.seed)
 
@@ -62,10 +65,14 @@ def _models(choice: Choice, evidence: Evidence) -> tuple[Folds, Callable[[int], 
     """Folds, the model of each, and the cost of getting one. Leave-one-out would take a fit for each row."""
     data, folds = evidence.data, evidence.folds
     if folds.scheme != "loo" or folds.count <= KEPT_FOLDS:
-        fitted = [grid.only(setting) for grid, setting in choice.recipe.members if not grid.keeps_models]
+        fitted = [trial.grid.only(setting) for trial, setting in choice.members if not _is_kept(trial)]
         return folds, choice.fold_model, sum(grid.seconds(len(folds[folds.count - 1].train), data) for grid in fitted)
     fewer = kfold(len(data), KEPT_FOLDS, evidence.seed, strata=data.task.fold_strata(data.y), group=data.group)
     return fewer, lambda number: choice.recipe(data.take(fewer[number].train)), evidence.refit_seconds
+
+
+def _is_kept(trial: Trial) -> bool:
+    return trial.grid.keeps_models or stored_fit(IDENTITY, trial.in_order, 0) is not None
 
 
 def _affordable(folds: Folds, seconds_a_fit: float, seconds: float) -> Sequence[int]:
