@@ -58,6 +58,15 @@ def test_what_is_undefined_is_missing():
     assert column("greatest(a, b) + log10(100) + b^2") == pytest.approx([13, 8, 4.5, 4, None])
 
 
+def test_a_level_is_found_in_any_of_its_spellings():
+    table = {"job": ["fixed", "FIXED", " Fixed.", "other", None], "none": [None] * 5}
+    for text in ("job = 'fixed'", "job IN ('Fixed', 'x')", "NOT 'fixed' <> job"):
+        assert column(text, table) == [1, 1, 1, 0, None]
+    assert column("job = upper(job)", table) == [0, 1, 0, 0, None]
+    with pytest.raises(InputError, match='"none", which is empty'):
+        column("none = 'fixed'", table)
+
+
 def test_a_files_cells_are_read_as_its_features_are(tmp_path):
     (file := tmp_path / "t.csv").write_text(
         "n;start;end;paid;zip\n7;31.01.2026;02.03.2026;TRUE;02134\n-1,5;01.02.2026;01.02.2026;FALSE;01002\n-1;;;;00501\n"

@@ -115,7 +115,9 @@ def _operand(table: Table, spelt: str, coded: set[str], earlier: Sequence[Derive
     if source := next((each for each in earlier if each.name == name), None):
         return Operand(spelt, name, source.checked_kind())
     column = table.column(name)
-    kind = "category" if name in coded else "number" if column.is_empty() else column.kind()
+    if column.is_empty():
+        raise InputError(say("derive.empty_column", column=quoted(name), source=table.title))
+    kind = "category" if name in coded else column.kind()
     if kind == "category":
         text = spellings_of(column.cells)[1]
         is_flag = np.all(label_keys(text.filter(~missing_labels(text, text))).is_in(["true", "false"]).to_numpy())

@@ -19,6 +19,7 @@ from sqlglot.errors import SqlglotError
 
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
+from foldwise.data.cells.spelling import label_keys
 
 DIALECT = "duckdb"
 MOST_CHARACTERS = 4000
@@ -257,6 +258,8 @@ class _Rows:
         listed = [node.args.get(name) for name in rule.parts]
         parts = [each for part in listed if part for each in (part if isinstance(part, list) else [part])]
         kind, values = self._fitted(node, parts, rule.takes)
+        if _looks_up_a_level(node, parts, values):
+            values = [Value("text", _as_levels(value.cells)) for value in values]
         try:
             return _computed(kind, rule.compute, values)
         except TypeError:  # Too many parts.
@@ -312,6 +315,19 @@ class _Rows:
             settle: Callable[[pl.Expr], pl.Expr] = _rounded if to.endswith("INT") else lambda x: x
             return _computed("number", lambda x: settle(x.cast(pl.Float64, strict=False)), values)
         raise InputError(say("derive.not_row_wise", part=_spelt(node)))
+
+
+def _looks_up_a_level(node: Any, parts: Sequence[Any], values: Sequence[Value]) -> bool:
+    """Whether a column is held against quoted text, as in job = 'fixed'."""
+    are_plain = all(isinstance(part, exp.Column) or part.is_string for part in parts)
+    is_lookup = type(node) in (exp.EQ, exp.NEQ, exp.In) and any(part.is_string for part in parts)
+    return is_lookup and are_plain and values[0].kind == "text"
+
+
+def _as_levels(cells: pl.Series) -> pl.Series:
+    """Spellings that a feature counts as one level are one here too: a stray FIXED is fixed."""
+    distinct = cells.drop_nulls().unique()
+    return cells.replace(distinct, label_keys(distinct))
 
 
 def _computed(kind: str, function: Callable[..., pl.Expr], values: Sequence[Value]) -> Value:
