@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import FixedThresholdClassifier, KFold, LeaveOneOut, cross_val_predict, cross_val_score
+from sklearn.svm import LinearSVC
 
 import foldwise as fw
 
@@ -40,3 +41,9 @@ def test_a_predict_among_several_classes_is_kept(tmp_path):
     validated = cross_val_predict(Cautious(), X[:90], y[:90], cv=KFold(3)).tolist()
     assert study.predictions["prediction"].to_list() == validated + own
     assert study.model.predict_proba(X[90:]) == pytest.approx(fitted.predict_proba(X[90:]))
+
+
+def test_margins_are_not_said_to_have_a_log_loss():
+    study = select(LinearSVC(), X, NOISY > 0, cv=2, metric="auc", diagnose=True)
+    (finding,) = (each for each in study.findings if each.code == "no_signal")
+    assert "log loss" not in finding.message

@@ -9,6 +9,7 @@ from scipy import special
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.findings import Finding
+from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.diagnosis.row_losses import mean_by_row, outcomes, row_losses, squared_distance, units_of
 from foldwise.diagnosis.wording import worded
@@ -37,6 +38,8 @@ class Signal:
     loss: str
     units: int
     candidates: int
+    # Whether the test also took a gain after recalibration. It then serves margins, which have no `loss` to speak of.
+    recalibrated: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Contest:
             return np.where(np.abs(gain) <= ROUNDING * base.loss.mean(), 0.0, gain)
 
         p = paired_p_value(gains(best), base.weight, units, random)
-        if not base.own and self.data.task.has_classes:
+        if recalibrated := not base.own and self.data.task.has_classes:
             p = min(p, paired_p_value(self._recalibrated_gains(best), base.weight, units, random))
         adjusted = min(1.0, p * tried)
         if p <= SIGNAL_LEVEL < adjusted and others:
@@ -70,7 +73,7 @@ class Contest:
             kept = random.permutation(units.max() + 1)[:MOST_CORRELATED_UNITS]
             sums = np.array([np.bincount(units, gains(others[i]()) * base.weight)[kept] for i in picks])
             adjusted = min(adjusted, max(p, _chance_of_maximum(p, sums, random)) * tried / len(others))
-        return Signal(adjusted <= SIGNAL_LEVEL, adjusted, base.name, int(units.max()) + 1, tried)
+        return Signal(adjusted <= SIGNAL_LEVEL, adjusted, base.name, int(units.max()) + 1, tried, recalibrated)
 
     def _by_bootstrap(
         self, best: Floats, others: Sequence[Callable[[], Floats]], tried: int, seed: int
@@ -148,7 +151,8 @@ def signal_finding(signal: Signal, best: str, metric: str) -> Finding:
     """The `no_signal` finding, flagged or passed."""
     facts = {"p_value": signal.p_value, "loss": signal.loss, "units": signal.units, "candidates": signal.candidates}
     key = "signal" if signal.found else "no_signal" if signal.p_value > SIGNAL_LEVEL else "no_gain_in_metric"
-    message = worded(key, facts | {"best": best, "loss": loss_label(signal.loss), "metric": metric})
+    tested = say("diagnosis.ranking") if signal.recalibrated else loss_label(signal.loss)
+    message = worded(key, facts | {"best": best, "loss": tested, "metric": metric})
     return Finding("no_signal", "passed" if signal.found else "flagged", best, message, facts)
 
 
