@@ -90,7 +90,7 @@ def test_separable_classes_are_named(settings):
         ({"l1_ratio": 2}, "l1_ratio is 2"),
         ({"loss": "log"}, "'squared', 'absolute'"),
         ({"solver": "sgd"}, "'auto', 'gd'"),
-        ({"standardize": "no"}, "True, False"),
+        ({"standardize": "no"}, "True or False"),
         ({"learning_rate": 0.1}, "belongs to gradient descent"),
         ({"solver": "gd", "learning_rate": 0}, "above 0"),
         ({"solver": "gd", "max_iter": 2.5}, "whole number"),

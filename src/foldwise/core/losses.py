@@ -65,14 +65,18 @@ def deviance(y: Floats, p: Floats, power: float) -> Floats:
     """
     with np.errstate(all="ignore"):
         # In terms of ln(y / p), so that neither a close prediction nor a power near 1 or 2 cancels its digits.
+        y, p = np.broadcast_arrays(y, p)
         ratio = y / p
         gap = np.log(ratio)
         if power in (1, 2):
             half = ratio * gap - (ratio - 1) if power == 1 else (ratio - 1) - gap
         else:
             half = ratio * np.expm1((1 - power) * gap) / (1 - power) - np.expm1((2 - power) * gap) / (2 - power)
-        half = np.where(y == 0, 1 / (2 - power) if power < 2 else np.nan, half) * p ** (2 - power)
-        return np.where((y >= 0) & (p >= 0), 2 * np.maximum(half, 0), np.nan)
+        half[y == 0] = 1 / (2 - power) if power < 2 else np.nan
+        if power != 2:
+            half *= p if power == 1 else p ** (2 - power)
+        half[(y < 0) | (p < 0)] = np.nan
+        return np.asarray(np.multiply(np.maximum(half, 0, out=half), 2, out=half))
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,9 @@ class SquaredLogarithmic(Squared):
 
     def rows(self, y: Floats, p: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            gap = np.asarray(np.log((1 + p) / (1 + y)))
+            gap: Floats = np.log((1 + p) / (1 + y))
         gap[(y < 0) | (p < 0)] = np.nan
-        return np.square(gap, out=gap)
+        return np.square(gap)
 
     def gradient(self, y: Floats, score: Floats) -> Floats:
         return score - _logarithms(y)

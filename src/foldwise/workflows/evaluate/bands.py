@@ -48,7 +48,7 @@ def _sums(measured: Measured, edges: Floats, part: RowBlock) -> Floats:
     sample, blocks = measured.model.sample(part.columns), measured.survey.blocks_of(part, measured.seed)
     bands = len(edges) + 1
     cells = Blocks(blocks.of_row * bands + edges_passed(edges, sample.prediction, np.greater), blocks.count * bands)
-    values = None, sample.prediction, sample.y, (sample.y <= sample.prediction) * 1.0
+    values = None, sample.prediction, sample.y, (sample.y <= sample.prediction).astype(np.float64)
     sums = [totals(None, None, cells), *(totals(each, sample.weight, cells) for each in values)]
     return np.reshape(sums, (len(sums), blocks.count, bands))
 
