@@ -54,7 +54,8 @@ def test_every_part_is_given_for_every_task_metric_and_scheme(task, options, mon
     study = select(task, **options)
     found, curve = study.diagnosis, study.diagnosis.learning_curve
     assert [f.message for f in study.findings if f.status == "error"] == []
-    assert found.verdict == "just_right"
+    # The regression's target has a square, which ridge misses.
+    assert found.verdict in (("underfit", "unclear") if task == "regression" else ("just_right",))
     assert curve.forecast.low <= curve.forecast.value <= curve.forecast.high
     assert curve.forecast.rows == 2 * curve.rows[-1]
     if options.get("cv") not in ("loo", 20):
@@ -76,7 +77,8 @@ def test_short_of_time_it_samples_and_says_so(monkeypatch):
 
 def test_underfitting_is_not_met_with_more_rows():
     study = select(baseline=0.25)
-    assert (study.diagnosis.verdict, codes(study)[0]) == ("underfit", "reduce_bias")
+    assert (study.diagnosis.verdict, codes(study)[0]) == ("underfit", "add_family")
+    assert codes(select(baseline=0.25, diagnose=False))[0] == "reduce_bias"
     assert "more_rows" not in codes(study)
     assert (study.diagnosis.bias_variance.noise, study.diagnosis.bias_variance.noise_source) == (0.25, "baseline")
 
@@ -87,7 +89,8 @@ def test_overfitting_is():
     y = wide[:, :5].sum(axis=1) + random.normal(size=120)
     study = fw.select(wide, y, models=["linear"], baseline=1.0, test_size=0)
     assert (study.diagnosis.verdict, study.diagnosis.more_data) == ("overfit", "helps")
-    assert codes(study)[:2] == ["reduce_variance", "more_rows"]
+    assert codes(study)[:2] == ["add_family", "more_rows"]
+    assert study.diagnosis.next_steps[0].options == {"models": ["linear", "lasso"]}
 
 
 def test_each_degree_with_its_alphas_gives_both_curves():

@@ -83,6 +83,8 @@ def judge(evidence: Evidence, probes: Sequence[Probe] = ()) -> Verdicts:
         verdict: Verdict = "no_signal"
         if signal[0].status != "flagged":
             verdict = _verdict(metric, entry, leaders[candidate.family], level, allowed[at], drift)
+        if verdict == "overfit" and entry is leaders[candidate.family] and _gap_may_be_luck(evidence, candidate):
+            verdict = "underfit" if metric.as_loss(candidate.train) > level else "unclear"
         # Where the signal is weak, a gap too small for a lead can still cost much of it. That is no tie.
         faulted = verdict not in ("just_right", "no_signal") and reference.source == "best"
         standing: Standing = "behind" if faulted and tie.standing == "tied" else tie.standing
@@ -128,6 +130,12 @@ def _verdict(metric: Metric, entry: Entry, leader: Entry, level: float, allowed:
     if train - level > variance and not (drift > 0 and train - level <= allowed):
         return "underfit"
     return "unclear" if drift > variance else "overfit"
+
+
+def _gap_may_be_luck(evidence: Evidence, candidate: Candidate) -> bool:
+    """With one fold, training and validation are different rows, and either may happen to be the harder ones."""
+    gap = evidence.scorer.metric.as_loss(candidate.cv - candidate.train)
+    return len(evidence.folds) == 1 and gap <= TOLERATED_ERRORS * candidate.se
 
 
 def _is_richer(metric: Metric, entry: Entry, leader: Entry) -> bool:
