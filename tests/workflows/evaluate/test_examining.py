@@ -199,6 +199,10 @@ def test_scores_of_graded_relevance_have_segments_too():
 FITTED = LinearRegression().fit(TRAIN[["a", "b"]], TRAIN.y)
 
 
+def test_one_row_has_no_importance():
+    assert values(fw.evaluate(NEW.head(1), "y", model=FITTED)) == {"a": None, "b": None}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -51,7 +51,7 @@ def explain(judging: Judging, classes: Sequence[str], seconds: float, seed: int)
     # Columns that the model does not use at all are no news, alike or not.
     together = [each for each in shuffles.rises(sets)[0] if each.value or each.high]
     partners = {name: each.columns for each in together for name in each.columns}
-    undefined = metric.reason(shuffles.sample)
+    undefined = metric.reason(shuffles.sample) if len(data) > 1 else say("explanation.reason.one_row")
     importance = [_importance(name, found.get(name), partners.get(name, []), undefined) for name in ranked]
 
     shown = [each.column for each in importance if each.low > 0] or [ranked[0]]

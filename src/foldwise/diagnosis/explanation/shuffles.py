@@ -148,6 +148,8 @@ class Shuffles:
         return [np.concatenate(each, axis=1) for each in zip(*by_part, strict=True)]
 
     def _estimate(self, shuffled: Floats) -> tuple[float, float, float]:
+        if len(self.judging.data) < 2:
+            return math.nan, math.nan, math.nan
         # A library may round a row differently in another batch.
         if np.abs(shuffled - self.sample.prediction).max() <= 1e-12 * np.abs(self.sample.prediction).max():
             return 0.0, 0.0, 0.0
