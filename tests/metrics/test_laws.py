@@ -32,7 +32,9 @@ def drawn(task, seed, rows=None):
     else:
         prediction = (rng.integers(1, 7, size=rows) + y) / 8
     weight, group = rng.integers(1, 4, size=rows).astype(float), rng.integers(4, size=rows)
-    return Sample(Task(task), y, prediction, weight, group, beta=2.0, n_features=2)
+    classes = 2 if task == "binary" else 3
+    rules = {"grades": np.arange(classes) * 1.0, "costs": 1 - np.eye(classes)}
+    return Sample(Task(task), y, prediction, weight, group, beta=2.0, n_features=2, **rules)
 
 
 def values(sample):
@@ -104,6 +106,7 @@ def test_the_public_function_takes_any_labels_and_drops_weightless_rows(metric, 
     three = list("xyz" if metric.needs == "labels" else "zxy")
     names = {"binary": ["good", "bad"], "multiclass": three, "regression": [0, 1, 2]}[task]
     options = {"fbeta": {"beta": 2}, "adjusted_r2": {"n_features": 2}, "gauc": {"group": [*sample.group, 0]}}
+    options["mean_cost"] = {"cost": {truth: {given: int(truth != given) for given in names} for truth in names}}
     options = options.get(metric.name, {}) | {"binary": {"positive": "bad"}, "multiclass": {"classes": names}}.get(
         task, {}
     )

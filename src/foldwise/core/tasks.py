@@ -8,6 +8,8 @@ from foldwise.core.words import Text, say
 if TYPE_CHECKING:
     from foldwise.core.arrays import Floats, Ints
 
+_OF_SEVERAL_CLASSES = ("mean_cost", "accuracy", "weighted_kappa", "macro_f1", "log_loss", "auc")
+
 
 class Task(StrEnum):
     """A kind of target, and the shape of its predictions. It is also its own name, as the JSON spells it.
@@ -26,7 +28,7 @@ class Task(StrEnum):
     key_metrics: tuple[str, ...]
 
     BINARY = "binary", "log", "log_loss", "auc", ("gauc", "auc", "ks", "log_loss", "accuracy", "precision", "recall")
-    MULTICLASS = "multiclass", "log", "log_loss", "accuracy", ("accuracy", "macro_f1", "log_loss", "auc")
+    MULTICLASS = "multiclass", "log", "log_loss", "accuracy", _OF_SEVERAL_CLASSES
     REGRESSION = "regression", "squared", "mse", "rmse", ("rmse", "mae", "r2", "mse")
 
     def __new__(

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.decisions import decided_classes
 from foldwise.core.results.diagnosis import ConfusedPair, WorstRow
 from foldwise.data.dataset import Dataset
 from foldwise.data.table import Table
@@ -47,6 +48,11 @@ class Errors:
     losses: RowLosses
     prediction: Floats
     threshold: float
+    costs: Floats | None = None
+
+    @property
+    def decided(self) -> Ints:
+        return decided_classes(self.prediction, self.threshold, self.costs)
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Errors":
@@ -57,7 +63,7 @@ class Errors:
         losses, y = row_losses(scorer, evidence.data, rows, prediction), evidence.data.y[rows]
         if not evidence.data.task.has_classes and np.abs(prediction - y).max() <= EXACT_FIT * np.abs(y).max():
             losses = replace(losses, loss=np.zeros_like(losses.loss))
-        return cls(losses, mean_by_row(rows, prediction), scorer.threshold)
+        return cls(losses, mean_by_row(rows, prediction), scorer.threshold, scorer.costs)
 
 
 def worst_frame(evidence: JudgedRows, errors: Errors) -> pl.DataFrame:
@@ -82,7 +88,9 @@ def worst_frame(evidence: JudgedRows, errors: Errors) -> pl.DataFrame:
         chances = np.column_stack([1 - prediction, prediction]) if data.task.has_positive else prediction
         own += [
             pl.Series("actual", [names[i] for i in actual], pl.String),
-            pl.Series("predicted", [names[i] for i in _decided(prediction, errors.threshold)], pl.String),
+            pl.Series(
+                "predicted", [names[i] for i in decided_classes(prediction, errors.threshold, errors.costs)], pl.String
+            ),
             pl.Series("probability_of_actual", chances[np.arange(len(y)), actual]),
         ]
     own += [pl.Series("loss", losses.loss[order]), pl.Series("error_share", losses.shares[order])]
@@ -117,7 +125,7 @@ def confused_pairs(evidence: JudgedRows, errors: Errors) -> list[ConfusedPair]:
     data, losses = evidence.data, errors.losses
     if not data.task.has_classes:
         return []
-    actual, predicted = data.y[losses.rows].astype(np.int64), _decided(errors.prediction, errors.threshold)
+    actual, predicted = data.y[losses.rows].astype(np.int64), errors.decided
     wrong = actual != predicted
     cells, cell = np.unique((actual * data.n_classes + predicted)[wrong], return_inverse=True)
     rows, weight, share = (np.bincount(cell, by) for by in (None, losses.weight[wrong], losses.shares[wrong]))
@@ -133,10 +141,6 @@ def class_names(evidence: JudgedRows) -> list[str]:
     if evidence.data.task.has_positive:
         return sorted(evidence.classes, key=lambda label: label == evidence.positive)
     return evidence.classes
-
-
-def _decided(prediction: Floats, threshold: float) -> Ints:
-    return (prediction >= threshold).astype(np.int64) if prediction.ndim == 1 else prediction.argmax(axis=1)
 
 
 def _shown(value: str | float) -> str:

@@ -16,6 +16,7 @@ from foldwise.metrics.functions import (
     fbeta,
     function_named,
     gauc,
+    mean_cost,
     of_labels,
     of_labels_or_lists,
     of_lists,
@@ -23,6 +24,7 @@ from foldwise.metrics.functions import (
     of_values,
     pinball,
     tweedie_deviance,
+    weighted_kappa,
 )
 from foldwise.metrics.inputs import RowsDroppedWarning
 from foldwise.metrics.population import psi
@@ -63,6 +65,7 @@ __all__ = [
     "mae",
     "mape",
     "mcc",
+    "mean_cost",
     "micro_f1",
     "micro_precision",
     "micro_recall",
@@ -83,6 +86,7 @@ __all__ = [
     "specificity",
     "tweedie_deviance",
     "weighted_f1",
+    "weighted_kappa",
 ]
 
 auc = of_scores("auc")

@@ -21,7 +21,7 @@ MOST_ROUNDING = 0.05
 
 @dataclass(frozen=True)
 class Classes:
-    """The classes' names in sorted order and, for a binary task, the positive one. A regression has none."""
+    """The classes' names, sorted or in the user's order, and a binary task's positive one. A regression has none."""
 
     names: Sequence[str] = ()
     positive: str | None = None
@@ -32,6 +32,11 @@ class Classes:
         if self.positive is None:
             return list(range(len(self.names)))
         return [int(name == self.positive) for name in self.names]
+
+    @property
+    def by_code(self) -> list[str]:
+        """The names in the order of their codes."""
+        return [self.names[place] for place in np.argsort(self.codes)]
 
     def confusion(self, by_code: ArrayLike) -> Confusion:
         """Counts in the order of the codes, laid out in the order of the names."""

@@ -65,6 +65,8 @@ class Metric:
     # The traits that follow from the parameters, which it takes by name. They are text where they come from a name such
     # as "ndcg@10", and it raises InputError for a bad one.
     vary: Callable[..., dict[str, Any]] | None = None
+    # A field of the sample without which it is undefined, and is not listed.
+    reads: Literal["grades", "costs"] | None = None
     # Whether results give it unasked.
     listed: bool = True
     better: Literal["higher", "lower"] = "higher"
@@ -172,6 +174,8 @@ class Metric:
         """The metric as it is to rank predictions of this sample's truth. Raises InputError if it cannot."""
         if self.signed:
             raise InputError(say("losses.signed_metric", name=self.name))
+        if self.reads and getattr(sample, self.reads) is None:
+            raise InputError(say("top_k.cannot_choose", name=self.name, reason=say(f"classes.without.{self.reads}")))
         return self
 
     def obstacle(self, sample: Sample) -> Text | None:
@@ -182,6 +186,8 @@ class Metric:
             return say("metrics.undefined.labels_only")
         if self.needs in ("probabilities", "values") and sample.prediction_form() == "scores":
             return say("metrics.undefined.not_probabilities" if sample.task.has_classes else "top_k.not_values")
+        if self.reads and getattr(sample, self.reads) is None:
+            return say(f"classes.without.{self.reads}")
         if self.needs_groups and sample.group is None:
             return say("metrics.undefined.no_groups")
         return None
@@ -238,7 +244,7 @@ def value_or_nan(metric: Metric, sample: Sample) -> float:
 
 def metric_label(name: str) -> str:
     """What readers call the metric that a result names. One without words, as a user's is, goes by its name."""
-    stem, at, argument = name.partition("@")
+    stem, at, argument = name.partition("[" if name.endswith("]") else "@")
     if f"label.{stem}" not in catalogue("en", "metrics"):
         return name
     return Text.of({lang: label + at + argument for lang, label in say(f"metrics.label.{stem}").versions.items()})

@@ -10,7 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.core.errors import InputError, UndefinedMetricWarning
+from foldwise.core.options.values import finite_number, names
 from foldwise.core.words import say
+from foldwise.data.costs import read_costs
+from foldwise.metrics.decisions import grades_of
 from foldwise.metrics.inputs import Given, checked_sample
 from foldwise.metrics.registry import METRICS, find_metric
 from foldwise.metrics.settings import WEIGHT_SCALES
@@ -91,10 +94,20 @@ class OfLabelsOrLists(Protocol):
     ) -> float: ...
 
 
+def _by_value(labels: Sequence[str]) -> Sequence[str] | None:
+    """Numbers have an order of their own, and labels come sorted by it. The alphabet's says nothing."""
+    return labels if len(labels) == 2 or None not in map(finite_number, labels) else None
+
+
 def computed(name: str, given: Given, **parameters: Any) -> float:
     """A metric of unchecked arguments."""
     metric = find_metric(name).given(**parameters)
-    sample, _ = checked_sample(metric, given)
+    sample, classes = checked_sample(metric, given)
+    metric, order = metric.for_target(sample.task, classes.by_code), names(parameters.get("order"))
+    if metric.reads:
+        cost = parameters.get("cost")
+        cost = None if cost is None else read_costs(cost, order).among(classes.by_code)
+        sample = replace(sample, grades=grades_of(classes.by_code, order or _by_value(classes.names)), costs=cost)
     if sample.weight is not None and not WEIGHT_SCALES[0] < (heaviest := sample.weight.max()) < WEIGHT_SCALES[1]:
         sample = replace(sample, weight=sample.weight / heaviest)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -227,6 +240,55 @@ def fbeta(
     True
     """
     return computed("fbeta", Given(truth, prediction, weight, positive, classes, lower_is_positive, threshold, beta))
+
+
+def _of_decisions(
+    truth: Any, prediction: Any, classes: Sequence[Any] | None, weight: Any, positive: object, threshold: float | None
+) -> Given:
+    """`classes` name the prediction's columns too, if it has unnamed ones."""
+    given = Given(truth, prediction, weight, positive, threshold=threshold)
+    return replace(given, classes=classes) if given.is_matrix and not hasattr(prediction, "columns") else given
+
+
+def weighted_kappa(
+    truth: ArrayLike,
+    prediction: ArrayLike,
+    *,
+    classes: Sequence[Any] | None = None,
+    weight: ArrayLike | None = None,
+    positive: object = None,
+    threshold: float | None = None,
+) -> float:
+    """Cohen's kappa with quadratic weights. `classes` gives their order, and that of any unnamed columns.
+
+    Classes that are numbers need none.
+
+    >>> round(weighted_kappa(["low", "mid", "high"], ["low", "high", "high"], classes=["low", "mid", "high"]), 6)
+    0.8
+    """
+    given = _of_decisions(truth, prediction, classes, weight, positive, threshold)
+    return computed("weighted_kappa", given, order=classes)
+
+
+def mean_cost(
+    truth: ArrayLike,
+    prediction: ArrayLike,
+    cost: Any,
+    *,
+    classes: Sequence[Any] | None = None,
+    weight: ArrayLike | None = None,
+    positive: object = None,
+    threshold: float | None = None,
+) -> float:
+    """The mean cost of predicted labels or, for several classes' probabilities, of the least expected cost's.
+
+    `cost` is a file, a frame or a dict of dicts with the truth in rows, or a matrix in the order of `classes`.
+
+    >>> mean_cost(["a", "b"], ["b", "b"], {"a": {"b": 3}, "b": {"a": 1}})
+    1.5
+    """
+    given = _of_decisions(truth, prediction, classes, weight, positive, threshold)
+    return computed("mean_cost", given, order=classes, cost=cost)
 
 
 def gauc(

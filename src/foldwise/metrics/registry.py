@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import re
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import get_args
@@ -10,6 +11,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.metrics import formulas
+from foldwise.metrics.decisions import OF_ONE_CLASS, class_metric
 from foldwise.metrics.declaration import METRICS, Metric, Needs, loss_label, metric_label
 from foldwise.metrics.top_k import FORMULAS, top_metric
 
@@ -35,7 +37,9 @@ def find_metric(name: str, task: Task | None = None) -> Metric:
     stem, at, argument = (part.strip() for part in str(name).partition("@"))
     stem = stem.lower().replace("-", "_").replace(" ", "_")
     metric = METRICS.get(stem)
-    if stem in FORMULAS and (at or not metric):
+    if (of_class := re.fullmatch(r"(\w+)\[(.+)\]", str(name).strip())) and of_class[1].lower() in OF_ONE_CLASS:
+        metric = class_metric(METRICS[of_class[1].lower()], of_class[2].strip())
+    elif stem in FORMULAS and (at or not metric):
         if not at:
             raise InputError(say("top_k.no_depth", name=stem))
         metric = top_metric(stem, argument)
@@ -46,6 +50,8 @@ def find_metric(name: str, task: Task | None = None) -> Metric:
         return metric
     names = [offered.name for offered in metrics_of(task)]
     names += [f"{each}@K" for each in FORMULAS if task is None or task in top_metric(each, 1).tasks]
+    if metric and task and task.column_per_class and metric.name in OF_ONE_CLASS:
+        raise InputError(say("classes.which_class", name=metric.name))
     if metric and task:
         kind = task.label
         raise InputError(say("metrics.wrong_task", name=metric.name, task=kind, names=", ".join(names)))

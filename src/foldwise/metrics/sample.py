@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.losses import predicted_classes
+from foldwise.core.decisions import decided_classes
 from foldwise.core.tasks import Task
 
 Form = Literal["values", "labels", "scores", "probabilities"]
@@ -39,6 +39,10 @@ class Sample:
     draw: Ints | None = None
     # Each row's class, coded as `y` is, from a model that decides in its own way.
     decided: Ints | None = None
+    # Each class's place in the user's order, and the cost of each decision with the truth in rows, both by code.
+    # Among several classes, `costs` give a row the class of least expected cost.
+    grades: Floats | None = None
+    costs: Floats | None = None
     # The next three are read from the rows unless given. A part of a larger table is given the whole table's.
     form: Form | None = None
     n_classes: int | None = None
@@ -86,4 +90,4 @@ class Sample:
             return self.prediction.astype(np.intp)
         if self.decided is not None:
             return self.decided
-        return predicted_classes(self.oriented(self.prediction), self.oriented(self.threshold))
+        return decided_classes(self.oriented(self.prediction), self.oriented(self.threshold), self.costs)

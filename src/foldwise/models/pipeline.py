@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.decisions import decided_classes
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
 from foldwise.data.schema import Schema
@@ -19,9 +20,10 @@ from foldwise.models.user.margins import unsquashed
 
 @dataclass(frozen=True)
 class Pipeline(Part, kind="pipeline"):
-    """`classes` are the sorted labels as typed, and `labels` the same as the user's own values; a regression has none.
+    """`classes` are the labels as typed, and `labels` the same as the user's own values; a regression has none.
 
     In a binary task, `positive` is a place among the classes, and is predicted from `threshold` up.
+    Among more classes, any `costs` (the truth in rows) give a row the class of least expected cost.
     A run of format 1 has no `profile` of its training rows, and no hashes of the rows that it has `seen`.
     """
 
@@ -33,6 +35,7 @@ class Pipeline(Part, kind="pipeline"):
     threshold: float | None = None
     profile: Profile | None = None
     seen: tuple[SeenRows, ...] = ()
+    costs: Floats | None = None
 
     def check(self) -> None:
         """Raise unless the parts fit together."""
@@ -47,6 +50,8 @@ class Pipeline(Part, kind="pipeline"):
                 raise ValueError("the predictor does not match the classes")
         if self.profile is not None and len(self.profile.missing) != len(self.schema.features):
             raise ValueError("the profile does not match the features")
+        if self.costs is not None and self.costs.shape != (len(self.classes),) * 2:
+            raise ValueError("the costs do not match the classes")
         if len(self.labels) != len(self.classes):
             raise ValueError("the labels do not match the classes")
         if len(self.classes) == 2 and (self.positive not in (0, 1) or not isinstance(self.threshold, float | int)):
@@ -58,17 +63,17 @@ class Pipeline(Part, kind="pipeline"):
         return self.positive is not None and self.predictor.gives == "margins"
 
     def probabilities(self, prediction: Floats) -> Floats:
-        """The predictor's output with a column for each class, in sorted order."""
+        """The predictor's output with a column for each class, in the order of `classes`."""
         if self.positive is None:
             return prediction
         return np.column_stack([1 - prediction, prediction] if self.positive else [prediction, 1 - prediction])
 
     def decisions(self, prediction: Floats, own: Ints | None = None) -> Ints:
         """The place of each row's predicted class. `own` is what the predictor's `own_decisions` gave."""
-        if own is not None:
+        if own is not None and self.costs is None:
             return own
         if self.positive is None or self.threshold is None:
-            return np.asarray(prediction.argmax(axis=1))
+            return decided_classes(prediction, costs=self.costs)
         return np.where(prediction >= self.threshold, self.positive, 1 - self.positive)
 
     def columns(self, prediction: Floats, own: Ints | None = None) -> dict[str, NDArray[Any]]:

@@ -1,7 +1,7 @@
 """The selection metric, bound to the options that it needs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,9 @@ class Scorer:
     threshold: float = 0.5
     beta: float = 1.0
     group_weight: str = "rows"
+    # As in a `Sample`.
+    grades: Floats | None = field(default=None, compare=False)
+    costs: Floats | None = field(default=None, compare=False)
 
     @classmethod
     def named(cls, name: str) -> "Scorer":
@@ -50,6 +53,8 @@ class Scorer:
             group_weight=self.group_weight if data.group_weight is None else data.group_weight[rows],
             threshold=self.threshold,
             beta=self.beta,
+            grades=self.grades,
+            costs=self.costs,
             n_features=data.X.shape[1] - (data.schema.exposure is not None),
             n_classes=data.n_classes or None,
             draw=_draws(rows) if self.metric.ranks_lists else None,

@@ -54,6 +54,7 @@ def _quality(result: SelectResult | EvaluateResult, title: str, key_metrics: lis
         say("report.first_models", shown=MOST_SERIES, total=len(models)) if len(models) > MOST_SERIES else None,
         *([shared, one_each] if len(models) > 1 else [figures(shared.figures, one_each.figures)]),
         *(score_tables.class_table(name, models) for name in charted if result.task.column_per_class),
+        score_tables.costs_table(models),
         *(score_tables.gains_table(name, models) for name in charted[:1]),
         folded(say("report.folded.gains"), *(score_tables.gains_table(name, models) for name in charted[1:])),
         folded(say("report.folded.metrics"), score_tables.metrics_table(title, models)),

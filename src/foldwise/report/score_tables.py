@@ -13,6 +13,7 @@ from foldwise.plot.wording import LONGEST_FULL_NAME, estimate_text, heading, met
 from foldwise.report.blocks import TextTable
 
 MOST_ROWS = 500
+MOST_COST_CLASSES = 20
 MOST_PASSED_REQUIREMENTS = 12
 # Enough for a value just short of a requirement to look so.
 EXACT_DIGITS = 6
@@ -69,6 +70,18 @@ def class_table(name: str, models: Mapping[str, Scores], most: int | None = MOST
     return TextTable(
         titled(say("report.table.classes"), name, models), header, "lrrrr", rows, notes=cut_short(len(classes), most)
     )
+
+
+def costs_table(models: Mapping[str, Scores]) -> TextTable | None:
+    """The user's table of costs as it was read, so that one written the wrong way round can be seen."""
+    scores = next(iter(models.values()), None)
+    if scores is None or scores.costs is None or scores.confusion is None or len(scores.costs) > MOST_COST_CLASSES:
+        return None
+    labels = [short(label) for label in scores.confusion.labels]
+    rows = [[label, *map(setting, costs)] for label, costs in zip(labels, scores.costs, strict=True)]
+    notes = [say("classes.table.least")] if len(labels) > 2 and "log_loss" in scores.metrics else []
+    header = [say("classes.table.truth"), *labels]
+    return TextTable(say("classes.table.title"), header, "l" + "r" * len(labels), rows, notes=notes)
 
 
 def outcomes(confusion: Confusion, positive: str | None) -> dict[str, float] | None:

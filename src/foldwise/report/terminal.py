@@ -57,6 +57,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         score_tables.metrics_table(say("report.table.test"), scored_models(result), key_metrics)
         if result.test
         else None,
+        score_tables.costs_table(scored_models(result)),
         candidates_table(result, say("plot.leaderboard.title"), finalists(result)),
         answers.next_steps(result),
     )
@@ -81,6 +82,7 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
         cautions.notices(result, MOST_FINDINGS),
         replace(scores, notes=[*scores.notes, *([say("terminal.averages")] if averages else [])]),
         *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task.column_per_class),
+        score_tables.costs_table(models),
         score_tables.cutoffs_table(result),
         score_tables.levels_table(result, None),
         segments_table(result),

@@ -8,6 +8,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.options import kinds, shared
 from foldwise.core.options.declaration import Kind, Option, flag
 from foldwise.core.options.kinds import MOST_BINS, SWITCH, number, whole
+from foldwise.core.options.values import is_cost_table
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
 
@@ -55,6 +56,7 @@ class EvaluateOptions(shared.TargetOptions):
     features: shared.Columns = None
     task: shared.TaskName = None
     positive: shared.Positive = None
+    classes: shared.ClassOrder = None
     lower_is_positive: Annotated[bool, Option(SWITCH, "columns")] = False
     reversed: shared.Columns = None
     weight: shared.Column = None
@@ -77,6 +79,8 @@ class EvaluateOptions(shared.TargetOptions):
     scheduler: shared.Scheduler = None
 
     def check_together(self) -> None:
+        if self.classes and self.task == Task.REGRESSION:
+            raise InputError(say("classes.of_regression"))
         if self.target is None:
             raise InputError(say("evaluate.no_target"))
         given = [role for role in get_args(Role) if getattr(self, role) is not None]
@@ -118,7 +122,7 @@ class EvaluateOptions(shared.TargetOptions):
         """Refuse the options that would mean nothing in this task."""
         met: set[str] = {task, "binary_scores"} if task.has_positive and self.role != "pred" else {task}
         for name, need in ONLY_FOR.items():
-            if getattr(self, name) is not None and need not in met:
+            if (given := getattr(self, name)) is not None and need not in met and not is_cost_table(given):
                 found = say("evaluate.need.binary_labels") if task.has_positive else task.label
                 found = Task.BINARY.label if task.has_positive and need == Task.REGRESSION else found
                 raise InputError(

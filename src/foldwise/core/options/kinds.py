@@ -7,7 +7,7 @@ from typing import Any
 
 from foldwise.core.errors import InputError
 from foldwise.core.options.declaration import Kind, flag
-from foldwise.core.options.values import byte_size, conditions, costs, finite_number, names
+from foldwise.core.options.values import byte_size, conditions, costs, finite_number, is_cost_table, names
 from foldwise.core.tasks import Task
 from foldwise.core.words import LANGUAGES, listing, quoted, say
 
@@ -121,6 +121,12 @@ def _edges(name: str, value: Any) -> tuple[float, ...]:
     return tuple(inner)
 
 
+def _classes(name: str, value: Any) -> list[str]:
+    if len(order := names(value)) < 2:
+        raise InputError(say("classes.too_few"))
+    return order
+
+
 def _depths(name: str, value: Any) -> tuple[int, ...]:
     """In the order given, since the first one leads the results."""
     found = tuple(dict.fromkeys(DEPTH.check(name, item) for item in items(name, value)))
@@ -137,7 +143,8 @@ TABLE = Kind(lambda name, value: value, "DATA", holds_rows=True)
 COLUMN = Kind(lambda name, value: value, "COL", "once", holds_rows=True)
 NAMES = Kind(lambda name, value: names(value), "A,B", "joined")
 SIZE = Kind(lambda name, value: byte_size(value), "SIZE")
-COSTS = Kind(lambda name, value: costs(value), "fn=5,fp=1", "joined")
+COSTS = Kind(lambda name, value: value if is_cost_table(value) else costs(value), "fn=5,fp=1|FILE", "joined")
+CLASSES = Kind(_classes, "LOW,MID,HIGH", "joined")
 CONDITIONS = Kind(lambda name, value: [each.text for each in conditions(value)] or None, "CONDITION", "each")
 TASK = one_of(tuple(Task))
 JOBS = Kind(_jobs, "N")

@@ -11,6 +11,7 @@ from foldwise.core.options import kinds, shared
 from foldwise.core.options.declaration import Kind, Option
 from foldwise.core.options.kinds import COLUMN, SWITCH, above_zero, as_given, items, number, one_of, refusal, whole
 from foldwise.core.options.values import finite_number, names
+from foldwise.core.tasks import Task
 from foldwise.core.words import quoted, say
 
 LEAST_EFFORT, MOST_EFFORT = 0.01, 100
@@ -122,6 +123,7 @@ class SelectOptions(shared.TargetOptions):
     _: KW_ONLY
     task: shared.TaskName = None
     positive: shared.Positive = None
+    classes: shared.ClassOrder = None
     features: shared.Columns = None
     drop: shared.Columns = None
     categorical: shared.Columns = None
@@ -185,6 +187,8 @@ class SelectOptions(shared.TargetOptions):
         return not isinstance(self.cv, int | str | None)
 
     def check_together(self) -> None:
+        if self.classes and self.task == Task.REGRESSION:
+            raise InputError(say("classes.of_regression"))
         if self.champion is None:
             object.__setattr__(self, "champion", self.reversed)
         elif self.reversed and isinstance(self.champion, str):

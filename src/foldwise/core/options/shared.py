@@ -1,7 +1,7 @@
 """The options that several verbs have. A verb takes one by its name here, and gives it a default."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -16,7 +16,8 @@ TaskName = Annotated[str | None, Option(kinds.TASK, "columns")]
 Positive = Annotated[Any, Option(kinds.as_given("LABEL"), "columns")]
 Column = Annotated[Any, Option(kinds.COLUMN, "columns")]
 Columns = Annotated[Names, Option(kinds.NAMES, "columns")]
-Cost = Annotated[str | Mapping[str, float] | None, Option(kinds.COSTS, "judging")]
+ClassOrder = Annotated[str | Sequence[Any] | None, Option(kinds.CLASSES, "columns")]
+Cost = Annotated[Any, Option(kinds.COSTS, "judging")]
 GroupWeight = Annotated[Any, Option(kinds.COLUMN.shown_as("rows|positives|equal|COL"), "judging")]
 Require = Annotated[Names, Option(kinds.CONDITIONS, "judging")]
 Seed = Annotated[int, Option(kinds.SEED, "running")]

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ COST_NAMES = ("fn", "fp")
 
 _NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_CONDITION = re.compile(rf"([a-z][a-z0-9_]*(?:@[0-9]+)?)(?:\.(value|low|high))?\s*(>=|<=|>|<)\s*({_NUMBER})\s*(%?)")
+_METRIC = r"([a-z][a-z0-9_]*)(@[0-9]+|\[.+\])?"
+_CONDITION = re.compile(rf"{_METRIC}(?:\.(value|low|high))?\s*(>=|<=|>|<)\s*({_NUMBER})\s*(%?)", re.IGNORECASE)
 _SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i?))?b?")
 
 
@@ -54,6 +56,21 @@ def byte_size(value: Any) -> int:
     if size is None or not 1 <= size < 2**63:
         raise InputError(say("options.bad_size", value=quoted(value)))
     return int(size)
+
+
+def is_cost_table(value: Any) -> bool:
+    """Whether `cost` is a file or another table, and not the two costs of a cut-off.
+
+    >>> [is_cost_table(value) for value in ("costs.csv", "fn=0.5", "5,1", {"fn": 5}, {"a": {"b": 1}})]
+    [True, False, False, False, True]
+    """
+    if isinstance(value, str):
+        return re.search(r"\.[A-Za-z]+$|[/\\]", value) is not None and not re.match(r"\s*f[np]\s*=", value.lower())
+    if isinstance(value, Mapping):
+        return bool(value) and all(isinstance(row, Mapping) for row in value.values())
+    if isinstance(value, list | tuple):
+        return bool(value) and all(isinstance(row, Iterable) and not isinstance(row, str) for row in value)
+    return isinstance(value, os.PathLike) or len(getattr(value, "shape", ())) == 2
 
 
 def costs(value: Any) -> dict[str, float]:
@@ -101,12 +118,13 @@ def conditions(value: Any) -> list[Condition]:
     if value is None:
         return []
     items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return [_condition(text.strip(), str(item)) for item in items for text in str(item).split(",")]
+    return [_condition(text.strip(), str(item)) for item in items for text in re.split(r",(?![^\[]*\])", str(item))]
 
 
 def _condition(text: str, whole: str) -> Condition:
-    match = _CONDITION.fullmatch(text.lower().replace("≥", ">=").replace("≤", "<="))
-    bound = finite_number(match[4]) if match else None
+    match = _CONDITION.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
+    bound = finite_number(match[5]) if match else None
     if match is None or bound is None:
         raise InputError(say("options.bad_condition", value=quoted(whole)))
-    return Condition(text, match[1], match[2] or "value", match[3], bound / 100 if match[5] else bound)
+    metric, part = match[1].lower() + (match[2] or ""), (match[3] or "value").lower()
+    return Condition(text, metric, part, match[4], bound / 100 if match[6] else bound)

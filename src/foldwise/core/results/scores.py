@@ -14,7 +14,7 @@ from foldwise.core.tasks import Task
 
 @dataclass(frozen=True)
 class Confusion:
-    """Weighted counts, with the truth in rows and the labels sorted."""
+    """Weighted counts, with the truth in rows and the labels sorted or in the order of `--classes`."""
 
     labels: list[str]
     counts: list[list[float]]
@@ -101,6 +101,8 @@ class Scores:
     cutoffs: dict[str, Cutoff] = field(default_factory=dict)
     groups: GroupSpread | None = None
     lists: ListCounts | None = None
+    # A table of costs, laid out as `confusion` is.
+    costs: list[list[float]] | None = None
     # Whether a row is positive when its score is at or below a cut-off.
     lower_is_positive: bool = False
     curves: dict[str, dict[str, Floats]] = field(default_factory=dict)

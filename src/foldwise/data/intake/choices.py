@@ -15,6 +15,7 @@ class ColumnChoices:
     target: Any
     task: Task | None = None
     positive: Any = None
+    classes: Sequence[str] | None = None
     features: Sequence[str] | None = None
     drop: Sequence[str] | None = None
     categorical: Sequence[str] | None = None

@@ -12,6 +12,7 @@ from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
 from foldwise.data.cells.labels import Labels, evident_positive, positions
 from foldwise.data.intake.choices import ColumnChoices
+from foldwise.data.intake.class_order import in_order
 from foldwise.data.table import Table
 
 MOST_CLASSES = 500
@@ -23,7 +24,7 @@ LARGEST_TARGET = 1e75
 
 @dataclass(frozen=True)
 class Target:
-    """`classes` are the training rows' labels, sorted, and `positive` is a place among them. A regression has none."""
+    """`classes` are the training rows' labels, sorted or in the user's order, and `positive` is a place among them."""
 
     column: str
     classes: tuple[str, ...] = ()
@@ -39,6 +40,10 @@ class Target:
         """In the order of `Dataset.y`, where the positive class is 1."""
         return self.labels[::-1] if self.positive == 0 else self.labels
 
+    @property
+    def classes_by_code(self) -> tuple[str, ...]:
+        return self.classes[::-1] if self.positive == 0 else self.classes
+
     def coded(self, labels: Labels) -> Floats:
         """Labels as `Dataset.y` holds them: NaN where missing, and -1 for a class that training did not have."""
         places = positions(labels.names, self.classes).astype(np.float64)
@@ -51,7 +56,7 @@ def is_regression(table: Table, column: str, choices: ColumnChoices) -> bool:
     """A numeric target with more than two values is, unless the options say otherwise."""
     if choices.task is not None:
         return choices.task is Task.REGRESSION
-    if column in map(table.resolve, choices.categorical or ()) or not table.is_numeric(column):
+    if choices.classes or column in map(table.resolve, choices.categorical or ()) or not table.is_numeric(column):
         return False
     values = table.numbers(column)
     return len(np.unique(values[~np.isnan(values)])) > 2
@@ -75,7 +80,8 @@ def numeric_target(column: str, y: Floats, choices: ColumnChoices) -> tuple[Targ
 def class_target(column: str, labels: Labels, choices: ColumnChoices) -> tuple[Target, list[Finding]]:
     """`labels` holds the training rows' codes, and may name classes that they lack."""
     counts = np.bincount(labels.codes, minlength=len(labels.names))
-    held = np.flatnonzero(counts)
+    ordered = np.array(in_order(labels.names, choices.classes))
+    held = ordered[counts[ordered] > 0]
     classes, values = tuple(labels.names[k] for k in held), tuple(labels.values[k] for k in held)
     if len(classes) < 2:
         raise InputError(say("select.constant_target", column=column, value=classes[0]))

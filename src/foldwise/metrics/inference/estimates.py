@@ -24,7 +24,7 @@ from foldwise.metrics.inference.rare import FEW_UNITS, moved_counts, rare_class_
 from foldwise.metrics.inference.resamples import ByBlock, Cells
 from foldwise.metrics.inference.survey import Survey
 from foldwise.metrics.registry import Metric
-from foldwise.metrics.summaries import Mean
+from foldwise.metrics.summaries import Mean, Tally
 
 # A standard error this small is what rounding leaves of none.
 NO_SPREAD = 1e-12
@@ -106,7 +106,9 @@ def tally_estimate(metric: Metric, tally: ByBlock, survey: Survey) -> Estimate:
         found = bounded.by_count(_effective_count(metric.formula(tally.blocks).bottom), se)
     else:
         found = bounded.by_count(fewest_units(survey, blocks), se)
-    if metric.interval == "wilson" or (moved := moved_counts(tally, survey)) is None:
+    if metric.interval == "wilson" or not isinstance(tally.total, Tally):
+        return found
+    if (moved := moved_counts(tally, survey)) is None:
         return found
     return bounded.stretched(found, rare_class_reach(metric, value, moved))
 
@@ -128,7 +130,9 @@ def _loss_estimate(metric: Metric, value: float, measured: Measured) -> Estimate
     se = jackknife_error(changes)
     if math.isnan(se):
         return _no_interval(value)
-    ratios = partial(_distance_ratios, rows=measured.survey.rows, heavy_tailed=not task.has_classes)
+    ratios = partial(
+        _distance_ratios, rows=measured.survey.rows, heavy_tailed=not task.has_classes or metric.reads == "costs"
+    )
     if math.isinf(least) and math.isinf(most):  # A signed metric, such as the bias.
         ends = value + np.array([-se, se]) * t_quantile(freedom_of(changes))
     elif value == perfect:
@@ -226,7 +230,7 @@ def estimate_of(metric: Metric, measured: Measured) -> Estimate:
         return Estimate(value, reason=metric.reason(measured.model.settings))
     if metric.ranks_lists:
         return _list_estimate(metric, value, measured)
-    if metric.needs == "labels":
+    if metric.needs == "labels" and math.isfinite(metric.bounds[1]):
         return tally_estimate(metric, measured.summaries[metric.source], measured.survey)
     if metric.needs == "ranking":
         return _ranking_estimate(metric, value, measured)

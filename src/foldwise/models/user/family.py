@@ -94,8 +94,9 @@ class UserGrid(Grid):
             cut_off = predictor.own_cut_off(rows.inputs()) if is_cut else None
             score = scorer if cut_off is None else replace(scorer, threshold=cut_off)
             seen, met = score.sample(data, fold.train, own), score.sample(data, fold.validation, unseen)
-            met = replace(met, decided=predictor.own_decisions(data.inputs(fold.validation)))
-            seen = replace(seen, decided=predictor.own_decisions(rows.inputs())) if is_cut else seen
+            if scorer.costs is None:  # Costs overrule the estimator's own choice of class.
+                met = replace(met, decided=predictor.own_decisions(data.inputs(fold.validation)))
+                seen = replace(seen, decided=predictor.own_decisions(rows.inputs())) if is_cut else seen
             train.append([scorer.metric.value(seen)])
             validation.append([scorer.metric.value(met)])
             if data.n_classes > 2 or is_cut:

@@ -57,6 +57,8 @@ def is_regression(options: EvaluateOptions, fields: Fields, budget: int | None, 
 
     For top-k metrics it is graded relevance, which scores may rank too, and so are two values such as 0 and 5.
     """
+    if options.classes:
+        return False
     graded = ranks_lists and options.positive is None and options.role != "proba"
     if options.task is not None or (options.role != "pred" and not graded):
         return options.task is Task.REGRESSION

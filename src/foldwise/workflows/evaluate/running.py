@@ -11,7 +11,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.options.declaration import ARRAY
 from foldwise.core.options.evaluate import EvaluateOptions
-from foldwise.core.options.values import Condition, conditions, costs
+from foldwise.core.options.values import Condition, conditions
 from foldwise.core.results.common import Requirement
 from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
 from foldwise.core.tasks import Task
@@ -20,6 +20,7 @@ from foldwise.data.cells.spelling import quoted
 from foldwise.data.intake.indexes import index_mismatches
 from foldwise.data.provenance import describe_run
 from foldwise.metrics.classes import Classes
+from foldwise.metrics.decisions import cut_off_prices, loaded_cost
 from foldwise.metrics.inference.measuring import measure
 from foldwise.metrics.inference.paired import adjusted, comparisons_of
 from foldwise.metrics.inference.rows import Mapper, ModelColumns, Rows, held_samples
@@ -84,7 +85,7 @@ def score_sample(
     seed: int = 0,
     chosen_by: Metric | None = None,
 ) -> tuple[Scores, list[Finding]]:
-    """All that `evaluate` says of one model. `classes` are sorted, and empty for a regression."""
+    """All that `evaluate` says of one model. `classes` are in the order of the tables, and empty for a regression."""
     if sample.task.column_per_class:
         sample = replace(sample, n_classes=len(classes))
     rows, models = held_samples([(name, sample)])
@@ -102,7 +103,7 @@ def _with_parameters(asked: list[Metric], options: EvaluateOptions, task: Task) 
 
 def _required_metric(condition: Condition, asked: list[Metric], settings: Sample) -> Metric:
     named = {metric.name.lower(): metric for metric in asked}
-    metric = named.get(condition.metric) or find_metric(condition.metric, settings.task)
+    metric = named.get(condition.metric.lower()) or find_metric(condition.metric, settings.task)
     if metric.listed and metric not in reported_metrics(settings, asked):
         raise InputError(say("evaluate.cannot_require", condition=condition.text, why=metric.reason(settings)))
     return metric
@@ -167,8 +168,7 @@ def run_evaluation(options: EvaluateOptions) -> Evaluated:
         model = given_model(options)
         options = model.options
     fields = Fields(options)
-    cost = None if options.cost is None else costs(options.cost)
-    cutoff_options = CutoffOptions(cost, options.bins or DEFAULT_BINS)
+    options = replace(options, cost=loaded_cost(options.cost, options.classes, options.encoding))
     with open_workspace(options, fields) as space:
         intake = Intake(
             options, fields, is_regression(options, fields, space.batch_bytes, bool(ranking)), bool(ranking)
@@ -178,7 +178,10 @@ def run_evaluation(options: EvaluateOptions) -> Evaluated:
             problem = replace(problem, models=[replace(problem.models[0], name=model.name)])
         asked = metrics_for(options.metrics or (), problem.task, problem.labels) + metrics_for(top, problem.task)
         asked = _with_parameters(asked, options, problem.task)
+        cost = cut_off_prices(problem.classes.by_code, options.cost)
+        cutoff_options = CutoffOptions(cost, options.bins or DEFAULT_BINS)
         required = [_required_metric(condition, asked, problem.models[0].settings) for condition in wanted]
+        required = [each if each in asked else each.for_target(problem.task, problem.labels) for each in required]
         wanted = [replace(condition, metric=metric.name) for condition, metric in zip(wanted, required, strict=True)]
         # With scores of a graded target, a required metric may be the only one there is.
         asked += [metric for metric in required if metric.ranks_lists and metric not in asked]

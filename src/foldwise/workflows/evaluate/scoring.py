@@ -29,6 +29,7 @@ def reported_metrics(settings: Sample, asked: Sequence[Metric] = ()) -> list[Met
         metric
         for metric in metrics_of(settings.task)
         if metric.listed
+        and (metric.reads is None or getattr(settings, metric.reads) is not None)
         and (settings.form != "labels" or metric.needs == "labels")
         and (settings.task.has_classes or settings.form != "scores")
         and (settings.group is not None or not metric.needs_groups)
@@ -54,7 +55,9 @@ def _with_labels(scores: Scores, measured: Measured, sketch: Sketch, classes: Cl
     weights = measured.summaries[tally_of].blocks.sums[:, :2].sum(axis=(1, 2))
     coded = zip(classes.names, classes.codes, strict=True)
     per_class = {name: _class_scores(measured, code, weights) for name, code in coded}
-    return replace(scores, confusion=confusion, per_class=per_class)
+    table = measured.model.settings.costs
+    costs = None if table is None else classes.confusion(table).counts
+    return replace(scores, confusion=confusion, per_class=per_class, costs=costs)
 
 
 def _with_groups(scores: Scores, groups: GroupTotals) -> Scores:

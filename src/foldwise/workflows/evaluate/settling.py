@@ -17,9 +17,11 @@ from foldwise.data.cells.columns import time_order
 from foldwise.data.cells.labels import Labels, unite
 from foldwise.data.cells.spelling import matching_names, quoted
 from foldwise.data.files.paths import is_path
+from foldwise.data.intake.class_order import in_order, places_in_order
 from foldwise.data.keys import names_a_key
 from foldwise.data.table import merged_finding
 from foldwise.metrics.classes import Classes, binary_classes, check_predicted_labels, probability_classes
+from foldwise.metrics.decisions import costs_of, grades_of
 from foldwise.metrics.inference.rows import ModelColumns, Rows
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, Form, Sample
 from foldwise.metrics.settings import WEIGHT_SCALES
@@ -83,6 +85,15 @@ def _classes(intake: Intake, labels: dict[str, Labels]) -> tuple[Classes, dict[s
         for array, field in intake.predictions.items():
             check_predicted_labels(quoted(field.name), labels["y"], labels[array])
     names = labels["y"].names
+    if options.classes:
+        places, order = places_in_order(names, options.classes).tolist(), in_order(names, options.classes)
+        if options.role == "proba":
+            models = {"proba": tuple(models["proba"][at] for at in order)}
+        # Predicted labels may lack a class by chance. Columns of probabilities say which classes there are.
+        spelt = dict(enumerate(options.classes if options.role == "pred" else ())) | dict(
+            zip(places, names, strict=True)
+        )
+        names = [spelt[place] for place in sorted(spelt)]
     if options.task is Task.MULTICLASS or (len(names) > 2 and options.task is None and options.role != "score"):
         return Classes(names), models
     if len(names) > 2 and options.role == "score" and options.group is not None and all(map(str.isdigit, names)):
@@ -120,6 +131,8 @@ def _settings(intake: Intake, task: Task, classes: Classes, array: str) -> Sampl
         beta=options.beta or 1.0,
         n_features=options.n_features,
         lower_is_positive=options.lower_is_positive or array in _reversed(intake),
+        grades=grades_of(classes.by_code, options.classes),
+        costs=costs_of(classes.by_code, options.cost),
         form=form,
         n_classes=len(classes.names) or None,
     )
@@ -172,7 +185,7 @@ def _intake_findings(intake: Intake) -> Iterable[Finding]:
 
 def _own_labels(classes: Classes, values: dict[str, Any], untyped: bool) -> list[Any]:
     """A file's whole numbers are numbers, as in `select`. A class that no row has is given the others' type."""
-    names = [classes.names[place] for place in np.argsort(classes.codes)]
+    names = classes.by_code
     kinds = {type(value) for value in values.values()}
     if kinds == {str} and not untyped:
         return names

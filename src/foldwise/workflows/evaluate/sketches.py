@@ -1,7 +1,7 @@
 """A last pass over the rows, for what is shown beside the metrics: calibration, residuals and confusion."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -87,10 +87,10 @@ def _binary(bins: Sweep, survey: Survey, seed: int, sample: Sample, part: RowBlo
 
 
 def _multiclass(survey: Survey, seed: int, sample: Sample, part: RowBlock) -> Sketch:
-    """Among several classes, it is the probability of the predicted class that is checked."""
+    """Among several classes, it is the probability of the likeliest class that is checked."""
     sums = {"confusion": confusion_counts(sample)}
     if sample.form == "probabilities":
-        sure, right = sample.prediction.max(axis=1), right_rows(sample)
+        sure, right = sample.prediction.max(axis=1), right_rows(replace(sample, costs=None, decided=None))
         slot = np.minimum(sure * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
         sums |= _calibration(slot, sure, right, sample.weight, survey.blocks_of(part, seed))
     return Sketch(sums)

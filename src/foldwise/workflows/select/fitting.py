@@ -40,7 +40,10 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     identifiers |= {data.schema.exposure} if data.schema.exposure else set()  # Any exposure may be asked about.
     profile = learn_profile(data, choice.validation.folds, spread, identifiers)
     profile = replace(profile, needed_texts=needed_texts(predictor, data, spread))
-    return Pipeline(data.schema, predictor, target.classes, target.labels, target.positive, threshold, profile)
+    costs = choice.validation.scorer.costs if data.task.column_per_class else None
+    return Pipeline(
+        data.schema, predictor, target.classes, target.labels, target.positive, threshold, profile, costs=costs
+    )
 
 
 def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) -> Pipeline:

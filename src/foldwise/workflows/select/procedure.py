@@ -13,10 +13,11 @@ from foldwise.core.errors import InputError
 from foldwise.core.losses import IDENTITY, Loss, find_loss
 from foldwise.core.options.declaration import flag
 from foldwise.core.options.select import SelectOptions
-from foldwise.core.options.values import costs, names
+from foldwise.core.options.values import is_cost_table, names
 from foldwise.core.tasks import Task
 from foldwise.core.words import say
 from foldwise.data.intake.amounts import refuse_unadmitted
+from foldwise.metrics.decisions import costs_of, cut_off_prices, grades_of
 from foldwise.metrics.own import metric_for
 from foldwise.metrics.sample import DEFAULT_THRESHOLD, GROUP_WEIGHTINGS
 from foldwise.models.family import BLEND, Family, Tier, families, find_family
@@ -126,15 +127,19 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     family_options = FamilyOptions(
         loss, options.degree, options.alpha, options.l1_ratio, options.seed, models.named, options.effort
     )
+    by_code = partition.target.classes_by_code
+    grades, costs = grades_of(by_code, options.classes), costs_of(by_code, options.cost)
     context = UserContext(
         partition.target.labels_by_code,
-        metric.needs == "probabilities",
+        metric.needs == "probabilities" or (costs is not None and data.task.column_per_class),
         options.seed,
         keeps_cut_off=options.threshold is None,
     )
     threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
     weighting = options.group_weight if isinstance(options.group_weight, str) else None
-    scorer = Scorer(metric, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows")
+    scorer = Scorer(
+        metric, threshold, options.beta, weighting if weighting in GROUP_WEIGHTINGS else "rows", grades, costs
+    )
     space = SearchSpace(
         models.families,
         family_options,
@@ -149,7 +154,7 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
         scorer.for_choosing(data),
         "one-se" if options.rule == "one-se" else "best",
         options.threshold,
-        None if options.cost is None else costs(options.cost),
+        cut_off_prices(by_code, options.cost),
     )
 
 
@@ -170,7 +175,7 @@ def _check_task(options: SelectOptions, task: Task) -> None:
         refuse_for_classes(options, task.label)
     binary_only = {
         "threshold": options.threshold is not None,
-        "cost": options.cost is not None,
+        "cost": options.cost is not None and not is_cost_table(options.cost),
         "beta": options.beta != 1,
         "group_weight": not isinstance(options.group_weight, str) or options.group_weight != "rows",
     }

@@ -20,6 +20,7 @@ from foldwise.data.provenance import describe_run
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.feeding import feeding_findings
 from foldwise.diagnosis.overall import diagnose
+from foldwise.metrics.decisions import loaded_cost
 from foldwise.metrics.own import declared_name
 from foldwise.metrics.registry import find_metric
 from foldwise.models.estimator import Model, model_from
@@ -79,6 +80,7 @@ def run_select(
     """Choose, test and diagnose. `admit` hears what the run is for, and may refuse it before anything is fitted."""
     clock = Clock(time.monotonic(), options.budget)
     options = _with_metric_named(options if earlier is None else following(options, earlier))
+    options = replace(options, cost=loaded_cost(options.cost, options.classes, options.encoding))
     models = requested_models(options)
     with limit_cores(options.jobs), one_blas_thread():
         partition = partition_rows(options, with_frame=bool(models.estimators), earlier=earlier)

@@ -13,8 +13,10 @@ from foldwise.core.results.scores import Scores
 from foldwise.core.results.stability import Stability
 from foldwise.core.words import say
 from foldwise.data.cells.labels import positions
+from foldwise.data.intake.class_order import in_order
 from foldwise.data.intake.side import Side
 from foldwise.data.intake.target import Target
+from foldwise.metrics.decisions import costs_of, grades_of
 from foldwise.metrics.inference import estimate
 from foldwise.metrics.inference.precedent import with_precedent
 from foldwise.metrics.sample import Sample
@@ -52,13 +54,14 @@ def score_test_rows(
     seed = options.seed
     prediction = pipeline.predictor.predict_inputs(test.data.inputs())
     decided = pipeline.predictor.own_decisions(test.data.inputs())
+    decided = decided if pipeline.costs is None else pipeline.decisions(prediction)
     sample = replace(scorer.sample(test.data, slice(None), prediction), decided=decided)
     if pipeline.threshold is not None:
         sample = replace(sample, threshold=pipeline.threshold)
     classes, findings = list(target.classes), _unlike_training(pipeline, test)
     metric = scorer.metric
     if target.classes and (sample.y < 0).any():
-        sample, classes, noticed = _with_new_classes(sample, test, target)
+        sample, classes, noticed = _with_new_classes(sample, test, target, options)
         findings += noticed
         tested = test.table.labels(target.column)
         own = dict(zip([*tested.names, *target.classes], [*tested.values, *target.labels], strict=True))
@@ -94,11 +97,14 @@ def _unlike_training(pipeline: Pipeline, test: Side) -> list[Finding]:
     return [each for each in inspection.findings() if each.code == "unseen_level" or each.subject in broken]
 
 
-def _with_new_classes(sample: Sample, test: Side, target: Target) -> tuple[Sample, list[str], list[Finding]]:
+def _with_new_classes(
+    sample: Sample, test: Side, target: Target, options: SelectOptions
+) -> tuple[Sample, list[str], list[Finding]]:
     """The model gives a class that it never saw a probability of 0, and is scored on that."""
     labels = test.table.labels(target.column)
     new = [name for name, place in zip(labels.names, positions(labels.names, target.classes), strict=True) if place < 0]
     classes = sorted([*target.classes, *new])
+    classes = [classes[at] for at in in_order(classes, options.classes)]
     shares = np.zeros((len(sample), len(classes)))
     shares[:, positions(target.classes, classes)] = sample.prediction
     y = positions(labels.names, classes)[labels.codes].astype(np.float64)
@@ -106,7 +112,8 @@ def _with_new_classes(sample: Sample, test: Side, target: Target) -> tuple[Sampl
         Finding("rare_class", "flagged", n, say("checks.class_only_in_test", label=n), {"rows": 0}) for n in new
     ]
     decided = None if sample.decided is None else positions(target.classes, classes)[sample.decided]
-    return replace(sample, y=y, prediction=shares, decided=decided), classes, findings
+    grades, costs = grades_of(classes, options.classes), costs_of(classes, options.cost)
+    return replace(sample, y=y, prediction=shares, decided=decided, grades=grades, costs=costs), classes, findings
 
 
 def _stability(choice: Choice, pipeline: Pipeline, test: Sample) -> tuple[Stability, list[Finding]]:

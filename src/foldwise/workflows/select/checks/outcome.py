@@ -15,6 +15,7 @@ from foldwise.core.results.common import Estimate
 from foldwise.core.words import say
 from foldwise.diagnosis.row_losses import pull
 from foldwise.diagnosis.wording import shown_facts
+from foldwise.metrics.formulas.ordered import row_costs
 from foldwise.metrics.inference import compare
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import Sample
@@ -56,6 +57,7 @@ class OnTestRows:
         checks: list[tuple[str, Callable[[], Iterator[Finding]]]] = [
             ("worse_than_trivial", self._against_trivial),
             ("worse_than_trivial", self._cost),
+            ("worse_than_trivial", self._table_cost),
             ("biased", self._lean),
             ("worse_than_validation", self._fall),
         ]
@@ -100,6 +102,17 @@ class OnTestRows:
         written = {name: f"{value:,.10g}" if value.is_integer() else value for name, value in evidence.items()}
         message = say(f"outcome.cost_{'lost' if loses else 'held'}", **shown_facts(written))
         yield Finding("worse_than_trivial", "flagged" if loses else "passed", CUT_OFF, message, evidence)
+
+    def _table_cost(self) -> Iterator[Finding]:
+        sample = self.sample
+        if sample.costs is None or not sample.task.column_per_class or self.metric.reads == "costs":
+            return
+        constants = self._shares @ sample.costs[sample.y.astype(np.intp)]
+        evidence = {"mean_cost": self._mean(row_costs(sample)), "constant": float(constants.min())}
+        loses, label = evidence["mean_cost"] > evidence["constant"] * (1 + 1e-9), self.classes[int(constants.argmin())]
+        facts = shown_facts({"cost": evidence["mean_cost"], "constant": evidence["constant"], "label": label})
+        message = say(f"classes.cost_{'lost' if loses else 'held'}", **facts)
+        yield Finding("worse_than_trivial", "flagged" if loses else "passed", "cost", message, evidence)
 
     def _lean(self) -> Iterator[Finding]:
         sample = self.sample
