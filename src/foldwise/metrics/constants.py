@@ -72,8 +72,12 @@ def best_shares(loss: Objective, usual: Floats) -> Floats:
     if first_best(loss, [usual, *softmax(start + nudges, axis=1), *np.eye(len(usual))]) is usual:
         return usual
     steps: Any = {"maxfev": SIMPLEX_CALLS, "initial_simplex": np.vstack([start, start + np.eye(len(start))])}
+
+    def loss_at(scores: Floats) -> float:
+        return float(np.fmin(loss(softmax(scores)), np.inf))
+
     with np.errstate(invalid="ignore"):
-        found = minimize(lambda s: np.fmin(loss(softmax(s)), np.inf), start, method="Nelder-Mead", options=steps)
+        found = minimize(loss_at, start, method="Nelder-Mead", options=steps)
     return first_best(loss, [usual, softmax(found.x), *np.eye(len(usual))])
 
 

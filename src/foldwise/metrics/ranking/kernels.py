@@ -184,7 +184,7 @@ def leading(
                     bar = heads[first + most - one]
                     if not whole_ties or heads[end - one] < bar:
                         end = first + most
-        for j in range(first, end):
-            owner[j] = which
+        for place in range(first, end):
+            owner[place] = which
         first = end
     return int(first)

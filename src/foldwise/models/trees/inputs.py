@@ -129,7 +129,7 @@ class _LevelCoder:
         commonest = np.argsort(-rows, kind="stable")[:present]
         if self.coding == "sets":
             table = np.full(len(rows), float(MISSING_BIN))
-            table[commonest[:MISSING_BIN]] = np.arange(min(present, MISSING_BIN))
+            table[commonest[:MISSING_BIN]] = np.arange(len(commonest[:MISSING_BIN]))
             yield _Output(source, table, is_lookup=True, unordered=True)
         elif self.coding == "counts":
             for level in commonest[:INDICATED_LEVELS]:

@@ -70,7 +70,7 @@ def _ks_too_good(judged: Judged) -> Iterator[Finding]:
 def _miscalibrated(judged: Judged) -> Iterator[Finding]:
     if found := judged.calibration:
         status: Status = "flagged" if found.miscalibrated else "passed"
-        overall = {"gap": found.gap, "predicted": found.predicted, "observed": found.observed}
+        overall: dict[str, Any] = {"gap": found.gap, "predicted": found.predicted, "observed": found.observed}
         yield judged.finding(
             "miscalibrated", status, **overall, bin_predicted=found.worst[0], bin_observed=found.worst[1]
         )
