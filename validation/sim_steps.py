@@ -11,7 +11,9 @@ from scipy.special import expit
 
 import foldwise as fw
 from benchmarks.harness import Figure
+from foldwise.core.results.common import Estimate
 from foldwise.diagnosis import overall
+from foldwise.workflows.select import running
 from validation.diagnosis_runs import over_data_sets, share, units
 
 ROWS, FRESH_ROWS = 600, 5000
@@ -44,9 +46,21 @@ def table(random: np.random.Generator, rows: int, case: str) -> tuple[pl.DataFra
 def study(seed: int, case: str, **options: Any) -> Any:
     X, y = table(np.random.default_rng(seed), ROWS, case)
     options = {"models": ["ridge"], "test_size": 0, "seed": seed, "jobs": 1} | options
-    # The curves and segments come after the trials, and would only take time here.
-    with patch.multiple(overall, _with_curves=unchanged, _with_segments=unchanged):
+    # These have no part in the choice, the trials or the verdict, and would take most of the time here.
+    with (
+        patch.multiple(overall, _with_curves=unchanged, _with_segments=unchanged),
+        patch.multiple(
+            running,
+            explained=unexplained,
+            corrected=lambda *_: Estimate(np.nan),
+            score_sample=lambda *_, **__: (None, []),
+        ),
+    ):
         return fw.select(X, y if case == "logistic" else units(seed) * y, **options)
+
+
+def unexplained(choice: Any, evidence: Any, findings: Any, *_: Any) -> tuple[None, Any]:
+    return None, findings
 
 
 def unchanged(diagnosis: Any, *_: Any) -> Any:
