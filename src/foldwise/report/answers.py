@@ -12,7 +12,7 @@ from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.results.stability import DriftResult
 from foldwise.core.words import listing, say
 from foldwise.plot.choice import ranked
-from foldwise.plot.digits import alike, beside, count, fixed, number, percent, setting
+from foldwise.plot.digits import alike, apart, beside, count, fixed, number, percent, setting
 from foldwise.plot.shifts import band_text, most_moved
 from foldwise.plot.wording import metric_name, sentences, short, term
 from foldwise.report import cautions
@@ -85,9 +85,8 @@ def blend_hurdle(result: SelectResult) -> str | None:
     mixed = next((each for each in result.candidates if not math.isnan(each.single_cv)), None)
     if mixed is None or ranked(result)[0].cv == result.best.cv:
         return None
-    return say(
-        "report.choice.hurdle", cv=beside(mixed.cv, result.chosen.cv), single=beside(mixed.single_cv, result.chosen.cv)
-    )
+    cv, single = apart(mixed.cv, mixed.single_cv)
+    return say("report.choice.hurdle", cv=cv, single=single)
 
 
 def headline_source(result: SelectResult) -> str:
