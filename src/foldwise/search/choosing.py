@@ -116,7 +116,7 @@ class Choice:
         def fitted(trial: Trial, setting: int) -> Predictor:
             kept = [kept_arrays(trial.in_order, number) for number in range(self.averaged_folds)]
             if kept and all(kept):
-                return trial.grid.kept_model(kept, self.validation.data, setting)
+                return self.recipe.averaged(trial.grid, setting, kept, self.validation.data)
             return trial.grid.fit(self.validation.data, setting)
 
         return self.recipe.mixed(map_threads(lambda member: fitted(*member), self.members))

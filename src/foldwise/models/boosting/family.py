@@ -29,7 +29,7 @@ PLANS = {
         0,
     ),
     MIDDLE_ROWS: ((Style(31, 0.08), Style(32, 0.1, "sets"), Style(8, 0.12, from_additive=True)), 2),
-    SMALL_ROWS: ((Style(4, 0.15), Style(24, 0.08, "counts", min_leaf=5, columns=0.35)), 0),
+    SMALL_ROWS: ((Style(4, 0.15), Style(32, 0.08, min_leaf=5, columns=0.35, by_split=True), Style(12, 0.12, "counts", min_leaf=5, columns=0.7, rows=0.8, random_cuts=True)), 0),
     0: ((Style(2, 0.2), Style(6, 0.15, columns=0.35)), 0),
 }
 LEAF_RANGE = (2, 255)
@@ -96,7 +96,7 @@ def _kin(leader: Style, data: Dataset, effort: float) -> Iterator[Style]:
     yield replace(plain, leaves=larger, rate=faster, min_leaf=3, columns=0.8, random_cuts=True)
     yield replace(plain, leaves=smaller, rate=faster, rows=0.8)
     yield replace(plain, levels="sets", leaves=leader.leaves + 2, rate=faster, random_cuts=True)
-    yield replace(leader, leaves=min(2 * leader.leaves, LEAF_RANGE[1]), min_leaf=5, columns=0.3)
+    yield replace(leader, leaves=min(2 * leader.leaves, LEAF_RANGE[1]), min_leaf=5, columns=0.3, by_split=True)
     yield replace(leader, from_additive=not leader.from_additive, leaves=leader.leaves + 3)
     yield replace(plain, rows=0.7, columns=0.8, l2=10.0, min_leaf=30)
 

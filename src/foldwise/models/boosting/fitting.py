@@ -1,5 +1,6 @@
 """One fit of LightGBM, to binned columns and a target without units."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,7 +13,7 @@ from foldwise.core.losses import IDENTITY, LOGIT, Loss
 from foldwise.data.dataset import Dataset
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.boosting.export import exported
-from foldwise.models.trees.binning import MISSING_BIN
+from foldwise.models.trees.binning import MISSING_BIN, Bins
 from foldwise.models.trees.inputs import LevelCoding, as_floats, learn_inputs
 from foldwise.models.trees.predictor import Trees
 
@@ -33,14 +34,16 @@ FEW_INPUTS = 4
 # Watched rows as few as this are too noisy to stop at their first check without a gain.
 FEW_WATCHED_ROWS = 1000
 LEAST_CHECKS = 3
+# Folds are told apart by their first rows.
+SEED_ROWS = 200
 
 
 @dataclass(frozen=True)
 class Style:
-    """How trees are grown. `columns` is the share of the inputs that each tree sees, and `rows` that of the rows.
+    """How trees are grown. `columns` is the share of the inputs that each tree sees, or each split if `by_split`.
 
-    `random_cuts` draws each input's threshold at random, as extremely randomised trees do, which makes smoother
-    effects. With `from_additive`, the trees correct an additive model.
+    `rows` is a tree's share of the rows. `random_cuts` draws each input's threshold at random, as extremely randomised
+    trees do, which makes smoother effects. With `from_additive`, the trees correct an additive model.
     """
 
     leaves: int
@@ -48,6 +51,7 @@ class Style:
     levels: LevelCoding = "means"
     min_leaf: int = 10
     columns: float = 0.5
+    by_split: bool = False
     rows: float = 1.0
     l2: float = 1.0
     random_cuts: bool = False
@@ -84,7 +88,7 @@ def boosted(
         return None
     units = _Units.of(data, loss)
     additive = cross_fitted(data, loss, seed) if style.from_additive else None
-    parameters = FIXED_PARAMETERS | loss.tree_objective(data.n_classes) | _parameters(style, inputs.bins.shape, seed)
+    parameters = FIXED_PARAMETERS | loss.tree_objective(data.n_classes) | _parameters(style, inputs.bins, seed)
 
     def dataset(rows: Dataset, X: Any, start: Floats | None, **more: Any) -> Any:
         weight = None if rows.weight is None else rows.weight / rows.weight.mean()
@@ -130,20 +134,20 @@ class _Units:
         return (ours - self.shift) / self.stretch
 
 
-def _parameters(style: Style, shape: tuple[int, ...], seed: int) -> dict[str, Any]:
-    rows, inputs = shape
+def _parameters(style: Style, bins: Bins, seed: int) -> dict[str, Any]:
+    rows, inputs = bins.shape
     return {
         "num_leaves": style.leaves,
         "learning_rate": style.rate,
         "min_data_in_leaf": int(np.clip(rows // 50, 2, style.min_leaf)),
-        "feature_fraction": style.columns if inputs >= FEW_INPUTS else 1.0,
+        "feature_fraction_bynode" if style.by_split else "feature_fraction": style.columns if inputs >= FEW_INPUTS else 1.0,
         "bagging_fraction": style.rows,
         "bagging_freq": int(style.rows < 1),
         "lambda_l2": style.l2,
         "extra_trees": style.random_cuts,
         "metric": "none",
         # Each fold and style draws its own columns and cuts, so that their mean gains more.
-        "seed": int(np.random.SeedSequence([seed, rows, style.leaves]).generate_state(1)[0] >> 1),
+        "seed": int(np.random.SeedSequence([seed, zlib.crc32(bins[:SEED_ROWS].tobytes()), style.leaves]).generate_state(1)[0] >> 1),
     }
 
 
