@@ -128,7 +128,7 @@ class Standings:
 def _drop_losers(heat: Sequence[Trial], standings: Standings, race: Race) -> None:
     """The worst is judged first, so that of two grids that add the same to the blend the better stays."""
     for trial in sorted((t for t in heat if t in standings.losses), key=lambda t: -standings.losses[t].mean()):
-        if family_of(trial.grid.family).tier < Tier.TREES and len(standings.validation.data) < LINEAR_RACE_ROWS:
+        if _is_linear(trial) and len(standings.validation.data) < LINEAR_RACE_ROWS:
             continue
         if race.ours and race.blends:
             running = [each for each in standings.losses if each.ended is None]
@@ -140,6 +140,10 @@ def _drop_losers(heat: Sequence[Trial], standings: Standings, race: Race) -> Non
         if loses:
             key = "search.dropped" if standings.folds > 1 else "search.dropped_after_one"
             trial.ended = ("dropped", say(key, folds=standings.folds, leader=standings.leading_name))
+
+
+def _is_linear(trial: Trial) -> bool:
+    return family_of(trial.grid.family).tier < Tier.TREES
 
 
 def _race_on_sample(trials: Sequence[Trial], runner: Runner, deadline: float | None, race: Race) -> None:
@@ -154,9 +158,9 @@ def _race_on_sample(trials: Sequence[Trial], runner: Runner, deadline: float | N
     twins = [Trial(trial.grid, sample) for trial in trials]
     advance(twins, runner.within(rows, "sample"), deadline)
     standings = Standings.of(twins, 1)
+    # Trees that trail a linear model on a sample may well pass it on all the rows, so the first ones always run.
+    spared = [trial for trial in trials if not _is_linear(trial)][:1]
     for trial, twin in zip(trials, twins, strict=True):
-        # Trees that trail a linear model on a sample may well pass it on all the rows, so the first ones always run.
-        is_first_slow = trial is next(each for each in trials if not each.grid.all_folds_at_once)
-        margin = LINEAR_SAMPLE_MARGIN if trial.grid.all_folds_at_once else DROP_MARGIN
-        if not is_first_slow and standings.trails(twin, margin, DROP_Z):
+        margin = LINEAR_SAMPLE_MARGIN if _is_linear(trial) else DROP_MARGIN
+        if trial not in spared and standings.trails(twin, margin, DROP_Z):
             trial.ended = ("dropped", say("search.dropped_on_sample", rows=len(rows), leader=standings.leading_name))
