@@ -5,21 +5,26 @@ from dataclasses import replace
 
 import lightgbm
 import numpy as np
+import polars as pl
 import pytest
 
 import foldwise as fw
 from foldwise.core.losses import ABSOLUTE, LOG, SQUARED
+from foldwise.core.options.select import SelectOptions
 from foldwise.data.dataset import Dataset
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Feature, Schema
 from foldwise.data.splits.kfold import kfold
-from foldwise.models.boosting import fitting
+from foldwise.models.boosting import family, fitting
 from foldwise.models.boosting.export import exported
 from foldwise.models.boosting.fitting import FIXED_PARAMETERS, Style
 from foldwise.models.boosting.grid import BoostingGrid
 from foldwise.models.trees.inputs import as_floats, learn_inputs
 from foldwise.models.trees.predictor import Averaged
 from foldwise.search import fewer_folds, racing
+from foldwise.search.execution import local
+from foldwise.search.execution.jobs import Hooks
+from foldwise.workflows.select import run_select
 from tests.tables import flagged, made_up
 
 ALONE = {"test_size": 0, "diagnose": False, "jobs": 1}
@@ -93,9 +98,10 @@ def test_the_model_is_the_mean_of_the_folds_models_except_in_time():
     table = made_up(rows=200)
     study = fw.select(table, "y", models="boosting", effort=0.25, cv=4, **ALONE)
     model, X = study.model.pipeline.predictor, study.model.schema.encode(read_table(table))
-    for number, member in enumerate(model.members):
+    for number, member in enumerate(model.members[:4]):
         validated = study.predictions.filter(fold=number)
         assert member.predict(X)[validated["row"]] == pytest.approx(validated["prediction"].to_numpy())
+    assert [member.cover[0] for member in model.members] == [150] * 4 + [200] * 2
     assert study.model.predict(table) == pytest.approx(np.mean([member.predict(X) for member in model.members], axis=0))
     timed = fw.select(table, "y", models="boosting", effort=0.25, time=np.arange(200), **ALONE)
     assert not isinstance(timed.model.pipeline.predictor, Averaged)
@@ -107,6 +113,45 @@ def test_more_effort_tries_more_styles():
         return {repr(c.params | {"iterations": 0}) for c in study.candidates}
 
     assert [len(styles(effort)) for effort in (0.25, 1, 4)] == [1, 2, 4]
+
+
+def test_a_high_effort_takes_ten_folds_unless_they_are_given(monkeypatch):
+    monkeypatch.setattr(fewer_folds, "TEN_FOLD_UNITS", 50)
+    options = {"models": "boosting", "effort": 4, **ALONE}
+    assert [len(fw.select(made_up(rows=60), "y", cv=cv, **options).chosen.folds) for cv in (None, 2)] == [10, 2]
+
+
+class Shelf(dict):
+    """Checkpoints that stop the run when they hold `room` answers."""
+
+    room = None
+
+    def __bool__(self):
+        return True
+
+    def put(self, key, answer):
+        if len(self) == self.room:
+            raise KeyboardInterrupt
+        assert key not in self
+        self[key] = answer
+
+
+def test_a_search_that_stops_early_is_the_same_when_resumed_and_in_processes(monkeypatch):
+    monkeypatch.setattr(family, "LEAST_WATCHED_ROWS", 10)
+    monkeypatch.setattr(local, "WORTH_PROCESSES_SECONDS", 0)
+    table = made_up(rows=150).with_columns(note=pl.format("seen at {} number {}", "kind", pl.int_range(150)))
+
+    def outcome(shelf, jobs):
+        options = SelectOptions(table, "y", models="boosting,blend", cv=3, **ALONE | {"jobs": jobs})
+        finished = run_select(options, Hooks(checkpoints=lambda _: shelf))
+        return repr(finished.result.candidates), finished.model.predict(table).tolist()
+
+    shelf = Shelf()
+    shelf.room = 3
+    with pytest.raises(KeyboardInterrupt):
+        outcome(shelf, 1)
+    shelf.room = None
+    assert outcome(shelf, 1) == outcome(Shelf(), 2)
 
 
 def test_a_large_table_races_on_a_sample_and_is_split_once(monkeypatch):

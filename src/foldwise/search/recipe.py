@@ -13,6 +13,9 @@ from foldwise.models.grid import Grid
 from foldwise.models.predictor import Predictor
 from foldwise.models.simple import Blend
 
+# With fewer rows than this, each fold's model misses its validation rows, so some fits to all rows join their mean.
+FEW_ROWS, WHOLE_FITS = 5000, 2
+
 
 @dataclass(frozen=True, repr=False)
 class Recipe:
@@ -41,6 +44,10 @@ class Recipe:
         A blend averages probabilities, and so it does here too, which tempers a fold's overconfidence. A model that
         stands alone averages log-odds, and so stays a sum of trees.
         """
+        if len(data) < FEW_ROWS:
+            # The order of the rows decides a fit's random draws.
+            shuffled = (data.take(np.random.default_rng(seed).permutation(len(data))) for seed in range(WHOLE_FITS))
+            kept = [*kept, *(grid.only(setting).fit_fold(rows, data.inputs(slice(1)), None)[1] for rows in shuffled)]
         if data.n_classes and len(self.members) > 1 and len(kept) > 1:
             models = tuple(grid.kept_model([arrays], data, setting) for arrays in kept)
             return Blend(models, np.full(len(models), 1 / len(models)))

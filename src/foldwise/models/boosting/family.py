@@ -7,6 +7,7 @@ from dataclasses import replace
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
+from foldwise.data.splits.scheme import DEFAULT_FOLDS
 from foldwise.models.boosting.fitting import Style, loading_error
 from foldwise.models.boosting.grid import ITERATIONS, BoostingGrid, style_of
 from foldwise.models.family import Family, Tier, Tried, declared
@@ -19,7 +20,7 @@ MOST_WATCHED_FOLDS = 100
 LEAST_GAIN = 0.002
 # Boosting never goes on beyond the iterations at which the rates add up to this.
 MOST_REACH = 160.0
-SET_REACH = 20.0
+SET_REACH, PROBE_REACH = 30.0, 20.0
 SMALL_ROWS, MIDDLE_ROWS, LARGE_ROWS, HUGE_ROWS = 400, 5000, 100_000, 400_000
 # From so many rows: the styles to start with, and how many more follow the leader, at an effort of 1.
 PLANS = {
@@ -29,7 +30,14 @@ PLANS = {
         0,
     ),
     MIDDLE_ROWS: ((Style(31, 0.08), Style(32, 0.1, "sets"), Style(8, 0.12, from_additive=True)), 2),
-    SMALL_ROWS: ((Style(4, 0.15), Style(32, 0.08, min_leaf=5, columns=0.35, by_split=True), Style(12, 0.12, "counts", min_leaf=5, columns=0.7, rows=0.8, random_cuts=True)), 0),
+    SMALL_ROWS: (
+        (
+            Style(4, 0.15),
+            Style(32, 0.08, min_leaf=5, columns=0.35, by_split=True),
+            Style(12, 0.12, "counts", min_leaf=5, columns=0.7, rows=0.8, random_cuts=True),
+        ),
+        0,
+    ),
     0: ((Style(2, 0.2), Style(6, 0.15, columns=0.35)), 0),
 }
 LEAF_RANGE = (2, 255)
@@ -49,9 +57,10 @@ class BoostingFamily(Family):
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
         if options.effort <= PROBE_EFFORT:
             leaves = 4 if len(data) < SMALL_ROWS else 8 if len(data) < MIDDLE_ROWS else 31
-            return [_grid(Style(leaves, 0.2, columns=0.8), folds, options, SET_REACH)]
+            return [_grid(Style(leaves, 0.2, columns=0.8), folds, options, PROBE_REACH)]
         first, _ = _plan(data)
-        styles = [_slowed(style, options.effort) for style in first[: _count(data, options.effort)]]
+        effort = _effort_in_a_fold(folds, options)
+        styles = [_slowed(style, effort) for style in first[: _count(data, effort)]]
         return [_grid(_suited(style, data), folds, options) for style in styles]
 
     def further(self, tried: Sequence[Tried], data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
@@ -59,15 +68,20 @@ class BoostingFamily(Family):
         if options.effort <= PROBE_EFFORT:
             return []
         styles = list(dict.fromkeys(style_of(each.grid.settings[each.setting]) for each in tried))
-        kin = (_suited(style, data) for leader in styles for style in _kin(leader, data, options.effort))
+        kin = (_suited(style, data) for leader in styles for style in _kin(leader))
         fresh = [style for style in dict.fromkeys(kin) if style not in styles]
-        left = max(_count(data, options.effort) - len(styles), 0)
+        left = max(_count(data, _effort_in_a_fold(folds, options)) - len(styles), 0)
         more = [_grid(style, folds, options) for style in fresh[: max(math.ceil(left / 2), min(left, 3))]]
         return [*super().further(tried, data, folds, options), *more]
 
 
 def _plan(data: Dataset) -> tuple[tuple[Style, ...], int]:
     return next(plan for rows, plan in PLANS.items() if len(data) >= rows)
+
+
+def _effort_in_a_fold(folds: Folds, options: FamilyOptions) -> float:
+    """More folds than usual use up part of a high effort."""
+    return min(options.effort, max(options.effort * DEFAULT_FOLDS / folds.count, 1))
 
 
 def _count(data: Dataset, effort: float) -> int:
@@ -87,7 +101,7 @@ def _suited(style: Style, data: Dataset) -> Style:
     return replace(style, levels="means", rows=0.7 if style.levels == "sets" else style.rows, columns=0.35)
 
 
-def _kin(leader: Style, data: Dataset, effort: float) -> Iterator[Style]:
+def _kin(leader: Style) -> Iterator[Style]:
     """Styles that keep the leader's size of tree or its view of the columns, the likeliest to add to it first."""
     plain = replace(leader, from_additive=False)
     smaller, larger = max(leader.leaves // 3, LEAF_RANGE[0]), min(leader.leaves * 3, LEAF_RANGE[1])

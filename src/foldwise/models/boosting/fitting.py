@@ -140,14 +140,19 @@ def _parameters(style: Style, bins: Bins, seed: int) -> dict[str, Any]:
         "num_leaves": style.leaves,
         "learning_rate": style.rate,
         "min_data_in_leaf": int(np.clip(rows // 50, 2, style.min_leaf)),
-        "feature_fraction_bynode" if style.by_split else "feature_fraction": style.columns if inputs >= FEW_INPUTS else 1.0,
+        "feature_fraction_bynode" if style.by_split else "feature_fraction": style.columns
+        if inputs >= FEW_INPUTS
+        else 1.0,
         "bagging_fraction": style.rows,
         "bagging_freq": int(style.rows < 1),
         "lambda_l2": style.l2,
         "extra_trees": style.random_cuts,
         "metric": "none",
         # Each fold and style draws its own columns and cuts, so that their mean gains more.
-        "seed": int(np.random.SeedSequence([seed, zlib.crc32(bins[:SEED_ROWS].tobytes()), style.leaves]).generate_state(1)[0] >> 1),
+        "seed": int(
+            np.random.SeedSequence([seed, zlib.crc32(bins[:SEED_ROWS].tobytes()), style.leaves]).generate_state(1)[0]
+            >> 1
+        ),
     }
 
 

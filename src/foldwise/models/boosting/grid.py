@@ -19,10 +19,11 @@ from foldwise.models.trees.inputs import rough_width
 from foldwise.models.trees.predictor import Averaged, Trees
 
 ITERATIONS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 400, 550, 750, 1000, 1400, 2000, 2800, 4000, 5600)
+MOST_DOUBLED = 400
 # The formula for the cost. Before the first fold has run, a fit is taken to last until the rates add up to this.
 USUAL_REACH = 25.0
 START_SECONDS, CELL_SECONDS = 4e-3, 1e-7
-TREE_SECONDS, SPLIT_SECONDS, SPLIT_INPUT_SECONDS, ROW_SECONDS, ROW_INPUT_SECONDS = 4e-5, 6e-6, 8e-7, 3e-8, 1e-9
+TREE_SECONDS, SPLIT_SECONDS, SPLIT_INPUT_SECONDS, ROW_SECONDS, ROW_INPUT_SECONDS = 4e-5, 6e-6, 2e-6, 3e-8, 1e-9
 ADDITIVE_SOLVES = 8
 
 
@@ -88,7 +89,7 @@ class BoostingGrid(Grid):
     def beyond(self, data: Dataset, setting: int) -> Grid | None:
         """Twice the iterations, once, for a grid that was short by design."""
         last = self._iterations[-1]
-        if not self.on_edge(setting) or self._iterations[0] > ITERATIONS[0] or last > ITERATIONS[9]:
+        if not self.on_edge(setting) or self._iterations[0] > ITERATIONS[0] or last > MOST_DOUBLED:
             return None
         return self.of(self.style, (last, 2 * last), self.loss, self.seed)
 
