@@ -46,7 +46,7 @@ def drawn(seed, grades, users=12, longest=7, scores=3):
 
 
 @pytest.mark.usefixtures("either_path")
-@pytest.mark.parametrize("grades", [[0, 0, 1], [0, 0, 1, 2.5, 4]])
+@pytest.mark.parametrize("grades", [[0, 0, 1], [0, 0, 1, 3], [0, 0, 1, 2.5, 4]])
 @pytest.mark.parametrize("k", [1, 2, 3, 5, 200])
 def test_ties_give_the_mean_over_all_their_orders(grades, k):
     for seed, scores in enumerate([1, 2, 3, 1000]):

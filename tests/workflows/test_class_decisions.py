@@ -64,6 +64,7 @@ def test_every_door_of_a_study_gives_the_class_of_least_expected_cost(models, co
         assert model.classes_.tolist() == sorted(ORDER)
         shares = model.predict_proba(frame)[:, [1, 2, 0]]
         assert model.predict(frame).tolist() == cheapest(shares).tolist() != np.array(ORDER)[shares.argmax(1)].tolist()
+    check_scores(*fw.evaluate(frame, "risk", model=study).models.values(), frame["risk"], study.model.predict(frame))
     assert "Cost of each decision" in (run / "report.html").read_text(encoding="utf-8")
 
 

@@ -96,8 +96,8 @@ def _clean_ranking(given: Given, graded: bool) -> Sample | None:
     others_given = score.astype(np.float64, copy=False), weight, others.get("group")
     if all(map_threads(is_clean, chunks(len(y)))):
         return Sample(Task.BINARY, positive, *others_given)
-    if graded and np.isfinite(y).all() and np.isfinite(score).all():
-        return Sample(Task.REGRESSION, y.astype(np.float64, copy=False), *others_given)
+    if graded and (y.dtype.kind != "f" or np.isfinite(y).all()) and np.isfinite(score).all():
+        return Sample(Task.REGRESSION, y, *others_given)
     return None
 
 

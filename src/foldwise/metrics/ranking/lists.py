@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from foldwise.core.arrays import Arrays, Floats, Ints
 from foldwise.metrics.ranking.ordering import gathered, leading_rows, sort_keys
 from foldwise.metrics.sample import Sample
+
+MOST_COUNTED_GRADE = 15
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,19 @@ class Lists:
         """The best order."""
         if self._rows["gain"].dtype == np.bool_:
             return Ties(self._depth, self.used, np.zeros_like(self.used), self.relevant, self.relevant, self.relevant)
+        if self._rows["gain"].dtype == np.uint8:
+            return self._counted_grades()
         return self._ties(self._rows["gain"], 0.0, False)
+
+    def _counted_grades(self) -> Ties:
+        """A few whole grades need only be counted."""
+        top = int(self._rows["gain"].max())
+        slot = np.repeat(np.arange(self.count) * (top + 1) + top, np.diff(self._bounds)) - self._rows["gain"]
+        counts = np.bincount(slot, self._rows.get("weight"), self.count * (top + 1)).reshape(-1, top + 1)[:, :top]
+        above = counts.cumsum(axis=1) - counts
+        owner, step = kept = np.nonzero((counts > 0) & (above < self._depth))
+        size = counts[kept].astype(np.float64)
+        return Ties(self._depth, owner, above[kept].astype(np.int64), size, size, size * (top - step))
 
     def summed(self, owner: Ints, values: Floats) -> Floats:
         """For each used list, the sum of the values that it owns."""
@@ -105,7 +120,7 @@ class Lists:
         rows, owner = leading_rows(key, self._bounds, self._depth, floor, whole_ties)
         key, gain = gathered(key, rows), gathered(self._rows["gain"], rows)
         size = gathered(self._rows["weight"], rows) if "weight" in self._rows else np.ones(len(rows))
-        relevant, gain = (gain > 0) * size, np.maximum(gain, 0.0) * size
+        relevant, gain = (gain > 0) * size, np.maximum(gain * size, 0.0)
         new_list = np.diff(owner, prepend=-1) != 0
         new_run = new_list.copy()
         new_run[1:] |= key[1:] != key[:-1]
@@ -118,10 +133,16 @@ class Lists:
         return Ties(self._depth, owner[kept], above[kept].astype(np.int64), size[kept], relevant[kept], gain[kept])
 
 
+def _grades(y: NDArray[Any]) -> NDArray[Any]:
+    """Integers up to `MOST_COUNTED_GRADE` as bytes, which are quicker to move and can be counted; others as floats."""
+    few = y.dtype.kind in "iu" and y.min() >= 0 and y.max() <= MOST_COUNTED_GRADE
+    return y.astype(np.uint8 if few else np.float64, copy=False)
+
+
 def listed_rows(sample: Sample) -> Arrays:
     """The columns that `Lists` takes. Of two classes, the positive one is the relevant."""
     assert sample.group is not None
-    gain: NDArray[np.generic] = sample.y.astype(bool, copy=False) if sample.task.has_positive else sample.y
+    gain: NDArray[np.generic] = sample.y.astype(bool, copy=False) if sample.task.has_positive else _grades(sample.y)
     given = {"group": sample.group.astype(np.int64, copy=False), "weight": sample.weight, "draw": sample.draw}
     rows = {"score": sample.oriented(sample.prediction), "gain": gain}
     return rows | {name: values for name, values in given.items() if values is not None}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
@@ -13,7 +14,8 @@ from foldwise.core.options.values import names
 from foldwise.core.tasks import Task
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.words import listing, say
-from foldwise.data.cells.labels import positions
+from foldwise.data.cells.labels import positions, read_labels
+from foldwise.data.costs import CostTable
 from foldwise.data.dataset import Inputs
 from foldwise.data.derived import raw_names
 from foldwise.data.intake.choices import ColumnChoices
@@ -151,6 +153,12 @@ def _check_target(pipeline: Pipeline, table: Table, target: str, options: Evalua
 def _as_options(pipeline: Pipeline, output: dict[str, Any], options: EvaluateOptions) -> dict[str, Any]:
     """`output` has the columns that `predict` writes."""
     given: dict[str, Any] = {"task": Task.of_classes(len(pipeline.classes))}
+    if options.classes is None and read_labels(pl.Series(pipeline.classes, dtype=pl.String)).names != [
+        *pipeline.classes
+    ]:
+        given["classes"] = pipeline.classes
+    if options.cost is None and pipeline.costs is not None:
+        given["cost"] = CostTable(list(pipeline.classes), pipeline.costs).by_label()
     if pipeline.positive is not None:
         given["positive"] = pipeline.classes[pipeline.positive]
     if not pipeline.classes or not (pipeline.predictor.gives == "estimates" or pipeline.has_margin):
