@@ -1,0 +1,1 @@
+"""Shapley values of the features, for each row that a model predicts."""
