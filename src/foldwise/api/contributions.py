@@ -1,14 +1,20 @@
-"""Contributions and reasons as columns of a frame."""
+"""Contributions as a frame."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from foldwise.api.predict import free_names
 from foldwise.core.arrays import Floats
+from foldwise.core.findings import Finding
+from foldwise.core.options.study import NewRowsOptions
+from foldwise.core.options.values import names
+from foldwise.data.reader import Reading, read_table
 
 if TYPE_CHECKING:
     from foldwise.models.contributions.explainer import Explainer
+    from foldwise.models.estimator import Model
 
 
 class Contributions(pl.DataFrame):
@@ -31,23 +37,29 @@ class Contributions(pl.DataFrame):
         return "" if self.scale is None else form.format(f"scale: {self.scale}, exact: {self.exact}")
 
 
-def contributions_frame(explainer: "Explainer", X: Floats) -> Contributions:
-    """With more than two classes, each row of `X` has a row for each class."""
-    from foldwise.api.predict import free_names
+def contributions_of(model: "Model", options: NewRowsOptions) -> tuple[Contributions, list[Finding]]:
+    """With what `predict` would find in the rows. Those that it would refuse are refused."""
+    from foldwise.models.contributions.explainer import Explainer
+    from foldwise.models.inspection import Inspection
 
+    explainer, inspection = Explainer.of(model.pipeline), Inspection(model.pipeline)
+    table = read_table(options.data, Reading(options.encoding, options.sheet, names(options.na)))
+    X = model.encoded(table)
+    inspection.add(table, X)
+    if not options.anyway:
+        inspection.refuse_if_unfit()
+    return _frame(explainer, X), [*table.findings, *inspection.findings()]
+
+
+def _frame(explainer: "Explainer", X: Floats) -> Contributions:
+    """With more than two classes, each row of `X` has a row for each class."""
     values, base = explainer.contributions(X), explainer.base
-    names = [feature.name for feature in explainer.pipeline.schema.features]
+    features = [feature.name for feature in explainer.pipeline.schema.features]
     own = {"base": pl.Series(np.tile(base, len(X)))}
     if len(base) > 1:
         row, label = np.divmod(np.arange(len(X) * len(base)), len(base))
         own = {"row": pl.Series(row), "class": pl.Series(explainer.pipeline.classes).gather(label), **own}
-    columns = {free_names([name], names)[0]: cells for name, cells in own.items()}
-    frame = Contributions(columns | {name: pl.Series(values[:, j].ravel()) for j, name in enumerate(names)})
+    columns = {free_names([name], features)[0]: cells for name, cells in own.items()}
+    frame = Contributions(columns | {name: pl.Series(values[:, j].ravel()) for j, name in enumerate(features)})
     frame.scale, frame.exact = explainer.scale, explainer.formula.is_exact
     return frame
-
-
-def reason_columns(explainer: "Explainer", X: Floats, prediction: Floats, count: int) -> dict[str, pl.Series]:
-    names = pl.Series([*(feature.name for feature in explainer.pipeline.schema.features), None])
-    places = explainer.reasons(X, prediction, count) % len(names)
-    return {f"reason_{rank + 1}": names.gather(places[:, rank]) for rank in range(count)}

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding
 from foldwise.core.options.study import PredictOptions
 from foldwise.core.options.values import byte_size, names
@@ -15,6 +16,7 @@ from foldwise.data.reader import Reading, read_batches, read_table
 from foldwise.data.table import Table
 
 if TYPE_CHECKING:
+    from foldwise.models.contributions.explainer import Explainer
     from foldwise.models.estimator import Model
 
 
@@ -29,6 +31,7 @@ class ScoredBatches:
         self._data = options.data
         self._reading = Reading(options.encoding, options.sheet, names(options.na))
         self._anyway = options.anyway
+        self._reasons = options.reasons
         self._budget = None if memory is None else byte_size(memory)
         self.rows = 0
         self.seen_rows: int | None = None
@@ -36,15 +39,19 @@ class ScoredBatches:
         self.findings: list[Finding] = []
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        from foldwise.models.contributions.explainer import Explainer
         from foldwise.models.inspection import Inspection
         from foldwise.models.seen import SeenCount
 
+        explainer = Explainer.of(self._model.pipeline) if self._reasons else None
         seen = SeenCount(self._model.schema, self._model.pipeline.seen)
         inspection = Inspection(self._model.pipeline, seen)
         for table in self._tables():
-            added = self._model.score_table(table, inspection)
+            added: dict[str, Any] = self._model.score_table(table, inspection)
             if self._budget is None and not self._anyway:
                 inspection.refuse_if_unfit()
+            if explainer and self._reasons:
+                added |= _reason_columns(explainer, self._model.encoded(table), added["prediction"], self._reasons)
             self.rows += len(table)
             self.columns = free_names(list(added), table.frame.columns)
             yield table.frame.hstack([pl.Series(*pair) for pair in zip(self.columns, added.values(), strict=True)])
@@ -60,6 +67,15 @@ class ScoredBatches:
         if self._budget is None:
             return [read_table(self._data, self._reading)]
         return read_batches(self._data, self._reading, None, self._budget)
+
+
+def _reason_columns(explainer: "Explainer", X: Floats, predicted: Any, count: int) -> dict[str, pl.Series]:
+    """`predicted` is the column `prediction`."""
+    classes = explainer.pipeline.classes
+    toward = pl.Series(predicted, dtype=pl.Enum(classes)).to_physical().to_numpy() if len(classes) > 2 else None
+    names = pl.Series([*(feature.name for feature in explainer.pipeline.schema.features), None])
+    places = explainer.reasons(X, count, toward) % len(names)
+    return {f"reason_{rank + 1}": names.gather(places[:, rank]) for rank in range(count)}
 
 
 def free_names(wanted: list[str], taken: list[str]) -> list[str]:

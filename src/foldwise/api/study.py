@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from foldwise.api.contributions import Contributions, contributions_of
 from foldwise.api.examined import ExaminedOutcome
 from foldwise.api.predict import ScoredBatches
 from foldwise.core.errors import SeenRowsWarning, UnlikeTrainingWarning
+from foldwise.core.findings import Finding
 from foldwise.core.options.signatures import in_language, method_taking
 from foldwise.core.options.study import (
+    NewRowsOptions,
     PredictOptions,
     WritePredictionsOptions,
 )
@@ -93,14 +96,19 @@ class Study(ExaminedOutcome[SelectResult]):
     @method_taking(PredictOptions)
     def predict(self, options: PredictOptions) -> pl.DataFrame:
         """The table's own columns, then `prediction` and each class's `probability_<label>`. Findings are warnings."""
-        from foldwise.models.inspection import CODES
-
         scoring = ScoredBatches(self.model, options)
         (frame,) = scoring
-        for finding in scoring.findings:
-            if finding.status == "flagged":
-                kinds = {"seen_rows": SeenRowsWarning, **dict.fromkeys(CODES, UnlikeTrainingWarning)}
-                warnings.warn(finding.message, kinds.get(finding.code), stacklevel=3)
+        _warn(scoring.findings)
+        return frame
+
+    @method_taking(NewRowsOptions)
+    def contributions(self, options: NewRowsOptions) -> Contributions:
+        """`base` and each feature's Shapley value, which add up to the row's prediction on the frame's `scale`.
+
+        With more than two classes there is a row for each `row` and `class`. Findings are warnings.
+        """
+        frame, findings = contributions_of(self.model, options)
+        _warn(findings)
         return frame
 
     @method_taking(WritePredictionsOptions)
@@ -134,3 +142,12 @@ class Study(ExaminedOutcome[SelectResult]):
         headline = f"{self.metric}={estimate.value:.4g} [{estimate.low:.4g}, {estimate.high:.4g}] by {estimate.method}"
         verdict = self.diagnosis.verdict
         return f"Study(chosen={self.chosen.name!r}, {headline}, verdict={verdict!r}, flagged={self._flagged()})"
+
+
+def _warn(findings: list[Finding]) -> None:
+    from foldwise.models.inspection import CODES
+
+    kinds = {"seen_rows": SeenRowsWarning, **dict.fromkeys(CODES, UnlikeTrainingWarning)}
+    for finding in findings:
+        if finding.status == "flagged":
+            warnings.warn(finding.message, kinds.get(finding.code), stacklevel=4)

@@ -22,6 +22,7 @@ from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
 from foldwise.data.user_frame import UserFrame
+from foldwise.models.contributions.explainer import learn_background
 from foldwise.models.inspection import Inspection
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
@@ -65,7 +66,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         table = self._table(X, exposure)
         target = read_table({"y": y, "weight": np.ones(len(table)) if sample_weight is None else sample_weight})
         weight = None if sample_weight is None else target.weights("weight")
-        data = Dataset(self._encoded(table), self._target(target), self.schema, len(self.pipeline.classes), weight)
+        data = Dataset(self.encoded(table), self._target(target), self.schema, len(self.pipeline.classes), weight)
         if layouts := list(layouts_in(self.pipeline.predictor)):
             widest = max(layouts, key=lambda layout: len(layout.columns))
             data = replace(data, frame=UserFrame.of([table], widest, self.schema))
@@ -74,10 +75,16 @@ class Model(BaseEstimator):  # type: ignore[misc]
             located, names = self.schema.locate(table)
             used &= ~unexposed_rows(located, names[-1], data.y, used)
         with one_blas_thread():
-            predictor = self.recipe(data.take(np.flatnonzero(used)))
+            train = data.take(np.flatnonzero(used))
+            predictor = self.recipe(train)
+            background = learn_background(predictor, train)
         seen = remember(self.schema, [(table.take(used), data.X[used])], {})
         self.pipeline = replace(
-            self.pipeline, predictor=predictor, profile=relearnt(self.pipeline.profile, data), seen=seen
+            self.pipeline,
+            predictor=predictor,
+            profile=relearnt(self.pipeline.profile, data),
+            seen=seen,
+            background=background,
         )
         return self
 
@@ -93,7 +100,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         values = np.full(len(table), exposure) if np.isscalar(exposure) else exposure
         return table.with_array(table.resolve(name) if table.has(name) else name, values)
 
-    def _encoded(self, table: Table) -> Floats:
+    def encoded(self, table: Table) -> Floats:
+        """The rows as the predictor takes them."""
         if (name := self.schema.exposure) is None:
             return self.schema.encode(table)
         is_derived = any(each.name == name for each in self.schema.derived)
@@ -119,7 +127,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return output
 
     def _output(self, table: Table, inspection: Inspection) -> Answer:
-        X = self._encoded(table)
+        X = self.encoded(table)
         inspection.add(table, X)
         with one_blas_thread():
             predictor, inputs = self.pipeline.predictor, Inputs(X, table)

@@ -12,6 +12,7 @@ from foldwise.core.decisions import decided_classes
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
 from foldwise.data.schema import Schema
+from foldwise.models.contributions.background import Background
 from foldwise.models.predictor import Part, Predictor
 from foldwise.models.profile import Profile
 from foldwise.models.seen import SeenRows
@@ -24,7 +25,7 @@ class Pipeline(Part, kind="pipeline"):
 
     In a binary task, `positive` is a place among the classes, and is predicted from `threshold` up.
     Among more classes, any `costs` (the truth in rows) give a row the class of least expected cost.
-    A run of format 1 has no `profile` of its training rows, and no hashes of the rows that it has `seen`.
+    A run of format 1 has no `profile` or `background` of its training rows, nor hashes of those that it has `seen`.
     """
 
     schema: Schema
@@ -36,6 +37,7 @@ class Pipeline(Part, kind="pipeline"):
     profile: Profile | None = None
     seen: tuple[SeenRows, ...] = ()
     costs: Floats | None = None
+    background: Background | None = None
 
     def check(self) -> None:
         """Raise unless the parts fit together."""

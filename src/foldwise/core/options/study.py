@@ -1,4 +1,4 @@
-"""What can be asked of a study: to predict, and to give and take back its sheet of errors."""
+"""What can be asked of a study: to predict and explain, and to give and take back its sheet of errors."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
@@ -8,9 +8,11 @@ from foldwise.core.options import kinds, shared
 from foldwise.core.options.declaration import Option, Options, flag
 from foldwise.core.words import say
 
+MOST_REASONS = 100
+
 
 @dataclass(frozen=True)
-class PredictOptions(Options):
+class NewRowsOptions(Options):
     """`data` is a path, a frame, an Arrow table or an array."""
 
     verb = "predict"
@@ -21,6 +23,14 @@ class PredictOptions(Options):
     encoding: shared.Encoding = None
     sheet: shared.Sheet = None
     na: shared.Na = None
+
+
+@dataclass(frozen=True)
+class PredictOptions(NewRowsOptions):
+    """`data` is a path, a frame, an Arrow table or an array."""
+
+    _: KW_ONLY
+    reasons: Annotated[int | None, Option(kinds.whole(1, MOST_REASONS), "output")] = None
 
 
 @dataclass(frozen=True)

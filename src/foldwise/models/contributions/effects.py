@@ -53,7 +53,9 @@ class DesignEffects(Effects):
         return np.unique(self.owners[self.weights.any(axis=1)])
 
     def view(self, X: Floats) -> Floats:
-        return np.concatenate([self._effects(self.design.expand(X[rows])) for rows in chunks(len(X), self.design.width)])
+        return np.concatenate(
+            [self._effects(self.design.expand(X[rows])) for rows in chunks(len(X), self.design.width)]
+        )
 
     def mean_view(self, X: Floats, shares: Floats) -> Floats:
         blocks = chunks(len(X), self.design.width)

@@ -80,12 +80,15 @@ class Explainer:
             map_threads(fill, _blocks(len(X)))
         return found
 
-    def reasons(self, X: Floats, prediction: Floats, count: int) -> Ints:
-        """Each row's `count` leading features, and -1 where no more push it that way."""
+    def reasons(self, X: Floats, count: int, toward: Ints | None) -> Ints:
+        """Each row's `count` leading features, and -1 where no more push it that way.
+
+        With more than two classes, `toward` is the place of each row's predicted class.
+        """
         found, floor = np.full((len(X), count), -1), np.abs(np.nan_to_num(self.base, neginf=0)).max()
 
         def fill(rows: slice) -> None:
-            pushes = self._pushes(self._shapley(X[rows]), prediction[rows])
+            pushes = self._pushes(self._shapley(X[rows]), None if toward is None else toward[rows])
             order = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
             least = ROUNDING * (floor + np.abs(np.nan_to_num(pushes, posinf=0)).sum(axis=1, keepdims=True))
             found[rows, : order.shape[1]] = np.where(np.take_along_axis(pushes, order, axis=1) > least, order, -1)
@@ -97,14 +100,14 @@ class Explainer:
     def _shapley(self, X: Floats) -> Floats:
         return self.formula.shapley(Game(self.formula.views(X), self.background, self.shares, X.shape[1]))
 
-    def _pushes(self, values: Floats, prediction: Floats) -> Floats:
+    def _pushes(self, values: Floats, toward: Ints | None) -> Floats:
         """Away from the base, toward the positive class, or toward the predicted one of many."""
         if not self.pipeline.classes:
             return np.abs(values[:, :, 0])
-        if self.formula.outputs == 1:
+        if toward is None:
             return values[:, :, 0]
         # What a column adds to every class's score changes no probability.
-        return np.asarray(values[np.arange(len(values)), :, prediction.argmax(axis=1)] - values.mean(axis=2))
+        return np.asarray(values[np.arange(len(values)), :, toward] - values.mean(axis=2))
 
 
 def _on_its_scale(predictor: Predictor, width: int, classifies: bool) -> tuple[Formula, Scale]:

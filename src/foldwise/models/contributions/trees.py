@@ -22,12 +22,16 @@ from foldwise.models.trees.predictor import Trees
 
 # Rows that fail the same columns share one answer, at leaves whose way has at most so many columns.
 REMEMBERED_COLUMNS = 12
+SPARE = 2**REMEMBERED_COLUMNS
+ZERO, ONE = np.uint64(0), np.uint64(1)
 # A word with one bit set, times this, has top 6 bits that tell the bit's place.
 DE_BRUIJN = 0x03F79D71B4CB0A89
 BIT_PLACES = np.argsort([(DE_BRUIJN << place) % 2**64 >> 58 for place in range(64)])
 
 Words = NDArray[np.uint64]
 Nodes = NDArray[np.int32]
+# The bins that go left, the side taken, its level, the last level that split on its column or 0, and the column's bit.
+Split = tuple[Bins, int, int, int, np.uint64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +90,11 @@ class Leaves(Piece):
         own, others = (np.ascontiguousarray(views.of[self].T) for views in (game.rows, game.background))
         nodes, sets = self.trees.walk
         leaves, weights = np.ascontiguousarray(leaves), np.ascontiguousarray(weights)
-        _walk(own, others, roots.astype(np.int64), nodes, sets, leaves, columns, self._gains, weights, into)
+        # At each level, the rows that some mixture brings so far: each one's mark, its partners' bits, and its number.
+        live = np.zeros((len(self._gains), game.rows.size + 1, 5), dtype=np.uint64)
+        live[0, :, 2:4] = np.array(divmod(2**game.background.size - 1, 2**64)[::-1], dtype=np.uint64)
+        live[0, :, 4] = np.arange(game.rows.size + 1)
+        _walk(own, others, roots.astype(np.int64), nodes, sets, leaves, columns, self._gains, weights, live, into)
 
     @cached_property
     def _is_split(self) -> NDArray[np.bool_]:
@@ -132,6 +140,7 @@ def _walk(
     columns: Ints,
     gains: Floats,
     weights: Floats,
+    live: Words,
     into: Floats,
 ) -> None:
     # `own` and `others` are inputs by rows, and there are at most 128 others. With `weights` for them, the same for all
@@ -140,117 +149,139 @@ def _walk(
     levels, size, background, enumerates = len(gains), own.shape[1], others.shape[1], len(weights) == 0
     # For each level of the way down: its split's column, that column's slot among the way's, and how many those are.
     column, slot, slots = np.full(levels, -1), np.zeros(levels, np.int64), np.zeros(levels, np.int64)
-    # Whether a row has failed the level's column by now, how many columns it has failed, and which, a bit each.
+    # Whether a row has failed the level's column by now. Its mark is how many columns it has failed, and a bit each.
     fails, other_fails = np.zeros((levels, size), np.uint8), np.zeros((levels, background))
-    other_counts, other_keys = np.zeros((levels, background), np.uint64), np.zeros((levels, background), np.uint64)
-    # The rows that some mixture brings this far: each one's number, count, key, and two words of partners.
-    live, n_live = np.zeros((levels, size + 1, 5), np.uint64), np.full(levels, size)
-    live[0, :size, 0] = np.arange(size)
-    zero, one = np.uint64(0), np.uint64(1)
-    for other in range(background):
-        live[0, :, 3 + other // 64] |= one << np.uint64(other % 64)
-    spare = 1 << REMEMBERED_COLUMNS
-    answers, answered_at = np.zeros((spare + 1, levels)), np.full(spare + 1, -1)
-    level_of, stack, passing = np.zeros(levels, np.uint64), np.zeros((levels + 2, 3), np.int64), np.zeros(2, np.uint64)
+    marks = np.zeros((levels, background, 2), np.uint64)
+    n_live = np.full(levels, size)
+    answers, answered_at = np.zeros((SPARE + 1, levels)), np.full(SPARE + 1, -1)
+    # The nodes of the way down, how many of each one's two sides are still to be taken, and each slot's last level.
+    path, sides, last = np.zeros(levels, np.int64), np.zeros(levels, np.int64), np.zeros(levels, np.uint64)
     for root in roots:
         if nodes[root, 0] < 0 and enumerates:
-            into[:, :, 0] += leaves[nodes[root, 3], 0]
-        top = 2 if nodes[root, 0] >= 0 else 0
-        for side in range(top):
-            stack[side, 0], stack[side, 1], stack[side, 2] = root, side, 1
-        while top:
-            top -= 1
-            parent, side, level = stack[top, 0], stack[top, 1], stack[top, 2]
+            _add_terms(live[0, :size], marks[0], leaves[nodes[root, 3], 0], into)
+        path[0], sides[0], top = root, 2 * (nodes[root, 0] >= 0), 0
+        while top >= 0:
+            if sides[top] == 0:
+                top -= 1
+                continue
+            sides[top] -= 1
+            parent, side, level = path[top], sides[top], top + 1
             node, source, lefts = nodes[parent, 2 + side], nodes[parent, 0], sets[nodes[parent, 1]]
             column[level], before = columns[source], level - 1
             while before and column[before] != column[level]:
                 before -= 1
             slot[level] = slot[before] if before else slots[level - 1]
             slots[level] = slots[level - 1] + (before == 0)
-            bit = np.uint64(column[level] if enumerates else min(slot[level], 63))
-
-            passing[:] = 0
-            for other in range(background):
-                value, had = others[source, other], np.uint64(other_fails[before, other] > 0)
-                has = had | np.uint64((lefts[value >> 3] >> (value & 7)) & 1 != side)
-                other_fails[level, other] = np.int64(has)
-                other_counts[level, other] = other_counts[level - 1, other] + has - had
-                other_keys[level, other] = other_keys[level - 1, other] | has << bit
-                passing[other >> 6] |= (one - has) << np.uint64(other & 63)
-            kept, low, high = zero, passing[0], passing[1]
-            above, here = live[level - 1], live[level]
-            for entry in range(n_live[level - 1]):
-                row = above[entry, 0]
-                value, had = own[source, row], np.uint64(fails[before, row])
-                has = had | np.uint64((lefts[value >> 3] >> (value & 7)) & 1 != side)
-                fails[level, row] = has
-                first, second = above[entry, 3] & (low | (has - one)), above[entry, 4] & (high | (has - one))
-                here[kept, 0], here[kept, 3], here[kept, 4] = row, first, second
-                here[kept, 1], here[kept, 2] = above[entry, 1] + has - had, above[entry, 2] | has << bit
-                kept += np.uint64(first | second != zero)
-            n_live[level] = kept
-            if kept == zero:
-                continue
+            split = lefts, side, level, before, np.uint64(column[level] if enumerates else min(slot[level], 63))
+            passing = _step_others(others[source], split, other_fails, marks)
+            n_live[level] = _step_rows(
+                own[source], split, fails, passing, live[level - 1, : n_live[level - 1]], live[level]
+            )
+            here = live[level, : n_live[level]]
             if nodes[node, 0] >= 0:
-                for side in range(2):
-                    stack[top + side, 0], stack[top + side, 1], stack[top + side, 2] = node, side, level + 1
-                top += 2
-                continue
-
-            leaf, width = leaves[nodes[node, 3]], slots[level]
-            if enumerates:
-                _add_terms(here[: n_live[level]], other_keys[level], leaf[0], into)
-                continue
-            for each in range(1, level + 1):
-                level_of[slot[each]] = each
-            remembers = len(weights) == 1 and width <= REMEMBERED_COLUMNS
-            for entry in range(n_live[level]):
-                row, count = here[entry, 0], here[entry, 1]
-                key = here[entry, 2] if remembers else np.uint64(spare)
-                if not remembers or answered_at[key] != node:
-                    answered_at[key], lost, weighted = node, 0.0, row if len(weights) > 1 else zero
-                    for s in range(width):
-                        answers[key, s] = 0.0
-                    for word in range(2):
-                        partners = here[entry, 3 + word]
-                        while partners:
-                            partner = _lowest(partners) + np.uint64(64 * word)
-                            partners &= partners - one
-                            failed, weight = other_counts[level, partner], weights[weighted, partner]
-                            gain = weight * gains[failed, count]
-                            lost += weight * gains[count, failed]
-                            for s in range(width):
-                                answers[key, s] += gain * other_fails[level_of[s], partner]
-                    for s in range(width):
-                        answers[key, s] -= lost * fails[level_of[s], row]
-                for k in range(len(leaf)):
-                    for s in range(width):
-                        into[k, np.uint64(column[level_of[s]]), row] += leaf[k] * answers[key, s]
+                path[level], sides[level], top = node, 2 * (len(here) > 0), level
+            elif enumerates:
+                _add_terms(here, marks[level], leaves[nodes[node, 3], 0], into)
+            else:
+                for each in range(1, level + 1):
+                    last[slot[each]] = each
+                way, memory = (last[: slots[level]], column, fails, other_fails), (answers, answered_at, node)
+                _add_values(here, marks[level], way, memory, gains, weights, leaves[nodes[node, 3]], into)
 
 
 @kernel
-def _add_terms(live: Words, other_keys: Words, value: float, into: Floats) -> None:
+def _step_others(bins: Bins, split: Split, fails: Floats, marks: Words) -> tuple[np.uint64, np.uint64]:
+    """The background rows that have not failed the split's column."""
+    lefts, side, level, before, bit = split
+    low = high = ZERO
+    for other in range(len(bins)):
+        value, had = bins[other], np.uint64(fails[before, other] > 0)
+        has = had | np.uint64((lefts[value >> 3] >> (value & 7)) & 1 != side)
+        fails[level, other] = np.int64(has)
+        marks[level, other, 0] = marks[level - 1, other, 0] + has - had
+        marks[level, other, 1] = marks[level - 1, other, 1] | has << bit
+        if other < 64:
+            low |= (ONE - has) << np.uint64(other)
+        else:
+            high |= (ONE - has) << np.uint64(other - 64)
+    return low, high
+
+
+@kernel
+def _step_rows(bins: Bins, split: Split, fails: Bins, passing: tuple[int, int], above: Words, here: Words) -> int:
+    """How many rows still have a partner. One that fails the column keeps only those that are `passing`."""
+    lefts, side, level, before, bit = split
+    kept, earlier, now = ZERO, fails[before], fails[level]
+    for entry in range(len(above)):
+        row = above[entry, 4]
+        value, had = bins[row], np.uint64(earlier[row])
+        has = had | np.uint64((lefts[value >> 3] >> (value & 7)) & 1 != side)
+        now[row] = has
+        low, high = above[entry, 2] & (passing[0] | (has - ONE)), above[entry, 3] & (passing[1] | (has - ONE))
+        here[kept, 0], here[kept, 1] = above[entry, 0] + has - had, above[entry, 1] | has << bit
+        here[kept, 2], here[kept, 3], here[kept, 4] = low, high, row
+        kept += np.uint64(low | high != ZERO)
+    return int(kept)
+
+
+@kernel
+def _add_values(
+    live: Words,
+    marks: Words,
+    way: tuple[Words, Ints, Bins, Floats],
+    memory: tuple[Floats, Ints, int],
+    gains: Floats,
+    weights: Floats,
+    leaf: Floats,
+    into: Floats,
+) -> None:
+    (last, column, fails, other_fails), (answers, answered_at, node) = way, memory
+    remembers = len(weights) == 1 and len(last) <= REMEMBERED_COLUMNS
+    for entry in range(len(live)):
+        count, key, row = live[entry, 0], live[entry, 1] if remembers else np.uint64(SPARE), live[entry, 4]
+        if not remembers or answered_at[key] != node:
+            answered_at[key], lost, weighted = node, 0.0, row if len(weights) > 1 else ZERO
+            for s in range(len(last)):
+                answers[key, s] = 0.0
+            for word in range(2):
+                partners = live[entry, 2 + word]
+                while partners:
+                    partner = _lowest(partners) + np.uint64(64 * word)
+                    partners &= partners - ONE
+                    failed, weight = marks[partner, 0], weights[weighted, partner]
+                    gain = weight * gains[failed, count]
+                    lost += weight * gains[count, failed]
+                    for s in range(len(last)):
+                        answers[key, s] += gain * other_fails[last[s], partner]
+            for s in range(len(last)):
+                answers[key, s] -= lost * fails[last[s], row]
+        for k in range(len(leaf)):
+            for s in range(len(last)):
+                into[k, np.uint64(column[last[s]]), row] += leaf[k] * answers[key, s]
+
+
+@kernel
+def _add_terms(live: Words, marks: Words, value: float, into: Floats) -> None:
     # A coalition earns the leaf if it has all that the other fails and none that the row fails. Multiplied out, that
     # is a term for each subset of the row's, with the sign of its size.
-    one = np.uint64(1)
     for entry in range(len(live)):
-        row, key = live[entry, 0], live[entry, 2]
+        key, row = live[entry, 1], live[entry, 4]
         subset = key
         while True:
             term, rest = value, subset
             while rest:
-                term, rest = -term, rest & (rest - one)
+                term, rest = -term, rest & (rest - ONE)
             for word in range(2):
-                partners = live[entry, 3 + word]
+                partners = live[entry, 2 + word]
                 while partners:
                     partner = _lowest(partners) + np.uint64(64 * word)
-                    partners &= partners - one
-                    into[row, partner, other_keys[partner] | subset] += term
+                    partners &= partners - ONE
+                    into[row, partner, marks[partner, 1] | subset] += term
             if not subset:
                 break
-            subset = (subset - one) & key
+            subset = (subset - ONE) & key
 
 
 @kernel
 def _lowest(word: np.uint64) -> np.uint64:
-    return np.uint64(BIT_PLACES[(word & (~word + np.uint64(1))) * np.uint64(DE_BRUIJN) >> np.uint64(58)])
+    return np.uint64(BIT_PLACES[(word & (~word + ONE)) * np.uint64(DE_BRUIJN) >> np.uint64(58)])

@@ -55,6 +55,15 @@ class Monomials(Columns, kind="monomials"):
 
     def describe(self, schema: Schema, weights: Floats, intercept: Floats) -> Coefficients | None:
         """As coefficients of the plain monomials. At a high degree they cancel, and are for reading only."""
+        monomials, total = self.multiplied_out(weights[self.n_indicators :])
+        columns = [schema.features[j].name for j in self.numbers]
+        names = [_spelt(powers, columns) for powers in monomials[1:]] + self._indicator_names(schema)
+        return Coefficients(
+            names, np.concatenate([total[1:], weights[: self.n_indicators]]), (intercept + total[0]).tolist()
+        )
+
+    def multiplied_out(self, weights: Floats) -> tuple[list[Powers], Floats]:
+        """The monomials, the constant first, and their coefficients in the terms times these `weights`."""
         monomials = [(0,) * len(self.numbers)]
         place = {monomials[0]: 0}
         terms = [np.ones(1)]
@@ -68,13 +77,9 @@ class Monomials(Columns, kind="monomials"):
                 product[held] -= self.centres[factor] * terms[parent][held]
                 terms.append(self._reduced(product / self.units[factor], terms, term))
             total = np.zeros((len(place), *weights.shape[1:]))
-            for coefficients, weight in zip(terms[1:], weights[self.n_indicators :], strict=True):
+            for coefficients, weight in zip(terms[1:], weights, strict=True):
                 total[: len(coefficients)] += np.multiply.outer(coefficients, weight)
-        columns = [schema.features[j].name for j in self.numbers]
-        names = [_spelt(powers, columns) for powers in monomials[1:]] + self._indicator_names(schema)
-        return Coefficients(
-            names, np.concatenate([total[1:], weights[: self.n_indicators]]), (intercept + total[0]).tolist()
-        )
+        return monomials, total
 
     def _first(self, count: int) -> Self:
         return replace(self, parents=self.parents[:count], factors=self.factors[:count])
@@ -84,9 +89,10 @@ class Monomials(Columns, kind="monomials"):
 
     def _write(self, X: Floats, design: Floats) -> None:
         self._write_indicators(X, design[:, : self.n_indicators])
-        design[:, self.n_indicators :] = self._terms(self.variables(X))[1:].T
+        design[:, self.n_indicators :] = self.terms(self.variables(X))[1:].T
 
-    def _terms(self, variables: Floats) -> Floats:
+    def terms(self, variables: Floats) -> Floats:
+        """A row for each term, the constant first."""
         terms = np.ones((len(self.parents) + 1, variables.shape[1]))
         for term, (parent, factor) in enumerate(zip(self.parents, self.factors, strict=True), start=1):
             np.multiply(terms[parent], variables[factor], out=terms[term])
@@ -127,7 +133,7 @@ class Orthogonal(Monomials, kind="orthogonal"):
             product[: len(coefficients)] -= overlap * coefficients
         return np.asarray(product / self.norms[term])
 
-    def _terms(self, variables: Floats) -> Floats:
+    def terms(self, variables: Floats) -> Floats:
         tiles = (variables[:, start : start + TILE_ROWS].copy() for start in range(0, variables.shape[1], TILE_ROWS))
         return np.hstack([_replay(tile, self.parents, self.factors, self.overlaps, self.norms) for tile in tiles])
 

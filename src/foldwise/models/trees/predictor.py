@@ -92,13 +92,13 @@ class Trees(Predictor, kind="trees"):
         if total.shape[1] != len(self.base):
             raise ValueError("the trees do not match the model that they start from")
         for start, end in zip([0, *counts], counts, strict=False):
-            _add_leaves(bins, self.roots[start:end], self.output[start:end], *self._walk, self.leaves, total)
+            _add_leaves(bins, self.roots[start:end], self.output[start:end], *self.walk, self.leaves, total)
             yield total.copy()
 
     def leaf_sums(self, bins: Bins) -> Floats:
         """What the trees alone add for rows that are binned already."""
         total = np.zeros((len(bins), len(self.base)))
-        _add_leaves(bins, self.roots, self.output, *self._walk, self.leaves, total)
+        _add_leaves(bins, self.roots, self.output, *self.walk, self.leaves, total)
         return total
 
     def linked(self, scores: Floats) -> Floats:
@@ -124,7 +124,7 @@ class Trees(Predictor, kind="trees"):
         return replace(self, **arrays)
 
     @cached_property
-    def _walk(self) -> tuple[NDArray[np.int32], Bins]:
+    def walk(self) -> tuple[NDArray[np.int32], Bins]:
         """Each node's feature, set, right and left side by side, and the sets. A threshold, too, is a set of bins."""
         own = 2 * self.threshold.astype(np.int32) + (self.missing_left != 0)
         sets = _threshold_sets()

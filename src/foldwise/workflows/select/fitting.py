@@ -17,6 +17,7 @@ from foldwise.data.intake.side import Side
 from foldwise.data.keys import names_a_key
 from foldwise.data.texts import stacked_rows
 from foldwise.data.user_frame import UserFrame
+from foldwise.models.contributions.explainer import learn_background
 from foldwise.models.inspection import needed_texts
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
@@ -41,9 +42,10 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     profile = learn_profile(data, choice.validation.folds, spread, identifiers)
     profile = replace(profile, needed_texts=needed_texts(predictor, data, spread))
     costs = choice.validation.scorer.costs if data.task.column_per_class else None
-    return Pipeline(
+    pipeline = Pipeline(
         data.schema, predictor, target.classes, target.labels, target.positive, threshold, profile, costs=costs
     )
+    return replace(pipeline, background=learn_background(predictor, data))
 
 
 def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) -> Pipeline:
@@ -69,10 +71,12 @@ def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) ->
         data = replace(data, frame=UserFrame.of([side.table for side in sides], layout, schema))
     if data.n_classes and (data.y < 0).any():
         data = data.take(np.flatnonzero(data.y >= 0))
+    predictor = _fit(choice, partial(choice.refitted, data))
     return replace(
         tested,
         schema=schema,
-        predictor=_fit(choice, partial(choice.refitted, data)),
+        predictor=predictor,
+        background=learn_background(predictor, data),
         profile=relearnt(tested.profile, data),
     )
 
