@@ -63,6 +63,7 @@ def test_a_zero_is_a_code_only_in_a_measurement_that_cannot_be_zero():
 
 def test_prices_that_end_in_nines_are_no_codes():
     assert odd(np.resize([9.99, 19.99, 99.99], ROWS)) == odd(np.resize([29, 49, 99, 199, 999], ROWS)) == []
+    assert odd(planted(np.resize([9.99, 19.99, 29.99], ROWS), -999)) == [("missing_code", [-999], 20)]
 
 
 def test_placeholder_dates():

@@ -131,7 +131,7 @@ def _codes_on_top(spread: Spread, sign: int) -> Floats:
             continue
         spans, repeated = gap / (rest.values[-1] - low or rest.values[-1] - rest.values[0]), top.counts >= LEAST_REPEATS
         # Where prices such as 19.99 or 49 are the rule, nines say nothing.
-        if all(written_number(value).endswith("9") for value in rest.values[-MANY_DISTINCT:].tolist()):
+        if sign > 0 and all(written_number(value).endswith("9") for value in rest.values[-MANY_DISTINCT:].tolist()):
             continue
         if all(looks_like_a_code(value) for value in (sign * top.values).tolist()):
             is_long = np.abs(top.values).min() > 90
