@@ -127,12 +127,18 @@ def test_the_weighted_kappa_counts_steps_in_the_order_given():
     [
         ",High,Low,Mid\nmid,1,3,\nlow,2,,1\nhigh,-,20,6\n",
         "Costs in euros\n\nactual \\ predicted;low;mid;high\nlow;0,0;1,0;2,0\nmid;3,0;0,0;1,0\nhigh;20,0;6,0;0,0\n",
+        "high,mid,low,,truth,note\n2,1,0,,low,cheap\n1,0,3,,mid,\n0,6,20,,high,dear\n",
         "low,mid,high\n0,1,2\n3,0,1\n20,6,0\n",
     ],
 )
 def test_a_table_is_read_as_it_is_saved(text, costs):
     costs.write_text(text)
     assert read_costs(costs).among(ORDER).tolist() == COSTS.tolist()
+
+
+def test_classes_that_are_numbers_are_not_taken_for_costs(costs):
+    costs.write_text(",0,1,2\n2,2,1,0\n0,0,1,2\n1,1,0,1\n")
+    assert read_costs(costs).among(["0", "1", "2"]).tolist() == [[0, 1, 2], [1, 0, 1], [2, 1, 0]]
 
 
 def test_a_frames_index_names_its_rows():

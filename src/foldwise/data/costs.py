@@ -48,24 +48,41 @@ def read_costs(given: Any, order: Sequence[str] | None = None, encoding: str | N
     [[0.0, 5.0], [2.0, 0.0]]
     """
     table = read_table(_as_source(given, order), Reading(encoding))
-    # The corner cell is often empty, which makes the true classes an unnamed column.
-    first, *others = table.frame.columns if table.frame.width == len(table) + 1 else table.names
-    predicted = others if len(others) == len(table) else table.names
+    corner, truth = _true_classes(table)
+    # Other text, such as remarks, is passed over. Another column of numbers would be a decision that is no class.
+    others = [name for name in table.names if name != corner]
+    is_class = positions(others, truth) >= 0
+    predicted = [name for name, named in zip(others, is_class, strict=True) if named or _holds_numbers(table, name)]
     if len(predicted) != len(table) or len(table) < 2:
-        raise InputError(say("classes.not_square", source=table.title, rows=len(table), columns=len(others)))
-    truth = predicted
-    if predicted is others:
-        if _NAMES_PREDICTIONS.match(first):
-            raise InputError(say("classes.transposed", source=table.title, name=quoted(first)))
-        labels = read_labels(table.frame[first])
-        truth = [labels.names[code] if code >= 0 else "" for code in labels.codes]
-    elif not table.is_numeric(first):
-        raise InputError(say("classes.not_square", source=table.title, rows=len(table), columns=len(others)))
+        raise InputError(say("classes.not_square", source=table.title, rows=len(table), columns=len(predicted)))
+    if corner and _NAMES_PREDICTIONS.match(corner):
+        raise InputError(say("classes.transposed", source=table.title, name=quoted(corner)))
     places = positions(truth, predicted)
     if sorted(places) != list(range(len(predicted))):
         facts = {"rows": listing(map(quoted, truth)), "columns": listing(map(quoted, predicted))}
         raise InputError(say("classes.rows_unlike_columns", source=table.title, **facts))
     return CostTable(truth, _costs(table, [predicted[place] for place in places]))
+
+
+def _holds_numbers(table: Table, name: str) -> bool:
+    return not table.column(name).is_empty() and table.is_numeric(name)
+
+
+def _true_classes(table: Table) -> tuple[str | None, list[str]]:
+    """The column that names the rows, whose own name is often empty, and their names. With none, the header does."""
+    if table.frame.width == len(table) and all(map(table.is_numeric, table.names)):
+        return None, table.names
+    found = {}
+    for column in table.frame:
+        labels = read_labels(column)
+        if labels.names:
+            found[column.name] = [labels.names[code] if code >= 0 else "" for code in labels.codes]
+    # The first of the columns in which most cells name another column.
+    matches = {
+        name: (positions(cells, [n for n in table.names if n != name]) >= 0).sum() for name, cells in found.items()
+    }
+    corner = max(matches, key=matches.__getitem__, default=None)
+    return corner, table.names if corner is None else found[corner]
 
 
 def _as_source(given: Any, order: Sequence[str] | None) -> Any:
