@@ -199,6 +199,16 @@ def test_scores_of_graded_relevance_have_segments_too():
 FITTED = LinearRegression().fit(TRAIN[["a", "b"]], TRAIN.y)
 
 
+def test_a_table_of_costs_decides_the_mistakes():
+    model = LogisticRegression().fit(TRAIN[["a", "b"]], TRAIN["size"])
+    cost = {truth: {call: (truth != call) * (9 if truth == "m" else 1) for call in "lms"} for truth in "lms"}
+    costs = np.array([list(row.values()) for row in cost.values()])
+    decided = model.classes_[(model.predict_proba(NEW[["a", "b"]]) @ costs).argmin(axis=1)]
+    found = fw.evaluate(NEW, "size", model=model, cost=cost)
+    first = found.diagnosis.confused[0]
+    assert first.rows == ((NEW["size"] == first.actual) & (decided == first.predicted)).sum()
+
+
 def test_one_row_has_no_importance():
     assert values(fw.evaluate(NEW.head(1), "y", model=FITTED)) == {"a": None, "b": None}
 

@@ -136,7 +136,7 @@ class Examiner:
         fitting = [m for m in (*self.asked, *map(METRICS.__getitem__, fallbacks)) if not m.signed]
         metric = next((m for m in fitting if not m.obstacle(settings)), fitting[-1])
         weighting = settings.group_weight if isinstance(settings.group_weight, str) else "rows"
-        return Scorer(metric, threshold, settings.beta, weighting)
+        return Scorer(metric, threshold, settings.beta, weighting, costs=settings.costs)
 
     def _dataset(self, rows: Arrays, schema: Schema, X: Floats) -> Dataset:
         group = np.unique(rows["group"], return_inverse=True)[1] if "group" in rows else None
@@ -149,7 +149,7 @@ class Examiner:
         scorer = self._scorer(threshold, task.default_metric)
         scorer = Scorer(METRICS["accuracy"]) if sample.form == "labels" else scorer
         data = self._dataset(rows, NO_FEATURES, np.empty((len(sample), 0)))
-        return Errors(row_losses(scorer, data, np.arange(len(data)), prediction), prediction, threshold)
+        return Errors(row_losses(scorer, data, np.arange(len(data)), prediction), prediction, threshold, scorer.costs)
 
     def _worst(self) -> tuple[Arrays, float]:
         """The worst rows in the table's order, and all rows' weighted loss."""
@@ -208,15 +208,17 @@ class Examiner:
         pipeline, task, rows = given.pipeline, self.problem.task, self._sampled
         table, schema = given.table.take(rows["row"]), pipeline.schema
         data, classes = self._dataset(rows, schema, schema.encode(table)), list(pipeline.classes)
-        if task.column_per_class:
-            places = positions(list(self.problem.classes.names), classes).astype(np.float64)
-            data = replace(data, y=places[rows["y"]], n_classes=len(classes))
-        if layouts := list(layouts_in(pipeline.predictor)):
-            widest = max(layouts, key=lambda layout: len(layout.columns))
-            data = replace(data, frame=UserFrame.of([table], widest, schema))
         threshold = self._settings.threshold
         threshold = float(squashed(threshold)) if pipeline.has_margin else threshold
         scorer = self._scorer(threshold, task.default_metric, *(("auc", "accuracy") if task.has_classes else ()))
+        if task.column_per_class:
+            places = positions(list(self.problem.classes.names), classes).astype(np.float64)
+            data = replace(data, y=places[rows["y"]], n_classes=len(classes))
+            if scorer.costs is not None and len(places) == len(classes):
+                scorer = replace(scorer, costs=scorer.costs[np.ix_(places.argsort(), places.argsort())])
+        if layouts := list(layouts_in(pipeline.predictor)):
+            widest = max(layouts, key=lambda layout: len(layout.columns))
+            data = replace(data, frame=UserFrame.of([table], widest, schema))
         judging = Judging(data, scorer, [HeldOut(pipeline.predictor, np.arange(len(data)))])
         with one_blas_thread():
             by_code = classes[::-1] if pipeline.positive == 0 else classes
