@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import foldwise.models.calibration
 import foldwise.models.exposure
 import foldwise.models.linear.predictor
 import foldwise.models.log_target

@@ -15,6 +15,7 @@ from foldwise.data.schema import Schema
 from foldwise.models.contributions.background import Background
 from foldwise.models.predictor import Part, Predictor
 from foldwise.models.profile import Profile
+from foldwise.models.ranges.bounds import Ranges
 from foldwise.models.seen import SeenRows
 from foldwise.models.user.margins import unsquashed
 
@@ -38,6 +39,7 @@ class Pipeline(Part, kind="pipeline"):
     seen: tuple[SeenRows, ...] = ()
     costs: Floats | None = None
     background: Background | None = None
+    ranges: Ranges | None = None
 
     def check(self) -> None:
         """Raise unless the parts fit together."""
@@ -54,6 +56,8 @@ class Pipeline(Part, kind="pipeline"):
             raise ValueError("the profile does not match the features")
         if self.costs is not None and self.costs.shape != (len(self.classes),) * 2:
             raise ValueError("the costs do not match the classes")
+        if self.ranges is not None and any(each.column >= len(self.schema.features) for each in self.ranges.factors):
+            raise ValueError("the ranges do not match the features")
         if len(self.labels) != len(self.classes):
             raise ValueError("the labels do not match the classes")
         if len(self.classes) == 2 and (self.positive not in (0, 1) or not isinstance(self.threshold, float | int)):
@@ -63,6 +67,13 @@ class Pipeline(Part, kind="pipeline"):
     def has_margin(self) -> bool:
         """Whether the predictor's output is the positive class's margin, squashed."""
         return self.positive is not None and self.predictor.gives == "margins"
+
+    def ranges_for(self, level: float) -> Ranges:
+        """Raises InputError unless the model can give prediction intervals at this level."""
+        if self.ranges is None:
+            raise InputError(say("ranges.for_numbers" if self.classes else "ranges.not_held"))
+        self.ranges.check_level(level)
+        return self.ranges
 
     def probabilities(self, prediction: Floats) -> Floats:
         """The predictor's output with a column for each class, in the order of `classes`."""

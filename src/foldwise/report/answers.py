@@ -15,7 +15,7 @@ from foldwise.plot.choice import ranked
 from foldwise.plot.digits import alike, apart, beside, count, fixed, number, percent, setting
 from foldwise.plot.shifts import band_text, most_moved
 from foldwise.plot.wording import metric_name, sentences, short, term
-from foldwise.report import cautions
+from foldwise.report import cautions, delivery
 from foldwise.report.blocks import Remark, Remarks
 
 
@@ -157,6 +157,11 @@ def cutoff(result: SelectResult) -> str | None:
     """The cut-off that `predict` uses, and what it costs."""
     if not result.threshold.source:
         return None
+    if result.threshold.source == "flag_rate":
+        facts = {"value": setting(result.threshold.value), "rate": percent(result.threshold.flag_rate)}
+        scale = say(f"calibration.scale.{result.threshold.scale}")
+        cut = say("calibration.cutoff", label=short(result.positive), scale=scale, **facts)
+        return sentences(cut, delivery.flagged(result), beside_trivial(result, cut_off=True))
     own = result.threshold.scale == "margin" or result.threshold.source == "estimator"
     sentence = say(
         f"estimators.cutoff.{result.threshold.scale}" if own else f"report.cutoff.{result.threshold.source}",

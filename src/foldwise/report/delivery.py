@@ -5,7 +5,7 @@ import math
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import listing, say
-from foldwise.plot.digits import alike, count, number, percent
+from foldwise.plot.digits import count, number, percent
 from foldwise.plot.scored import cutoff_text
 from foldwise.plot.wording import sentences, short
 from foldwise.report.blocks import TextTable
@@ -59,7 +59,7 @@ def calibration(result: SelectResult) -> str | None:
         rates = {"base_rate": percent(found.base_rate), "training_rate": percent(found.training_rate)}
         told += [say("calibration.moved", **rates), say(f"calibration.weighted.{'test' if result.test else 'none'}")]
     if not math.isnan(found.log_loss_before):
-        before, after = alike(found.log_loss_before, found.log_loss_after)
+        before, after = number(found.log_loss_before), number(found.log_loss_after)
         told.append(say("calibration.gain", before=before, after=after))
     return sentences(*told, say("calibration.searched_before"))
 

@@ -12,7 +12,7 @@ from foldwise.plot.digits import count, fixed, number, setting
 from foldwise.plot.marks import MOST_SERIES
 from foldwise.plot.scored import cutoff_text, scored_models
 from foldwise.plot.wording import heading, metric_name, sentences, short
-from foldwise.report import answers, cautions, drift_tables, score_tables, standings, study_tables
+from foldwise.report import answers, cautions, delivery, drift_tables, score_tables, standings, study_tables
 from foldwise.report.blocks import Block, Remark, Remarks, Section, TextTable, figures, folded, present
 from foldwise.report.drivers import drivers_sections
 from foldwise.report.slider import slider_of
@@ -104,7 +104,7 @@ def _stability(result: SelectResult) -> str | None:
 
 
 def _slider_warning(result: SelectResult) -> str:
-    tuned = result.threshold.source in ("cost", "metric")
+    tuned = result.threshold.source in ("cost", "metric", "flag_rate")
     return sentences(say("report.cutoff.tuned_here"), None if tuned else say("report.cutoff.tune_fairly"))
 
 
@@ -130,8 +130,11 @@ def select_sections(result: SelectResult) -> list[Section]:
                 answers.headline(result),
                 answers.beside_trivial(result),
             ),
+            delivery.calibration(result),
             sentences(answers.optimism(result), None if result.test else say("report.headline.flattered")),
             *_quality(result, scores_title, [_key_metrics(result, scores_title, result.metric)]),
+            delivery.intervals(result),
+            delivery.coverage_table(result),
         ),
         _section(
             "lead",
@@ -202,7 +205,7 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
         _distrust(result),
         _section(
             "use" if result.task.has_positive else "failures",
-            sentences(_best_cutoff(result), _weak_spots(result), level),
+            sentences(delivery.flagged(result), _best_cutoff(result), _weak_spots(result), level),
             slider_of(result),
             score_tables.cutoffs_table(result),
             score_tables.levels_table(result),

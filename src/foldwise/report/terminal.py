@@ -17,7 +17,7 @@ from foldwise.core.words import say
 from foldwise.plot.choice import finalists
 from foldwise.plot.scored import scored_models
 from foldwise.plot.wording import sentences, shown, term
-from foldwise.report import answers, cautions, drift_tables, rounds, score_tables, standings
+from foldwise.report import answers, cautions, delivery, drift_tables, rounds, score_tables, standings
 from foldwise.report.blocks import Block, Remarks, TextTable, present
 from foldwise.report.drivers import leans_on
 from foldwise.report.study_tables import candidates_table, segments_table
@@ -47,6 +47,8 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         answers.gaps(result),
         leans_on(result),
         answers.nested_choice(result),
+        delivery.intervals(result),
+        delivery.calibration(result),
         answers.cutoff(result),
         answers.tried_in_vain(result),
     ]
@@ -71,7 +73,7 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
         if scores.ks_band and name == standings.front_runner(result)
     ]
     opening = [standings.standing(result), *bands, *standings.leads(result), answers.requirements(result.requirements)]
-    opening.append(leans_on(result))
+    opening += [delivery.flagged(result), leans_on(result)]
     if result.diagnosis is not None:
         opening += [None if result.diagnosis.slices else say("report.segments.none"), *result.diagnosis.notes]
     measured = [code for each in models.values() for code in each.metrics]

@@ -25,6 +25,7 @@ ONLY_FOR = {
     "positive": Task.BINARY,
     "beta": Task.BINARY,
     "threshold": "binary_scores",
+    "flag_rate": "binary_scores",
     "bins": "binary_scores",
     "cost": "binary_scores",
     "group_weight": "binary_scores",
@@ -67,6 +68,7 @@ class EvaluateOptions(shared.TargetOptions):
     top: Annotated[Any, Option(kinds.DEPTHS, "judging")] = None
     threshold: Annotated[float | None, Option(number(shape="T"), "judging")] = None
     cost: shared.Cost = None
+    flag_rate: shared.FlagRate = None
     beta: Annotated[float | None, Option(kinds.BETA, "judging")] = None
     bins: Annotated[int | None, Option(whole(1, MOST_BINS), "judging")] = None
     group_weight: shared.GroupWeight = None
@@ -81,6 +83,9 @@ class EvaluateOptions(shared.TargetOptions):
     def check_together(self) -> None:
         if self.classes and self.task == Task.REGRESSION:
             raise InputError(say("classes.of_regression"))
+        if self.flag_rate is not None and self.threshold is not None:
+            why = say("calibration.one_cut_off")
+            raise InputError(say("options.clash", first="--flag-rate", second="--threshold", why=why))
         if self.target is None:
             raise InputError(say("evaluate.no_target"))
         given = [role for role in get_args(Role) if getattr(self, role) is not None]

@@ -50,6 +50,11 @@ def above_zero(high: float = math.inf, shape: str = "X") -> Kind:
     return _numeric(shape, float, lambda found: 0 < found <= high, lambda: say(key, high=high))
 
 
+def share(shape: str = "SHARE") -> Kind:
+    """A number above 0 and below 1."""
+    return _numeric(shape, float, lambda found: 0 < found < 1, lambda: say("calibration.share"))
+
+
 def whole(low: int, high: float = math.inf, shape: str = "N") -> Kind:
     """A whole number from `low` to `high`.
 

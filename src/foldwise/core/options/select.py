@@ -162,6 +162,9 @@ class SelectOptions(shared.TargetOptions):
     reversed: Annotated[shared.Names, Option(Kind(_one_name, "COL", "once"), "judging")] = None
     threshold: Annotated[float | None, Option(number(0, 1, "T"), "judging")] = None
     cost: shared.Cost = None
+    flag_rate: shared.FlagRate = None
+    calibrate: Annotated[bool, Option(SWITCH, "judging")] = False
+    base_rate: Annotated[float | None, Option(kinds.share(), "judging")] = None
     beta: Annotated[float, Option(kinds.BETA, "judging")] = 1.0
     group_weight: shared.GroupWeight = "rows"
     diagnose: Annotated[bool, Option(SWITCH, "judging")] = True
@@ -189,6 +192,9 @@ class SelectOptions(shared.TargetOptions):
     def check_together(self) -> None:
         if self.classes and self.task == Task.REGRESSION:
             raise InputError(say("classes.of_regression"))
+        if self.flag_rate is not None and self.threshold is not None:
+            why = say("calibration.one_cut_off")
+            raise InputError(say("options.clash", first="--flag-rate", second="--threshold", why=why))
         if self.champion is None:
             object.__setattr__(self, "champion", self.reversed)
         elif self.reversed and isinstance(self.champion, str):

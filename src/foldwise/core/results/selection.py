@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from foldwise.core.arrays import Floats
 from foldwise.core.results.common import Comparison, Estimate, Result
+from foldwise.core.results.delivery import CalibrationSummary, PredictionIntervals
 from foldwise.core.results.diagnosis import Diagnosis, Verdict
 from foldwise.core.results.explanation import Explanation
 from foldwise.core.results.rounds import Rounds
@@ -73,8 +74,9 @@ class Threshold:
     """The cut-off on the positive class's probability or margin; NaN, with no source, unless the task is binary."""
 
     value: float
-    source: Literal["user", "cost", "metric", "estimator", "default"] | None
+    source: Literal["user", "cost", "metric", "flag_rate", "estimator", "default"] | None
     scale: Literal["probability", "margin"] = "probability"
+    flag_rate: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -164,3 +166,5 @@ class SelectResult(Result):
     fitted_curve: FittedCurve | None = None
     explanation: Explanation | None = None
     rounds: Rounds | None = None
+    intervals: PredictionIntervals | None = None
+    calibration: CalibrationSummary | None = None

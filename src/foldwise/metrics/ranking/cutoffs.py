@@ -52,6 +52,16 @@ def by_cost(cost: Mapping[str, float]) -> Criterion:
     return lambda sweep: cost["fn"] * np.maximum(sweep.positives - sweep.tp, 0.0) + cost["fp"] * sweep.fp
 
 
+def by_share(rate: float) -> Criterion:
+    """The most weight that is within `rate` of the whole. A tie that would pass it is left out."""
+
+    def loss(sweep: Sweep) -> Floats:
+        most = rate * (sweep.positives + sweep.negatives) * (1 + 10 * TIE)
+        return np.where(sweep.depth <= most, -sweep.depth, np.inf)
+
+    return loss
+
+
 def _first_least(losses: Floats) -> int:
     least = np.fmin.reduce(losses)
     return int((losses <= least + TIE * abs(least)).argmax())
@@ -90,6 +100,29 @@ def _tried_threshold(sample: Sample, metric: Metric) -> float:
     return sample.threshold if np.isnan(losses).all() else float(sample.oriented(best))
 
 
+def _best_in(sample: Sample, criterion: Criterion) -> Cut:
+    ranges = map_sweeps(lambda sweep: (best_cut(sweep, criterion), above_all(sweep)), ranked_rows(sample))
+    return best_of([*(cut for cut, _ in ranges), best_cut(ranges[0][1], criterion)])
+
+
+def flagging_threshold(sample: Sample, rate: float) -> float:
+    """The threshold that flags most rows within `rate`. It is halfway to the next score, as it is meant for new rows.
+
+    >>> from foldwise.core.tasks import Task
+    >>> flagging_threshold(Sample(Task.BINARY, np.array([1.0, 0.0, 1.0, 0.0]), np.array([1.0, 0.5, 0.5, 0.0])), 0.5)
+    0.75
+    """
+    lowest, scores = _best_in(sample, by_share(rate)).threshold, sample.oriented(sample.prediction)
+    below = scores[scores < lowest].max(initial=-np.inf)
+    halfway = lowest / 2 + below / 2
+    return float(sample.oriented(halfway if halfway > below else lowest))
+
+
+def flagged_share(sample: Sample, threshold: float) -> float:
+    """The share of the weight that reaches `threshold`."""
+    return float(np.average(sample.oriented(sample.prediction) >= sample.oriented(threshold), weights=sample.weight))
+
+
 def best_threshold(sample: Sample, metric: Metric | None = None, cost: Mapping[str, float] | None = None) -> float:
     """The threshold of least `cost` if that is given, else of the best label `metric`, else of KS.
 
@@ -109,6 +142,5 @@ def best_threshold(sample: Sample, metric: Metric | None = None, cost: Mapping[s
         if metric.opaque:
             return _tried_threshold(sample, metric)
         criterion = by_metric(metric, sample.beta)
-    ranges = map_sweeps(lambda sweep: (best_cut(sweep, criterion), above_all(sweep)), ranked_rows(sample))
-    best = best_of([*(cut for cut, _ in ranges), best_cut(ranges[0][1], criterion)])
+    best = _best_in(sample, criterion)
     return sample.threshold if math.isnan(best.loss) else float(sample.oriented(best.threshold))

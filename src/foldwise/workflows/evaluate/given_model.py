@@ -167,4 +167,5 @@ def _as_options(pipeline: Pipeline, output: dict[str, Any], options: EvaluateOpt
         return given | {"proba": {name: output[f"probability_{name}"] for name in pipeline.classes}}
     score = output[f"{'margin' if pipeline.has_margin else 'probability'}_{given['positive']}"]
     cut = round(float(unsquashed(pipeline.threshold)), 12) if pipeline.has_margin else pipeline.threshold
-    return given | {"score": {NAME: score}, "threshold": cut if options.threshold is None else options.threshold}
+    keeps_own = options.threshold is None and options.flag_rate is None
+    return given | {"score": {NAME: score}, "threshold": cut if keeps_own else options.threshold}

@@ -32,6 +32,7 @@ from foldwise.workflows.evaluate.bands import bands_of
 from foldwise.workflows.evaluate.calibration import calibration_of
 from foldwise.workflows.evaluate.checks import Judged, findings_of
 from foldwise.workflows.evaluate.fields import Field, Fields
+from foldwise.workflows.evaluate.flagging import cut_at_flag_rate
 from foldwise.workflows.evaluate.intake import Intake, is_regression
 from foldwise.workflows.evaluate.scoring import reported_metrics, scores_of
 from foldwise.workflows.evaluate.settling import settle
@@ -176,6 +177,9 @@ def run_evaluation(options: EvaluateOptions) -> Evaluated:
         problem = settle(intake, space.collect(intake.arrays(space.batch_bytes)), space.collect)
         if model is not None:
             problem = replace(problem, models=[replace(problem.models[0], name=model.name)])
+        if options.flag_rate is not None:
+            cut, missed = cut_at_flag_rate(problem.rows, problem.models, options.flag_rate, space.mapper)
+            problem = replace(problem, models=cut, findings=[*problem.findings, *missed])
         asked = metrics_for(options.metrics or (), problem.task, problem.labels) + metrics_for(top, problem.task)
         asked = _with_parameters(asked, options, problem.task)
         cost = cut_off_prices(problem.classes.by_code, options.cost)

@@ -31,8 +31,8 @@ from foldwise.workflows.select.partition import Partition
 def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     """The model that is tested."""
     data, target = partition.train.data, partition.target
-    threshold = None if math.isnan(choice.threshold.value) else choice.threshold.value
     predictor = _fit(choice, choice.predictor)
+    threshold = None if math.isnan(choice.threshold.value) else choice.threshold.value
     if choice.threshold.source == "default" and (own := predictor.own_cut_off(data.inputs())) is not None:
         threshold = own
     spread = float(np.sqrt(choice.out_of_fold.prediction.var(axis=0).sum()))

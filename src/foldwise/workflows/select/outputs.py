@@ -29,5 +29,5 @@ def cut_off_in_use(planned: Threshold, pipeline: Pipeline) -> Threshold:
     is_own = pipeline.threshold != planned.value or (planned.source == "default" and pipeline.has_margin)
     source = "estimator" if is_own else planned.source
     if pipeline.has_margin:
-        return Threshold(round(float(unsquashed(pipeline.threshold)), 12), source, "margin")
-    return Threshold(pipeline.threshold, source)
+        return replace(planned, value=round(float(unsquashed(pipeline.threshold)), 12), source=source, scale="margin")
+    return replace(planned, value=pipeline.threshold, source=source)

@@ -115,7 +115,7 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     loss = requested_loss(options) or find_loss(data.task.default_loss)
     if options.transform is not None:
         _check_logarithm(options, loss, partition)
-    named = options.metric or loss.metric or data.task.default_metric
+    named = options.metric or _metric_of_margins(options, models) or loss.metric or data.task.default_metric
     metric = bound_metric(metric_for(named, data.task, partition.target.labels_by_code), loss, options)
     for side in filter(None, (partition.train, partition.gap, partition.test)):
         refuse_unadmitted(side.table, partition.target.column, side.data.y, loss, f"--loss {loss}")
@@ -133,7 +133,7 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
         partition.target.labels_by_code,
         metric.needs == "probabilities" or (costs is not None and data.task.column_per_class),
         options.seed,
-        keeps_cut_off=options.threshold is None,
+        keeps_cut_off=options.threshold is None and options.flag_rate is None,
     )
     threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
     weighting = options.group_weight if isinstance(options.group_weight, str) else None
@@ -158,6 +158,13 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     )
 
 
+def _metric_of_margins(options: SelectOptions, models: RequestedModels) -> str | None:
+    """Estimators that will have probabilities only once calibrated are compared by what calibration keeps."""
+    given = [each.estimator if isinstance(each, Search) else each for each in models.estimators.values()]
+    calibrates = options.calibrate or options.base_rate is not None
+    return "auc" if calibrates and not all(hasattr(each, "predict_proba") for each in given) else None
+
+
 def _check_logarithm(options: SelectOptions, loss: Loss, partition: Partition) -> None:
     """Test rows are only scored, and may hold any value, unless the model is to be fitted to them too."""
     if (task := partition.train.data.task).has_classes:
@@ -173,9 +180,13 @@ def _check_logarithm(options: SelectOptions, loss: Loss, partition: Partition) -
 def _check_task(options: SelectOptions, task: Task) -> None:
     if task.has_classes:
         refuse_for_classes(options, task.label)
+    elif options.calibrate:
+        raise InputError(say("calibration.classes_only", task=task.label))
     binary_only = {
         "threshold": options.threshold is not None,
         "cost": options.cost is not None and not is_cost_table(options.cost),
+        "flag_rate": options.flag_rate is not None,
+        "base_rate": options.base_rate is not None,
         "beta": options.beta != 1,
         "group_weight": not isinstance(options.group_weight, str) or options.group_weight != "rows",
     }

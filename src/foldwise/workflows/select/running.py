@@ -33,6 +33,8 @@ from foldwise.workflows.select import describing
 from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
+from foldwise.workflows.select.coverage import interval_summary, ranges_of
+from foldwise.workflows.select.delivering import at_base_rate, delivered, gives_estimates
 from foldwise.workflows.select.explaining import explained
 from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline, remembering
 from foldwise.workflows.select.outputs import as_given, cut_off_in_use
@@ -116,12 +118,15 @@ def _study(
 ) -> Finished:
     data, target, seed = partition.train.data, partition.target, options.seed
     choice = choose(procedure, data, runner, clock.deadline(NESTED_SEARCH_SHARE if options.nested else SEARCH_SHARE))
-    pipeline = fitted_pipeline(partition, choice)
-    findings = [*partition.findings, *_training_checks(partition, choice)]
+    adjusted = delivered(choice, options)
+    used = adjusted or choice
+    pipeline = replace(fitted_pipeline(partition, used), ranges=ranges_of(choice))
+    findings = [*partition.findings, *_training_checks(partition, choice), *(adjusted.findings() if adjusted else ())]
     outer = nested(choice, runner, clock.deadline(CHECKS_SHARE), seed) if options.nested else None
     if options.nested and outer is None:
         findings.append(Finding("budget_cut", "flagged", "nested", say("checks.nested_cut")))
-    evidence = _evidence(partition, choice, options, pipeline.threshold)
+    searched_cut_off = adjusted.searched_cut_off(pipeline.threshold) if adjusted else pipeline.threshold
+    evidence = _evidence(partition, choice, options, searched_cut_off)
     explanation = None
     if options.diagnose:
         explanation, findings = explained(choice, evidence, findings, clock.deadline(CHECKS_SHARE))
@@ -129,11 +134,12 @@ def _study(
     findings += diagnosed.findings
 
     # All is decided. Only now are the test rows read.
-    test = partition.test
-    tested = None if test is None else score_test_rows(partition, test, choice, pipeline, options)
+    test = partition.test and replace(partition.test, data=at_base_rate(partition.test.data, options.base_rate))
+    tested = None if test is None else score_test_rows(partition, test, used, pipeline, options)
     validation = None
     if tested is None:
-        sample = as_given(replace(choice.out_of_fold, threshold=evidence.threshold), pipeline)
+        cut_off = evidence.threshold if pipeline.threshold is None else pipeline.threshold
+        sample = as_given(replace(used.out_of_fold, threshold=cut_off), pipeline)
         name = choice.contenders[choice.chosen].candidate.name
         classes, metric = list(target.classes), procedure.scorer.metric
         validation, _ = score_sample(
@@ -142,7 +148,7 @@ def _study(
     findings += tested.findings if tested else []
     findings += remaining_traps(partition, findings)
     findings += _split_checks(data, test.data if test else None, choice, findings)
-    saved = refitted_pipeline(partition, choice, pipeline) if options.refit else pipeline
+    saved = refitted_pipeline(partition, used, pipeline) if options.refit else pipeline
 
     candidates = diagnosed.candidates
     result = SelectResult(
@@ -169,7 +175,7 @@ def _study(
         comparisons=[*(tested.comparisons if tested else []), *comparisons(choice, seed)],
         estimate=tested.estimate if tested else outer.estimate if outer else corrected(choice, seed),
         test=tested.scores if tested else None,
-        threshold=cut_off_in_use(choice.threshold, pipeline),
+        threshold=cut_off_in_use(used.threshold, pipeline),
         stability=tested.stability if tested else None,
         model=describing.model_summary(saved, options.refit, procedure.space.options.loss),
         diagnosis=diagnosed.diagnosis,
@@ -180,9 +186,11 @@ def _study(
         coefficient_paths=describing.coefficient_paths(choice) if options.diagnose else [],
         explanation=explanation,
         fitted_curve=describing.fitted_curve(data, pipeline),
+        intervals=interval_summary(pipeline, test.data if test else None, tested.prediction if tested else None),
+        calibration=adjusted.summary() if adjusted else None,
     )
-    predictions = describing.prediction_frame(partition, choice, pipeline, tested.prediction if tested else None)
-    unfounded = [] if pipeline.predictor.gives == "estimates" else ["probability_of_actual"]
+    predictions = describing.prediction_frame(partition, used, pipeline, tested.prediction if tested else None)
+    unfounded = [] if gives_estimates(choice) else ["probability_of_actual"]
     worst = diagnosed.worst.drop(unfounded, strict=False)
     hashed = hashed_columns(partition.train, partition.roles)
     named = {"train": partition.train, "gap": partition.gap, "test": partition.test}

@@ -28,6 +28,7 @@ from foldwise.workflows.evaluate import score_sample
 from foldwise.workflows.evaluate.scoring import reported_metrics
 from foldwise.workflows.select.champion import Champion
 from foldwise.workflows.select.checks.outcome import OnTestRows
+from foldwise.workflows.select.delivering import Delivered
 from foldwise.workflows.select.outputs import as_given
 from foldwise.workflows.select.partition import Partition
 
@@ -75,9 +76,9 @@ def score_test_rows(
     headline = scores.metrics.get(metric.name) or estimate(metric, sample, seed)
     coded = sorted(classes, key=lambda label: label == target.positive_name)
     estimates = pipeline.predictor.gives == "estimates"
-    findings += OnTestRows(
-        choice, metric, sample, test.data.time, headline, coded, estimates, seed, test.data.exposure
-    ).findings()
+    outcome = OnTestRows(choice, metric, sample, test.data.time, headline, coded, estimates, seed, test.data.exposure)
+    like_cv = not isinstance(choice, Delivered) or choice.scores_as_validated
+    findings += [each for each in outcome.findings() if like_cv or each.code != "worse_than_validation"]
     stability, shifts = _stability(choice, pipeline, sample)
     champion, comparisons = None, list[Comparison]()
     if (column := partition.roles.champion) is not None:
