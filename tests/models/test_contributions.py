@@ -17,6 +17,7 @@ from foldwise.data.schema import Schema, learn_schema
 from foldwise.data.texts import stacked_rows
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.boosting.fitting import Style, boosted
+from foldwise.models.calibration import Calibrated, CalibrationCurve
 from foldwise.models.contributions import formula
 from foldwise.models.contributions.background import Background, representative_rows
 from foldwise.models.contributions.explainer import Explainer, learn_background
@@ -276,3 +277,21 @@ def test_what_has_no_contributions_says_why(command, study, loans):
         own.contributions(loans)
     with pytest.raises(fw.InputError, match="does not match"):
         Explainer.of(replace(study.model.pipeline, background=Background((np.zeros((1, 9, 1)),), np.ones(1))))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("name", ["linear", "forest"])
+@pytest.mark.parametrize("straight", [True, False])
+def test_a_calibrated_model_is_explained_as_calibrated(name, n_classes, straight, monkeypatch):
+    data, new = rows_for(n_classes)
+    curve = CalibrationCurve(np.array([0.7]), 0.4 * (n_classes == 2), cushion=0.01 * (n_classes > 2 and not straight))
+    if n_classes == 2 and not straight:
+        curve = CalibrationCurve(np.array([0.5, 1.2]), 0.4, np.array([0.1]))
+    model = Calibrated(MODELS[name](data), curve)
+    on_link = name == "linear" and not curve.cushion
+    assert_shapley(model, data, new, "probability" if not on_link else "log_odds" if n_classes == 2 else "softmax")
+    if not on_link:
+        monkeypatch.setattr(formula, "MOST_ENUMERATED", 1)
+        explainer = explainer_for(model, data)
+        total = explainer.base + explainer.contributions(new).sum(axis=1)
+        np.testing.assert_allclose(total, model.predict(new).reshape(NEW, -1), atol=1e-6)

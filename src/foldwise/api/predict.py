@@ -32,6 +32,9 @@ class ScoredBatches:
         self._reading = Reading(options.encoding, options.sheet, names(options.na))
         self._anyway = options.anyway
         self._reasons = options.reasons
+        self._level = options.interval
+        if self._level is not None:  # Refused before any row is read.
+            model.pipeline.ranges_for(self._level)
         self._budget = None if memory is None else byte_size(memory)
         self.rows = 0
         self.seen_rows: int | None = None
@@ -47,7 +50,7 @@ class ScoredBatches:
         seen = SeenCount(self._model.schema, self._model.pipeline.seen)
         inspection = Inspection(self._model.pipeline, seen)
         for table in self._tables():
-            added: dict[str, Any] = self._model.score_table(table, inspection)
+            added: dict[str, Any] = self._model.score_table(table, inspection, self._level)
             if self._budget is None and not self._anyway:
                 inspection.refuse_if_unfit()
             if explainer and self._reasons:

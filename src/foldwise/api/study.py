@@ -95,7 +95,10 @@ class Study(ExaminedOutcome[SelectResult]):
 
     @method_taking(PredictOptions)
     def predict(self, options: PredictOptions) -> pl.DataFrame:
-        """The table's own columns, then `prediction` and each class's `probability_<label>`. Findings are warnings."""
+        """The table's own columns, then `prediction` and each class's `probability_<label>`. Findings are warnings.
+
+        With `interval`, a regression adds `prediction_low` and `prediction_high`.
+        """
         scoring = ScoredBatches(self.model, options)
         (frame,) = scoring
         _warn(scoring.findings)

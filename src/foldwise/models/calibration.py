@@ -1,6 +1,7 @@
 """A classifier's scores made into probabilities by a strictly rising curve, and moved to another base rate."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -141,7 +142,7 @@ def _logarithms(prediction: Floats, cushion: float) -> Floats:
 def _stretches(score: Floats, knots: Floats) -> list[Floats]:
     """How much of the way from 0 to each score lies in each stretch between knots."""
     ends = [-np.inf, *knots.tolist(), np.inf]
-    return [score.clip(low, high) - min(max(0.0, low), high) for low, high in zip(ends, ends[1:], strict=False)]
+    return [score.clip(low, high) - min(max(0.0, low), high) for low, high in pairwise(ends)]
 
 
 def _broken_line(targets: Floats, score: Floats, shares: Floats, knots: Floats) -> tuple[float, CalibrationCurve]:
@@ -155,7 +156,9 @@ def _broken_line(targets: Floats, score: Floats, shares: Floats, knots: Floats) 
 
     def loss(coefficients: Floats) -> tuple[float, Floats]:
         fitted = coefficients @ terms
-        return float(shares @ (np.logaddexp(0, fitted) - targets * fitted)), terms @ (shares * (expit(fitted) - targets))
+        return float(shares @ (np.logaddexp(0, fitted) - targets * fitted)), terms @ (
+            shares * (expit(fitted) - targets)
+        )
 
     least = LEAST_SLOPE * spreads
     start = np.append(logit(shares @ targets), np.maximum(np.minimum(spreads, 0.5), least))

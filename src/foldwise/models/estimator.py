@@ -22,6 +22,7 @@ from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
 from foldwise.data.user_frame import UserFrame
+from foldwise.models.calibration import calibrated_like
 from foldwise.models.contributions.explainer import learn_background
 from foldwise.models.inspection import Inspection
 from foldwise.models.pipeline import Pipeline
@@ -39,8 +40,8 @@ Answer = tuple[Floats, Ints | None]
 class Model(BaseEstimator):  # type: ignore[misc]
     """Takes a path, a frame or an array with the training table's feature columns, in any order.
 
-    `fit` fits the chosen family and setting to other rows, with the same columns, levels and cut-off. A model that was
-    loaded from disk only predicts. Rows that are unlike the training rows are predicted, with a warning.
+    `fit` fits the chosen family and setting to other rows, with the same columns, levels, calibration and cut-off.
+    A model that was loaded from disk only predicts. Rows unlike the training rows are predicted, with a warning.
     """
 
     def __init__(self, pipeline: Pipeline, recipe: Recipe | None = None) -> None:
@@ -76,7 +77,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
             used &= ~unexposed_rows(located, names[-1], data.y, used)
         with one_blas_thread():
             train = data.take(np.flatnonzero(used))
-            predictor = self.recipe(train)
+            predictor = calibrated_like(self.pipeline.predictor, self.recipe(train))
             background = learn_background(predictor, train)
         seen = remember(self.schema, [(table.take(used), data.X[used])], {})
         self.pipeline = replace(
@@ -85,6 +86,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
             profile=relearnt(self.pipeline.profile, data),
             seen=seen,
             background=background,
+            ranges=None,  # They were the errors of another fit.
         )
         return self
 
@@ -115,19 +117,24 @@ class Model(BaseEstimator):  # type: ignore[misc]
         check_exposure(table, name, np.asarray(X[:, -1]))
         return X
 
-    def score_table(self, table: Table, inspection: Inspection) -> dict[str, NDArray[Any]]:
-        """The columns that `foldwise predict` adds. The `inspection` takes the rows in."""
-        return self.pipeline.columns(*self._output(table, inspection))
+    def score_table(self, table: Table, inspection: Inspection, level: float | None = None) -> dict[str, NDArray[Any]]:
+        """The columns that `foldwise predict` adds, with intervals at a `level`. The `inspection` takes the rows in."""
+        X = self.encoded(table)
+        prediction, own = self._output(table, X, inspection)
+        columns = self.pipeline.columns(prediction, own)
+        if level is not None:
+            low, high = self.pipeline.ranges_for(level).bounds(X, prediction, level)
+            columns |= {"prediction_low": low, "prediction_high": high}
+        return columns
 
     def _watched_output(self, X: Any, exposure: Any = None) -> Answer:
-        inspection = Inspection(self.pipeline)
-        output = self._output(self._table(X, exposure), inspection)
+        inspection, table = Inspection(self.pipeline), self._table(X, exposure)
+        output = self._output(table, self.encoded(table), inspection)
         for finding in inspection.findings():
             warnings.warn(finding.message, UnlikeTrainingWarning, stacklevel=3)
         return output
 
-    def _output(self, table: Table, inspection: Inspection) -> Answer:
-        X = self.encoded(table)
+    def _output(self, table: Table, X: Floats, inspection: Inspection) -> Answer:
         inspection.add(table, X)
         with one_blas_thread():
             predictor, inputs = self.pipeline.predictor, Inputs(X, table)

@@ -15,7 +15,7 @@ from foldwise.data.schema import Schema
 from foldwise.models.contributions.background import Background
 from foldwise.models.predictor import Part, Predictor
 from foldwise.models.profile import Profile
-from foldwise.models.ranges.bounds import Ranges
+from foldwise.models.ranges.bounds import ErrorBounds
 from foldwise.models.seen import SeenRows
 from foldwise.models.user.margins import unsquashed
 
@@ -39,7 +39,7 @@ class Pipeline(Part, kind="pipeline"):
     seen: tuple[SeenRows, ...] = ()
     costs: Floats | None = None
     background: Background | None = None
-    ranges: Ranges | None = None
+    ranges: ErrorBounds | None = None
 
     def check(self) -> None:
         """Raise unless the parts fit together."""
@@ -68,7 +68,7 @@ class Pipeline(Part, kind="pipeline"):
         """Whether the predictor's output is the positive class's margin, squashed."""
         return self.positive is not None and self.predictor.gives == "margins"
 
-    def ranges_for(self, level: float) -> Ranges:
+    def ranges_for(self, level: float) -> ErrorBounds:
         """Raises InputError unless the model can give prediction intervals at this level."""
         if self.ranges is None:
             raise InputError(say("ranges.for_numbers" if self.classes else "ranges.not_held"))

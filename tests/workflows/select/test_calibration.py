@@ -26,7 +26,7 @@ def flagged(outcome):
     return {each.code for each in outcome.findings if each.status == "flagged"}
 
 
-def test_calibration_finds_the_true_chances_and_keeps_the_order(tmp_path, capsys):
+def test_calibration_finds_the_true_chances_and_keeps_the_order(tmp_path):
     table, (new, chance) = loans(3000)[0], loans(2000, 1)
     timid = {"timid": LogisticRegression(C=1e-3, class_weight={0: 1, 1: 2})}
     before = fw.select(table, "y", models=timid, **QUICK)
@@ -74,7 +74,9 @@ def test_several_classes_keep_their_order_in_each_row():
     y = (rng.random((4000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
     timid = {"timid": LogisticRegression(C=2e-3)}
     raw, mended = (
-        fw.select(X[:3000], y[:3000], models=timid, calibrate=asked, **QUICK).model.predict_proba(X[3000:])
+        fw.select(X[:3000], y[:3000], task="multiclass", models=timid, calibrate=asked, **QUICK).model.predict_proba(
+            X[3000:]
+        )
         for asked in (False, True)
     )
     assert (np.argsort(raw, axis=1) == np.argsort(mended, axis=1)).all()
@@ -133,7 +135,9 @@ def test_a_streamed_file_has_the_same_cut_off_at_every_level(tmp_path, capsys):
     judged = fw.evaluate(file, "y", score="score", flag_rate=0.05, by="side", memory="1MB")
     cuts = {each.models["score"].threshold for each in (judged, *judged.by)}
     assert cuts == {np.sort(chance)[-3000]}
-    assert "which flags 5%" in str(judged).replace("\n", " ")
+    line = ["evaluate", str(file), "--target", "y", "--score", "score", "--flag-rate", "0.05"]
+    assert exit_code([*line, "--out", str(tmp_path / "run")]) == 0
+    assert "which flags 5%" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import foldwise as fw
 from foldwise.cli.entry import exit_code
+from foldwise.report import delivery
 from validation import sim_ranges
 
 QUICK = {"models": ["linear"], "diagnose": False, "jobs": 1, "cv": 5}
@@ -46,7 +47,8 @@ def test_any_level_holds_its_share_and_the_narrower_ones(noisy):
     for level in (0.1, 0.5, 0.837, 0.99):
         low, _, high = ends(study, new, level)
         assert ((low <= y) & (y <= high)).mean() == pytest.approx(level, abs=0.03)
-        assert (low <= inner_low).all() and (inner_high <= high).all()
+        assert (low <= inner_low).all()
+        assert (inner_high <= high).all()
         inner_low, inner_high = low, high
 
 
@@ -66,7 +68,7 @@ def test_the_test_rows_measure_the_intervals_and_do_not_move_them():
     assert (ends(usual, new) == ends(other, new)).all()
     (reported,) = (each for each in other.result.intervals.coverage if each.level == 0.9)
     assert [reported.covered.value, *reported.by_quartile] == pytest.approx(sim_ranges.held(other, wild, "y"))
-    assert "clearly too few" in " ".join(str(other).split())
+    assert "clearly too few" in delivery.intervals(other.result)
 
 
 @pytest.mark.parametrize(
@@ -116,14 +118,15 @@ def test_a_level_needs_enough_independent_rows():
 def test_a_perfect_fit_has_intervals_of_no_width():
     x = np.arange(200.0)
     low, _, high = ends(fw.select(x[:, None], 2 * x + 1, **QUICK), x[:, None] + 0.5)
-    assert low == pytest.approx(2 * x + 2) and high == pytest.approx(2 * x + 2)
+    assert low == pytest.approx(2 * x + 2)
+    assert high == pytest.approx(2 * x + 2)
 
 
 def test_models_without_intervals_say_why(noisy):
     for run, words in (("regression-linear", "earlier release"), ("binary-linear", "predicts classes")):
         with pytest.raises(fw.InputError, match=words):
             fw.load(FORMAT_1 / run).predict(FORMAT_1 / "new.csv", interval=0.9)
-    with pytest.raises(fw.InputError, match="such as 0.9"):
+    with pytest.raises(fw.InputError, match="above 0 and below 1"):
         noisy[0].predict(noisy[1], interval=90)
     table, new = drawn(sim_ranges.skewed, 100)
     study = fw.select(table, "y", **QUICK)

@@ -30,6 +30,7 @@ class PredictOptions(NewRowsOptions):
     """`data` is a path, a frame, an Arrow table or an array."""
 
     _: KW_ONLY
+    interval: Annotated[float | None, Option(kinds.share("LEVEL"), "output")] = None
     reasons: Annotated[int | None, Option(kinds.whole(1, MOST_REASONS), "output")] = None
 
 

@@ -237,6 +237,24 @@ class Linked(Curved):
 
 
 @dataclass(frozen=True, eq=False)
+class EachOutput(Curved):
+    """The same `function` of each of a formula's outputs."""
+
+    inner: Formula
+    function: Callable[[Floats], Floats]
+
+    @property
+    def parts(self) -> tuple[Formula, ...]:
+        return (self.inner,)
+
+    def joined(self, *values: Floats) -> Floats:
+        return self.function(values[0])
+
+    def secants(self, rows: list[Floats], background: list[Floats]) -> list[Floats]:
+        return [_secant(self.function, rows[0], background[0])[..., None] * np.eye(self.outputs)]
+
+
+@dataclass(frozen=True, eq=False)
 class Product(Curved):
     """Of two formulas with one output."""
 

@@ -8,8 +8,9 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.losses import IDENTITY, LINKS, LOGARITHM, LOGIT
 from foldwise.models.additive.predictor import Additive
+from foldwise.models.calibration import Calibrated
 from foldwise.models.contributions.effects import DesignEffects, Exposure, TermEffects
-from foldwise.models.contributions.formula import Formula, Linked, Product, Sum
+from foldwise.models.contributions.formula import EachOutput, Formula, Linked, Product, Sum
 from foldwise.models.contributions.polynomial import Polynomial
 from foldwise.models.contributions.trees import Leaves
 from foldwise.models.exposure import Exposed
@@ -90,6 +91,23 @@ def _exposed(predictor: Exposed, width: int, classifies: bool) -> Formula:
     if isinstance(rate, Linked) and rate.link == LOGARITHM:
         return Linked(Sum.of(np.zeros(1), rate.score, Exposure(width, logged=True)), LOGARITHM)
     return Product(rate, Exposure(width, logged=False))
+
+
+@formula_of.register
+def _calibrated(predictor: Calibrated, width: int, classifies: bool) -> Formula:
+    inner, curve = formula_of(predictor.inner, width, classifies), predictor.curve
+
+    def scaled(score: Formula) -> Formula:
+        return Linked(Sum((score,), (float(curve.slopes[0]),), np.full(inner.outputs, curve.intercept)), LOGIT)
+
+    if isinstance(inner, Linked) and inner.link == LOGIT and curve.is_straight:
+        return scaled(inner.score)
+    if isinstance(inner, Linked) and inner.link == LOGIT and inner.outputs == 1:
+        return Linked(EachOutput(inner.score, curve.of_log_odds), LOGIT)
+    # Probabilities that may be 0 have no log-odds to share out, so these stay on the scale of probabilities.
+    if inner.outputs == 1:
+        return EachOutput(inner, lambda shares: curve(shares.ravel()).reshape(shares.shape))
+    return Sum.of(np.zeros(inner.outputs), scaled(EachOutput(inner, curve.logarithms)))
 
 
 def _tree_scores(trees: Trees) -> Formula:

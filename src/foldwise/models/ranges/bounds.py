@@ -44,7 +44,7 @@ class ErrorScale(Part, kind="error_scale"):
 
 
 @dataclass(frozen=True)
-class Ranges(Part, kind="ranges"):
+class ErrorBounds(Part, kind="error_bounds"):
     """Each of the rising `shares` of the scaled out-of-fold errors lay from its `lows` to its `highs`.
 
     They are worth as much as `rows` independent ones. If `exposed`, the last column is an exposure.
@@ -59,7 +59,11 @@ class Ranges(Part, kind="ranges"):
     exposed: bool = False
 
     def __post_init__(self) -> None:
-        if self.shares.ndim != 1 or not len(self.shares) or not self.shares.shape == self.lows.shape == self.highs.shape:
+        if (
+            self.shares.ndim != 1
+            or not len(self.shares)
+            or not self.shares.shape == self.lows.shape == self.highs.shape
+        ):
             raise ValueError("the ranges' arrays differ in length")
 
     def reaches(self, level: float) -> bool:

@@ -1,4 +1,4 @@
-"""From out-of-fold predictions to `Ranges`."""
+"""From out-of-fold predictions to `ErrorBounds`."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.losses import Loss
 from foldwise.data.dataset import Dataset
-from foldwise.models.ranges.bounds import ErrorScale, Ranges
+from foldwise.models.ranges.bounds import ErrorBounds, ErrorScale
 from foldwise.models.ranges.sizes import PREDICTION, BinnedColumn, fit_factors, sizes_of
 
 # With so many errors the coverage is known to a fifth of a point, and more would only cost time.
@@ -26,7 +26,7 @@ KEPT_SHARES = 500
 OUTER_SHARE = 0.2
 
 
-def learn_ranges(data: Dataset, rows: Ints, prediction: Floats, loss: Loss, logged: bool, seed: int) -> Ranges:
+def learn_ranges(data: Dataset, rows: Ints, prediction: Floats, loss: Loss, logged: bool, seed: int) -> ErrorBounds:
     """`prediction` is out of fold, for `rows` of `data`. `logged` says that the fit was to the target's logarithm."""
     rng = np.random.default_rng(seed)
     most = min(max(MOST_CELLS // data.X.shape[1], LEAST_ROWS), MOST_ROWS)
@@ -65,7 +65,7 @@ def learn_ranges(data: Dataset, rows: Ints, prediction: Floats, loss: Loss, logg
     if period is not None:
         worth = min(worth, max(independent_rows(is_outer, weight, period), LEAST_ROWS_IN_TIME))
     kept = _kept(len(rows))
-    return Ranges(scale, factors, shares[kept], lows[kept], highs[kept], worth, data.schema.exposure is not None)
+    return ErrorBounds(scale, factors, shares[kept], lows[kept], highs[kept], worth, data.schema.exposure is not None)
 
 
 def _error_scale(loss: Loss, logged: bool, y: Floats, prediction: Floats) -> ErrorScale:
@@ -102,7 +102,7 @@ def periods_of(time: Floats) -> Ints:
 def _to_the_future(sizes: Floats, period: Ints) -> Floats:
     """What each row's error is multiplied by to be one of the time to come.
 
-    Growth is carried on. A decline, as when early folds had few rows to learn from, is followed only to the last period.
+    Growth is carried on. A decline, as when early folds had few rows to learn from, stops at the last period.
     """
     means = np.bincount(period, sizes) / np.bincount(period)
     if len(means) < 4 or means.min() <= 0:

@@ -10,7 +10,7 @@ from foldwise.core.results.delivery import Coverage, PredictionIntervals
 from foldwise.data.dataset import Dataset
 from foldwise.metrics.inference.intervals import wilson
 from foldwise.models.pipeline import Pipeline
-from foldwise.models.ranges.bounds import Ranges
+from foldwise.models.ranges.bounds import ErrorBounds
 from foldwise.models.ranges.learning import independent_rows, learn_ranges, periods_of
 from foldwise.models.ranges.sizes import PREDICTION
 from foldwise.search.choosing import Choice
@@ -21,7 +21,7 @@ MOST_ROWS = 50_000
 LEAST_ROWS_A_QUARTILE = 10
 
 
-def ranges_of(choice: Choice) -> Ranges | None:
+def ranges_of(choice: Choice) -> ErrorBounds | None:
     """None for a classifier."""
     validation, space = choice.validation, choice.procedure.space
     if validation.data.task.has_classes:
@@ -44,7 +44,7 @@ def interval_summary(pipeline: Pipeline, test: Dataset | None, prediction: Float
     return PredictionIntervals(ranges.rows, columns, found)
 
 
-def _coverage(ranges: Ranges, test: Dataset, prediction: Floats, level: float) -> Coverage:
+def _coverage(ranges: ErrorBounds, test: Dataset, prediction: Floats, level: float) -> Coverage:
     low, high = ranges.bounds(test.X, prediction, level)
     inside = (low <= test.y) & (test.y <= high)
     weight = np.ones(len(test)) if test.weight is None else test.weight / test.weight.max()

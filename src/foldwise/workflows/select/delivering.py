@@ -50,7 +50,7 @@ class Delivered(Choice):
 
     @cached_property
     def _scores_to_cut(self) -> Sample:
-        """Each fold's model puts a tie at a score of its own, so a coarse model is cut by the scores it really gives."""
+        """Each fold's model puts a tie at a score of its own, so a coarse model is cut by its final scores."""
         assert self.flag_rate is not None
         data = self.validation.data
         rows = np.sort(np.random.default_rng(0).permutation(len(data))[:SCORED_ROWS])
@@ -125,7 +125,9 @@ def delivered(choice: Choice, options: SelectOptions) -> Delivered | None:
         curve = (curve or CalibrationCurve()).moved(learnt_at, rate)
         validation = replace(validation, data=at_base_rate(validation.data, rate))
     given = {each.name: getattr(choice, each.name) for each in fields(Choice)} | {"validation": validation}
-    return Delivered(**given, searched=choice, curve=curve, is_learnt=learns, base_rate=rate, flag_rate=options.flag_rate)
+    return Delivered(
+        **given, searched=choice, curve=curve, is_learnt=learns, base_rate=rate, flag_rate=options.flag_rate
+    )
 
 
 def gives_estimates(choice: Choice) -> bool:
