@@ -12,7 +12,7 @@ import foldwise as fw
 from foldwise.cli.entry import exit_code
 from foldwise.models.calibration import learn_curve
 
-QUICK = {"diagnose": False, "jobs": 1, "cv": 3}
+QUICK = {"diagnose": False, "jobs": 1}
 
 
 def loans(rows, seed=0, shift=0.0):
@@ -72,11 +72,9 @@ def test_several_classes_keep_their_order_in_each_row():
     X = rng.normal(size=(4000, 3))
     chances = softmax(2 * X, axis=1)
     y = (rng.random((4000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
-    timid = {"timid": LogisticRegression(C=2e-3)}
+    options = QUICK | {"task": "multiclass", "models": {"timid": LogisticRegression(C=2e-3)}}
     raw, mended = (
-        fw.select(X[:3000], y[:3000], task="multiclass", models=timid, calibrate=asked, **QUICK).model.predict_proba(
-            X[3000:]
-        )
+        fw.select(X[:3000], y[:3000], calibrate=asked, **options).model.predict_proba(X[3000:])
         for asked in (False, True)
     )
     assert (np.argsort(raw, axis=1) == np.argsort(mended, axis=1)).all()
