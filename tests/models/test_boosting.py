@@ -21,7 +21,7 @@ from foldwise.models.boosting.fitting import FIXED_PARAMETERS, Style
 from foldwise.models.boosting.grid import BoostingGrid
 from foldwise.models.trees.inputs import as_floats, learn_inputs
 from foldwise.models.trees.predictor import Averaged
-from foldwise.search import fewer_folds, racing
+from foldwise.search import fold_count, racing
 from foldwise.search.execution import local
 from foldwise.search.execution.jobs import Hooks
 from foldwise.workflows.select import run_select
@@ -116,7 +116,7 @@ def test_more_effort_tries_more_styles():
 
 
 def test_a_high_effort_takes_ten_folds_unless_they_are_given(monkeypatch):
-    monkeypatch.setattr(fewer_folds, "TEN_FOLD_UNITS", 50)
+    monkeypatch.setattr(fold_count, "TEN_FOLD_UNITS", 50)
     options = {"models": "boosting", "effort": 4, **ALONE}
     assert [len(fw.select(made_up(rows=60), "y", cv=cv, **options).chosen.folds) for cv in (None, 2)] == [10, 2]
 
@@ -158,7 +158,7 @@ def test_a_large_table_races_on_a_sample_and_is_split_once(monkeypatch):
     for module, name, value in [
         (racing, "LARGE_ROWS", 1000),
         (racing, "SAMPLE_ROWS", 1200),
-        (fewer_folds, "ONE_SPLIT_ROWS", 1000),
+        (fold_count, "ONE_SPLIT_ROWS", 1000),
     ]:
         monkeypatch.setattr(module, name, value)
     X = np.random.default_rng(0).normal(size=(2000, 2))

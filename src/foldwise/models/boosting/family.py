@@ -24,11 +24,8 @@ SET_REACH, PROBE_REACH = 30.0, 20.0
 SMALL_ROWS, MIDDLE_ROWS, LARGE_ROWS, HUGE_ROWS = 400, 5000, 100_000, 400_000
 # From so many rows: the styles to start with, and how many more follow the leader, at an effort of 1.
 PLANS = {
-    HUGE_ROWS: ((Style(127, 0.1, min_leaf=20, columns=0.7),), 0),
-    LARGE_ROWS: (
-        (Style(63, 0.1, min_leaf=20), Style(127, 0.12, "sets", min_leaf=20, random_cuts=True, columns=0.9)),
-        0,
-    ),
+    HUGE_ROWS: ((Style(40, 0.1, min_leaf=20), Style(127, 0.1, min_leaf=20, columns=0.8)), 0),
+    LARGE_ROWS: ((Style(40, 0.1, min_leaf=20), Style(127, 0.1, "sets", min_leaf=20, columns=0.8)), 0),
     MIDDLE_ROWS: ((Style(31, 0.08), Style(32, 0.1, "sets"), Style(8, 0.12, from_additive=True)), 2),
     SMALL_ROWS: (
         (

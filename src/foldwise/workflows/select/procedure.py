@@ -26,7 +26,7 @@ from foldwise.models.scorer import Scorer
 from foldwise.models.search_space import SearchSpace
 from foldwise.models.user.family import Search, UserContext
 from foldwise.search.choosing import Procedure
-from foldwise.search.fewer_folds import thinned
+from foldwise.search.fold_count import with_usual_folds
 from foldwise.workflows.select.objective import bound_metric, refuse_for_classes, requested_loss
 from foldwise.workflows.select.partition import Partition
 from foldwise.workflows.select.rows import allowed_bytes
@@ -150,7 +150,7 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     )
     return Procedure(
         space,
-        thinned(partition.splitter, space, data) if options.cv is None else partition.splitter,
+        with_usual_folds(partition.splitter, space, data) if options.cv is None else partition.splitter,
         scorer.for_choosing(data),
         "one-se" if options.rule == "one-se" else "best",
         options.threshold,

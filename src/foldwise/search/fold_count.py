@@ -18,7 +18,7 @@ ONE_SPLIT_ROWS = 400_000
 VALIDATION_SHARE = 0.1
 
 
-def thinned(splitter: Splitter, space: SearchSpace, data: Dataset) -> Splitter:
+def with_usual_folds(splitter: Splitter, space: SearchSpace, data: Dataset) -> Splitter:
     """For a user who has not asked for any folds. A higher effort keeps them on larger tables."""
     is_usual = splitter.given is None and splitter.listed is None and splitter.repeats == 1
     if not is_usual or not any(family.tier is Tier.TREES for family in space.families):
