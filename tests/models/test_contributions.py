@@ -159,7 +159,9 @@ def test_a_log_target_and_an_exposure():
     assert_shapley(logged, data, new, "log")
     assert_shapley(Exposed(rate), *exposed(data, new), "log")
     assert_shapley(Exposed(forest(data)), *exposed(data, new), "prediction")
-    assert_shapley(Blend((Exposed(logged), Exposed(rate)), np.array([0.4, 0.6])), *exposed(data, new), "prediction")
+    data, new = exposed(data, new)
+    new[0, -1] = 0
+    assert_shapley(Blend((Exposed(logged), Exposed(rate)), np.array([0.4, 0.6])), data, new, "prediction")
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -210,6 +212,14 @@ def test_the_background_stands_for_the_weighted_rows():
     # A plain sample of 100 would miss each mean by 0.08 on average.
     assert len(rows) <= 100
     assert np.abs(own @ X[rows] - shares @ X).mean() < 0.05
+
+
+def test_the_background_keeps_nothing_of_a_column_that_no_tree_splits_on():
+    X = np.random.default_rng(0).normal(size=(400, 4))
+    data = Dataset(X, np.sign(X[:, 2]), Schema.numeric(4), 0)
+    model = boosted(data, loss_for(data), Style(2, 0.3, columns=1.0), 3, 0)[0]
+    (bins,) = learn_background(model, data).views
+    assert (len(bins), bins.any(axis=0).tolist()) == (100, [False, False, True, False])
 
 
 @pytest.mark.parametrize("family", ["ridge", "spline", "polynomial", "boosting"])

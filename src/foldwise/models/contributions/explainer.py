@@ -13,7 +13,8 @@ from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.linear.problem import shares
 from foldwise.models.contributions.background import Background, representative_rows
-from foldwise.models.contributions.formula import Formula, Game, Linked, Views
+from foldwise.models.contributions.effects import Exposure
+from foldwise.models.contributions.formula import Formula, Game, Linked, Product, Sum, Views
 from foldwise.models.contributions.translation import OpaqueError, formula_of
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
@@ -40,7 +41,7 @@ def learn_background(predictor: Predictor, data: Dataset) -> Background | None:
 
 @dataclass(frozen=True)
 class Explainer:
-    """`base` has a number for each output: one, or one for each of more than two classes."""
+    """Its outputs are one, or one for each of more than two classes."""
 
     pipeline: Pipeline
     formula: Formula
@@ -117,6 +118,8 @@ def _on_its_scale(predictor: Predictor, width: int, classifies: bool) -> tuple[F
         return formula.score, "log_odds" if formula.outputs == 1 else "softmax"
     if isinstance(formula, Linked) and formula.link == LOGARITHM:
         return formula.score, "log"
+    if isinstance(formula, Product) and isinstance(rate := formula.first, Linked) and rate.link == LOGARITHM:
+        return Sum.of(np.zeros(1), rate.score, Exposure(width, logged=True)), "log"
     return formula, "probability" if classifies else "prediction"
 
 

@@ -87,10 +87,7 @@ def _exponential(predictor: Exponential, width: int, classifies: bool) -> Formul
 
 @formula_of.register
 def _exposed(predictor: Exposed, width: int, classifies: bool) -> Formula:
-    rate = formula_of(predictor.rate, width - 1, classifies)
-    if isinstance(rate, Linked) and rate.link == LOGARITHM:
-        return Linked(Sum.of(np.zeros(1), rate.score, Exposure(width, logged=True)), LOGARITHM)
-    return Product(rate, Exposure(width, logged=False))
+    return Product(formula_of(predictor.rate, width - 1, classifies), Exposure(width, logged=False))
 
 
 @formula_of.register
