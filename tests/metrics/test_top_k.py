@@ -103,6 +103,17 @@ def test_many_rows_are_cut_into_ranges_of_whole_groups(monkeypatch):
     assert ours(y, score, group, 5) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("kind", [np.int64, np.float64])
+def test_counting_the_rows_above_gives_what_sorting_does(monkeypatch, kind):
+    y, score, group = drawn(4, [0, 0, 1, 2, 15], users=80, longest=60, scores=40)
+    monkeypatch.setattr(ordering, "_kernels", lambda rows: kernels)
+    with monkeypatch.context() as without:
+        without.delattr(kernels, "leading")
+        counted = ours(y.astype(kind), score, group, 7)
+    monkeypatch.setattr(ordering, "MOST_COMPARED", 0)
+    assert counted == ours(y.astype(kind), score, group, 7)
+
+
 def test_labels_ranks_and_negative_grades():
     second = 1 / math.log2(3)
     assert fw.metrics.ndcg(["skip", "buy"], [2, 1], ["a", "a"], positive="buy") == pytest.approx(second)

@@ -188,3 +188,50 @@ def leading(
             owner[place] = which
         first = end
     return int(first)
+
+
+@kernel
+def counted_runs(score: Floats, grade: NDArray[np.uint8], bounds: Ints, depth: int, spare: Ints, runs: Ints) -> int:
+    """Write to `runs` the runs of equal scores that hold a grade above 0 and begin within `depth` places of their list.
+
+    A run is its list, the rows above it, its rows, its relevant rows and their grades' sum. Returns how many there are.
+    A relevant row's place is found by counting the higher scores, which vectorises where sorting would branch.
+    """
+    found = 0
+    for which in range(len(bounds) - 1):
+        scores, grades = score[bounds[which] : bounds[which + 1]], grade[bounds[which] : bounds[which + 1]]
+        relevant, leading, places = 0, 0, min(depth, len(scores))
+        for i in range(len(scores)):
+            spare[0, relevant] = i
+            relevant += grades[i] > 0
+        for at in range(relevant):
+            row, above = spare[0, at], 0
+            value = scores[row]
+            for i in range(len(scores)):
+                above += scores[i] > value
+            spare[0, leading], spare[1, leading] = row, above
+            leading += above < depth
+        for place in range(places):
+            spare[2, place], spare[3, place] = 0, 0
+        for at in range(leading):
+            row, place = spare[0, at], spare[1, at]
+            spare[2, place] += 1
+            spare[3, place] += grades[row]
+            spare[4, place] = row
+        for place in range(places):
+            if spare[2, place]:
+                value, size = scores[spare[4, place]], 0
+                for i in range(len(scores)):
+                    size += scores[i] == value
+                runs[0, found], runs[1, found], runs[2, found] = which, place, size
+                runs[3, found], runs[4, found] = spare[2, place], spare[3, place]
+                found += 1
+    return found
+
+
+@kernel
+def count_grades(grade: NDArray[np.uint8], bounds: Ints, counts: Ints) -> None:
+    """Add each list's rows of each grade to `counts`."""
+    for which in range(len(bounds) - 1):
+        for i in range(np.uint64(bounds[which]), np.uint64(bounds[which + 1])):
+            counts[which, grade[i]] += 1

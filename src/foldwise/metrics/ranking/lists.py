@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldwise.core.arrays import Arrays, Floats, Ints
-from foldwise.metrics.ranking.ordering import gathered, leading_rows, sort_keys
+from foldwise.metrics.ranking.ordering import counted_runs, gathered, grade_counts, leading_rows, sort_keys
 from foldwise.metrics.sample import Sample
 
 MOST_COUNTED_GRADE = 15
@@ -76,6 +76,7 @@ class Lists:
         if "draw" in rows:
             by_draw = np.argsort(rows["draw"], kind="stable")
             rows = {name: values[by_draw] for name, values in rows.items()}
+        rows = rows | {"gain": _grades(rows["gain"])}
         group, order = sort_keys(rows["group"].astype(np.int64))
         self._rows = {name: gathered(values, order) for name, values in rows.items() if name != "group"}
         new = group[1:] != group[:-1]
@@ -83,30 +84,31 @@ class Lists:
             new |= np.diff(self._rows["draw"]) != 0
         self._depth, self._bounds = depth, np.flatnonzero(np.concatenate([[True], new, [True]]))
         firsts, gain, weight = self._bounds[:-1], self._rows["gain"], self._rows.get("weight")
-        is_relevant = gain if gain.dtype == np.bool_ else gain > 0
-        relevant = np.add.reduceat(is_relevant if weight is None else is_relevant * weight, firsts, dtype=np.float64)
-        self.count, self.used = len(firsts), np.flatnonzero(relevant)
+        if gain.itemsize == 1:
+            # A few whole grades need only be counted, from the highest down to 1.
+            self._by_grade = grade_counts(gain, self._bounds, weight)[:, :0:-1]
+            relevant = self._by_grade.sum(axis=1, dtype=np.float64)
+        else:
+            relevant = np.add.reduceat((gain > 0) * (1.0 if weight is None else weight), firsts)
+        self.count, self.used, self._relevant_in_all = len(firsts), np.flatnonzero(relevant), relevant
         self.group, self.relevant = group[firsts[self.used]], relevant[self.used]
         self.size = (np.diff(self._bounds) if weight is None else np.add.reduceat(weight, firsts))[self.used]
 
     @cached_property
     def by_score(self) -> Ties:
-        return self._ties(self._rows["score"], -np.inf, True)
+        score, gain = self._rows["score"], self._rows["gain"]
+        if gain.itemsize == 1 and "weight" not in self._rows:
+            runs = counted_runs(score, gain, self._bounds, self._relevant_in_all, self._depth)
+            if runs is not None:
+                return Ties(self._depth, runs[0], runs[1], *runs[2:].astype(np.float64))
+        return self._ties(score, -np.inf, True)
 
     @cached_property
     def by_relevance(self) -> Ties:
         """The best order."""
-        if self._rows["gain"].dtype == np.bool_:
-            return Ties(self._depth, self.used, np.zeros_like(self.used), self.relevant, self.relevant, self.relevant)
-        if self._rows["gain"].dtype == np.uint8:
-            return self._counted_grades()
-        return self._ties(self._rows["gain"], 0.0, False)
-
-    def _counted_grades(self) -> Ties:
-        """A few whole grades need only be counted."""
-        top = int(self._rows["gain"].max())
-        slot = np.repeat(np.arange(self.count) * (top + 1) + top, np.diff(self._bounds)) - self._rows["gain"]
-        counts = np.bincount(slot, self._rows.get("weight"), self.count * (top + 1)).reshape(-1, top + 1)[:, :top]
+        if self._rows["gain"].itemsize > 1:
+            return self._ties(self._rows["gain"], 0.0, False)
+        counts, top = self._by_grade, self._by_grade.shape[1]
         above = counts.cumsum(axis=1) - counts
         owner, step = kept = np.nonzero((counts > 0) & (above < self._depth))
         size = counts[kept].astype(np.float64)
@@ -134,15 +136,22 @@ class Lists:
 
 
 def _grades(y: NDArray[Any]) -> NDArray[Any]:
-    """Integers up to `MOST_COUNTED_GRADE` as bytes, which are quicker to move and can be counted; others as floats."""
-    few = y.dtype.kind in "iu" and y.min() >= 0 and y.max() <= MOST_COUNTED_GRADE
-    return y.astype(np.uint8 if few else np.float64, copy=False)
+    """Whole grades up to `MOST_COUNTED_GRADE` as bytes, which can be counted and are quick to move; else floats."""
+    if y.dtype in (np.bool_, np.uint8) and y.max(initial=0) <= MOST_COUNTED_GRADE:
+        return y
+    if y.min(initial=0) >= 0 and y.max(initial=0) <= MOST_COUNTED_GRADE:
+        grades = y.astype(np.uint8)
+        if y.dtype.kind != "f" or (grades == y).all():
+            return grades
+    return y.astype(np.float64, copy=False)
 
 
 def listed_rows(sample: Sample) -> Arrays:
     """The columns that `Lists` takes. Of two classes, the positive one is the relevant."""
     assert sample.group is not None
-    gain: NDArray[np.generic] = sample.y.astype(bool, copy=False) if sample.task.has_positive else _grades(sample.y)
+    gain: NDArray[Any] = sample.y.astype(bool, copy=False) if sample.task.has_positive else sample.y
+    # A streamed file comes as floats, and its parts must keep one type, whichever of them hold whole grades alone.
+    gain = gain if gain.dtype == np.float64 else _grades(gain)
     given = {"group": sample.group.astype(np.int64, copy=False), "weight": sample.weight, "draw": sample.draw}
     rows = {"score": sample.oriented(sample.prediction), "gain": gain}
     return rows | {name: values for name, values in given.items() if values is not None}

@@ -21,6 +21,8 @@ SAMPLED_PER_RANGE = 32
 CHUNK_ROWS = 1 << 18
 # Deeper heads are found sooner by sorting than by insertion.
 MOST_INSERTED = 100
+# Up to this many comparisons for each row, counting the scores above the relevant rows is quicker than sorting.
+MOST_COMPARED = 60
 
 _started = threading.Event()
 
@@ -91,9 +93,33 @@ def leading_rows(key: Floats, bounds: Ints, depth: int, floor: float, whole_ties
     return rows[kept], owner[kept]
 
 
+def counted_runs(score: Floats, grade: NDArray[Any], bounds: Ints, relevant: Floats, depth: int) -> Ints | None:
+    """What the kernel of this name finds, for lists with so many `relevant` rows. None where sorting is quicker."""
+    sizes = np.diff(bounds)
+    if (relevant * sizes).sum() > MOST_COMPARED * len(score) or (kernels := _kernels(len(score))) is None:
+        return None
+    spare, runs = np.empty((5, sizes.max()), np.int64), np.empty((5, int(np.minimum(relevant, depth).sum())), np.int64)
+    return runs[:, : kernels.counted_runs(_frozen(score), _frozen(grade).view(np.uint8), bounds, depth, spare, runs)]
+
+
+def grade_counts(grade: NDArray[Any], bounds: Ints, weight: Floats | None) -> NDArray[Any]:
+    """The weight of each list's rows at each grade from 0 up, for grades that are bytes."""
+    lists, grades = len(bounds) - 1, max(int(grade.max()), 1) + 1
+    if weight is None and (kernels := _kernels(len(grade))):
+        counts = np.zeros((lists, grades), np.int64)
+        kernels.count_grades(_frozen(grade).view(np.uint8), bounds, counts)
+        return counts
+    slot = np.repeat(np.arange(lists) * grades, np.diff(bounds)) + grade
+    return np.bincount(slot, weight, lists * grades).reshape(lists, grades)
+
+
 def locate(edges: NDArray[Any], values: NDArray[Any]) -> Ints:
     """How many of the rising `edges` are at or below each value."""
     kernels = _kernels(len(values))
+    if values.dtype == edges.dtype == np.int64 and len(edges) and 0 < edges[0] <= edges[-1] < len(values):
+        # Small whole numbers, as the codes of groups are, are looked up.
+        spans = np.diff(edges, prepend=0, append=edges[-1] + 1)
+        return np.repeat(np.arange(len(spans), dtype=np.int32), spans).take(values, mode="clip")
     if kernels is None or len(edges) == 0:
         return np.searchsorted(edges, values, side="right").astype(np.int32)
     depth = len(edges).bit_length()
