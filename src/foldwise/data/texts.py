@@ -21,6 +21,8 @@ CHARACTERS_PER_WORD = 2
 LEAST_SINGLE_SHARE = 0.2
 LEAST_DISTINCT = 20
 GLANCE_ROWS = 2000
+# The commonest cell stands for a blank, as "No comment" does, if it fills this share of the column.
+FILLER_SHARE = 0.1
 
 
 def is_free_text(cells: pl.Series) -> bool:
@@ -35,10 +37,22 @@ def is_free_text(cells: pl.Series) -> bool:
         return False
     known = cells.drop_nulls()
     glance = known.gather_every(1 + len(known) // GLANCE_ROWS).cast(pl.String)
+    fillers = _fillers(glance)
+    if (glance := glance.filter(~glance.is_in(fillers))).is_empty():
+        return False
     spaced = glance.str.count_matches(rf"(?:^|\s)\p{{P}}?[\p{{L}}--[{UNSPACED}]]")
     if (spaced + glance.str.count_matches(f"[{UNSPACED}]") / CHARACTERS_PER_WORD).sum() < LEAST_WORDS * len(glance):
         return False
+    known = known.filter(~known.cast(pl.String).is_in(fillers))
     return known.n_unique() >= LEAST_DISTINCT and known.is_unique().sum() >= LEAST_SINGLE_SHARE * len(known)
+
+
+def _fillers(cells: pl.Series) -> list[str]:
+    """The cells that say only that there is no text."""
+    counts = cells.rename("cell").value_counts().sort("count", "cell", descending=True)
+    commonest = counts.head(1).filter(pl.col("count") >= FILLER_SHARE * len(cells))
+    blank = is_missing_word(counts["cell"]) | (counts["cell"].str.strip_chars() == "")
+    return [*commonest["cell"], *counts["cell"].filter(blank)]
 
 
 @dataclass(frozen=True)
