@@ -79,6 +79,46 @@ def test_a_target_far_from_zero_keeps_its_digits():
     )
 
 
+def test_one_wild_target_does_not_blur_the_others_under_the_absolute_loss():
+    data, grid = rows(), BoostingGrid.of(Style(8, 0.2), (0, 20), ABSOLUTE, 0)
+    wild = grid.fit(replace(data, y=np.append(1e12, data.y[1:])), 2)
+    assert (
+        np.abs(wild.predict(data.X) - data.y).mean() < 1.2 * np.abs(grid.fit(data, 2).predict(data.X) - data.y).mean()
+    )
+
+
+def test_a_gap_that_lightgbms_sample_of_rows_missed_does_not_fail_the_export():
+    X = np.random.default_rng(0).normal(size=(2000, 1))
+    data = Dataset(np.vstack([[np.nan], X[1:]]), (X[:, 0] > -1) * 1.0, Schema.numeric(1))
+    inputs, parameters = learn_inputs(data, SQUARED, "means", 0), FIXED_PARAMETERS | {"bin_construct_sample_cnt": 100}
+    booster = lightgbm.train(parameters, lightgbm.Dataset(inputs.as_floats(), data.y), 1)
+    assert booster.dump_model()["tree_info"][0]["tree_structure"]["missing_type"] == "None"
+    gap, usual = exported(booster, inputs.binning, "identity", 0, inputs.bins).predict(np.array([[np.nan], [0.0]]))
+    assert gap == pytest.approx(usual)
+
+
+def test_a_stage_is_the_shorter_fit_although_most_draws_of_columns_cannot_be_split():
+    X = np.column_stack([np.random.default_rng(0).normal(size=300), np.eye(300, 5)])
+    data, grid = (
+        Dataset(X, X[:, 0], Schema.numeric(6)),
+        BoostingGrid.of(Style(4, 0.1, columns=0.35), (0, 50), SQUARED, 0),
+    )
+    assert list(grid.predict_settings(data, X))[2] == pytest.approx(grid.fit(data, 2).predict(X))
+
+
+@pytest.mark.parametrize("unit", ["time", "group"])
+def test_trees_correct_an_additive_model_of_a_single_period_or_group(unit):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    data = Dataset(X, X[:, 0], Schema.numeric(2), **{unit: np.zeros(300, dtype=int)})
+    model = BoostingGrid.of(Style(4, 0.2, from_additive=True), (0, 20), SQUARED, 0).fit(data, 2)
+    assert np.mean((model.predict(X) - data.y) ** 2) < 0.05
+
+
+def test_a_column_that_alternates_keeps_its_bins_on_a_large_table():
+    X = np.arange(120_000.0)[:, None] % 6
+    assert learn_inputs(Dataset(X, X[:, 0], Schema.numeric(1)), SQUARED, "means", 0).bins.max() == 5
+
+
 def test_rows_that_no_tree_can_split_give_the_mean():
     data = Dataset(np.ones((30, 1)), np.arange(30.0), Schema.numeric(1))
     assert BoostingGrid.of(Style(4, 0.2), (0, 10), SQUARED, 0).fit(data, 1).predict(data.X) == pytest.approx(14.5)

@@ -10,12 +10,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import foldwise as fw
+from foldwise.core.losses import SQUARED
 from foldwise.data.dataset import Dataset
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Feature, Schema
-from foldwise.data.texts import cells_of, stacked_rows
+from foldwise.data.texts import cells_of, is_free_text, stacked_rows
 from foldwise.models.additive.terms import Words
-from foldwise.models.encoding.dates import READINGS
+from foldwise.models.boosting.fitting import Style
+from foldwise.models.boosting.grid import BoostingGrid
+from foldwise.models.encoding.dates import READINGS, stand_ins
 from foldwise.models.encoding.levels import inner_folds, level_means
 from foldwise.models.linear import columns
 from tests.tables import flagged
@@ -72,6 +75,13 @@ def test_the_text_option_decides_and_is_checked():
             fw.select(table, "y", text="x", **options)
 
 
+@pytest.mark.parametrize("kind", ["en", "zh"])
+@pytest.mark.parametrize("blanks", [[""], [" ", "N/A", "-", "none"], ["无"], ["No comment"]])
+def test_text_is_recognised_although_most_cells_stand_for_a_blank(kind, blanks):
+    assert is_free_text(pl.concat([planted(kind, 100)["x"], pl.Series(blanks * (600 // len(blanks)))]))
+    assert not is_free_text(pl.Series([f"shop {n}" for n in range(100)] + blanks * 600))
+
+
 def test_names_and_keys_are_not_free_text():
     table = planted("levels", 60).with_columns(x=pl.format("Ann Lee{}", pl.int_range(60)))
     assert ("id_column", "x") in flagged(fw.select(table, "y", models="ridge", **QUICK))
@@ -100,6 +110,27 @@ def test_the_parts_of_a_date_are_the_calendars():
     parts = np.column_stack([READINGS[part](days) for part in ("hour", "weekday", "day_of_month", "day_of_year")])
     assert parts[:3].tolist() == [[d.hour + d.minute / 60, d.weekday(), d.day, d.timetuple().tm_yday] for d in dates]
     assert np.isnan(parts[3]).all()
+
+
+def test_trees_read_a_day_that_training_lacks_as_a_usual_one_of_its_weekday():
+    """Weekends have fewer rows and a higher target, so a day's count or mean alone can tell them."""
+    rng, days = np.random.default_rng(0), np.arange(19_000.0, 19_228)
+    weekend = READINGS["weekday"](days) >= 5
+    X, truth = np.column_stack([days, np.zeros((len(days), 3))]), 3.0 * weekend
+    known = (days < 19_200) & (days % 23 > 0)
+    rows = np.repeat(np.flatnonzero(known), np.where(weekend, 4, 16)[known])
+    schema = Schema((Feature("day", "date"), *Schema.numeric(3).features))
+    noisy = X[rows] + rng.normal(size=(len(rows), 4)) * [0, 1, 1, 1]
+    data = Dataset(noisy, truth[rows] + rng.normal(size=len(rows)), schema)
+    model = BoostingGrid.of(Style(32, 0.1, "sets"), (0, 50), SQUARED, 0).fit(data, 4)
+    assert np.mean((model.predict(X) - truth)[~known] ** 2) < 0.2
+
+
+def test_a_days_stand_in_has_its_weekday_and_is_near_it_or_near_its_season():
+    known = np.setdiff1d(np.arange(500.0), [100, 107])
+    wanted = np.array([-3.0, 100, 107, 503, 600, 1000])
+    assert known[stand_ins(wanted, known).astype(int)].tolist() == [4, 93, 114, 496, 236, 272]
+    assert stand_ins(np.array([600.0, 601]), np.array([5.0, 12])).tolist() == [1, -1]
 
 
 def test_a_rows_level_mean_knows_nothing_of_its_own_target_or_group():

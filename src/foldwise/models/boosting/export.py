@@ -62,7 +62,11 @@ def exported(booster: Any, binning: Binning, link: str, n_classes: int, sample: 
         level_set=by_node(np.where(on_levels, np.cumsum(on_levels) - 1, -1), -1) if on_levels.any() else None,
         level_sets=_sets(lines("cat_boundaries"), numbers("cat_threshold", np.uint32)) if on_levels.any() else None,
     )
-    _check(trees, booster, sample[:CHECKED_ROWS])
+    # LightGBM looks for gaps in a sample of the rows, so a training row too may have one that it reads as 0.
+    checked = sample[:CHECKED_ROWS].copy()
+    gapless = np.unique(trees.feature[is_split][~on_levels & (decision & KNOWS_NAN == 0)])
+    checked[:, gapless] = np.where(checked[:, gapless] == MISSING_BIN, 0, checked[:, gapless])
+    _check(trees, booster, checked)
     return trees
 
 

@@ -34,6 +34,8 @@ FEW_INPUTS = 4
 # Watched rows as few as this are too noisy to stop at their first check without a gain.
 FEW_WATCHED_ROWS = 1000
 LEAST_CHECKS = 3
+# LightGBM adds no tree when the columns that it drew cannot be split. It may draw so many times for each tree.
+MOST_DRAWS = 25
 # Folds are told apart by their first rows.
 SEED_ROWS = 200
 
@@ -65,6 +67,11 @@ class Watch:
     rows: Dataset
     checks: Sequence[int]
     least_gain: float
+
+    def has_stalled(self, losses: Sequence[float]) -> bool:
+        """By the `losses` at the checks so far."""
+        recent = 2 if len(self.rows) < FEW_WATCHED_ROWS else 1
+        return len(losses) >= LEAST_CHECKS and min(losses[-recent:]) >= (1 - self.least_gain) * min(losses[:-recent])
 
 
 @cache
@@ -122,10 +129,11 @@ class _Units:
     def of(cls, data: Dataset, loss: Loss) -> "_Units":
         if loss.link == LOGIT:
             return cls()
-        mean = float(np.average(data.y, weights=data.weight))
+        # A median or quantile where the loss fits one: far from a mean that one wild row has moved, digits are lost.
+        usual = float(loss.best_constant(data.y, data.weight)[0])
         if loss.link == IDENTITY:
-            return cls(mean, float(data.y.std()), mean, float(data.y.std()))
-        return cls(spread=mean, shift=float(np.log(mean)))
+            return cls(usual, float(data.y.std()), usual, float(data.y.std()))
+        return cls(spread=usual, shift=float(np.log(usual)))
 
     def target(self, y: Floats) -> Floats:
         return (y - self.centre) / self.spread
@@ -136,23 +144,20 @@ class _Units:
 
 def _parameters(style: Style, bins: Bins, seed: int) -> dict[str, Any]:
     rows, inputs = bins.shape
+    columns = style.columns if inputs >= FEW_INPUTS else 1.0
+    # Each fold and style draws its own columns and cuts, so that their mean gains more.
+    draws = np.random.SeedSequence([seed, zlib.crc32(bins[:SEED_ROWS].tobytes()), style.leaves])
     return {
         "num_leaves": style.leaves,
         "learning_rate": style.rate,
         "min_data_in_leaf": int(np.clip(rows // 50, 2, style.min_leaf)),
-        "feature_fraction_bynode" if style.by_split else "feature_fraction": style.columns
-        if inputs >= FEW_INPUTS
-        else 1.0,
+        "feature_fraction_bynode" if style.by_split else "feature_fraction": columns,
         "bagging_fraction": style.rows,
         "bagging_freq": int(style.rows < 1),
         "lambda_l2": style.l2,
         "extra_trees": style.random_cuts,
         "metric": "none",
-        # Each fold and style draws its own columns and cuts, so that their mean gains more.
-        "seed": int(
-            np.random.SeedSequence([seed, zlib.crc32(bins[:SEED_ROWS].tobytes()), style.leaves]).generate_state(1)[0]
-            >> 1
-        ),
+        "seed": int(draws.generate_state(1)[0] >> 1),
     }
 
 
@@ -161,13 +166,20 @@ def _boost(booster: Any, iterations: int, watch: Watch | None, loss: Loss) -> in
         return "loss", float(np.average(loss.rows(rows.get_label(), predictions), weights=rows.get_weight())), False
 
     losses: list[float] = []
+    finished = False
     for done in range(1, iterations + 1):
-        booster.update()
+        # No iteration is skipped, so that the first trees of a long fit are those of a shorter one.
+        finished = finished or not _add_trees(booster, done)
         if watch is not None and done in watch.checks:
             losses.append(booster.eval_valid(mean_loss)[0][2])
-            patience = 1 + (len(watch.rows) < FEW_WATCHED_ROWS)
-            if len(losses) >= LEAST_CHECKS and min(losses[-patience:]) >= (1 - watch.least_gain) * min(
-                losses[:-patience]
-            ):
+            if watch.has_stalled(losses):
                 return done
     return iterations
+
+
+def _add_trees(booster: Any, iteration: int) -> bool:
+    for _ in range(MOST_DRAWS):
+        booster.update()
+        if booster.current_iteration() == iteration:
+            return True
+    return False

@@ -18,10 +18,14 @@ def slots_of(codes: Floats, levels: int) -> Ints:
 
 
 def inner_folds(data: Dataset, seed: int) -> Ints:
-    """Each row's inner fold. New rows come from other groups or times where there are such, and so do these."""
+    """Each row's inner fold. Periods, or else groups, stay whole as in the outer folds, unless there is only one."""
     if data.time is not None:
-        return np.searchsorted(np.sort(data.time), data.time) * INNER_FOLDS // len(data)
-    unit = np.arange(len(data)) if data.group is None else np.unique(data.group, return_inverse=True)[1]
+        periods = np.searchsorted(np.sort(data.time), data.time) * INNER_FOLDS // len(data)
+        if periods.any():
+            return periods
+    unit = np.arange(len(data))
+    if data.group is not None and np.ptp(data.group):
+        unit = np.unique(data.group, return_inverse=True)[1]
     return np.asarray(np.random.default_rng(seed).permutation(unit.max() + 1)[unit] % INNER_FOLDS)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.losses import Loss, Quantile
+from foldwise.core.losses import IDENTITY, Loss, Quantile
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.models.family import Family, Tier, declared, families
@@ -65,7 +65,7 @@ class ForestGrid(Grid):
         if inputs is None or not inputs.bins.size:
             return Constant(self.loss.best_constant(data.y, data.weight, data.n_classes))
         # A loss with a logarithmic link needs a target that stays positive.
-        centre = 0.0 if data.n_classes or not self.loss.admits(-np.ones(1)).all() else data.y.mean()
+        centre = data.y.mean() if not data.n_classes and self.loss.link == IDENTITY else 0.0
         spread = 1.0 if data.n_classes else data.y.std()
         y = data.y.astype(np.int64) if data.n_classes else (data.y - centre) / spread
         estimator = self.estimator(data, setting)

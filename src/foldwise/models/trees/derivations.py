@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.models.additive.terms import Words
-from foldwise.models.encoding.dates import READINGS, places_among
+from foldwise.models.encoding.dates import READINGS, places_among, stand_ins
 from foldwise.models.predictor import Part
 
 
@@ -27,7 +27,10 @@ class Derivation(Part, ABC):
 
 @dataclass(frozen=True)
 class DateParts(Derivation, kind="date_parts"):
-    """The named `parts`. The day is a category, whose levels are the sorted `days`."""
+    """The named `parts`. The day is a category: each of the sorted `days`, and then "a usual day around" each.
+
+    Trees learn weekdays and seasons from the day's level too, so any other day must be given a level like its own.
+    """
 
     parts: tuple[str, ...]
     days: Floats
@@ -35,6 +38,8 @@ class DateParts(Derivation, kind="date_parts"):
     def __post_init__(self) -> None:
         if not set(self.parts) <= set(READINGS):
             raise ValueError("a date's part is unknown")
+        if "day" in self.parts and not len(self.days):
+            raise ValueError("a date's days are missing")
 
     @property
     def width(self) -> int:
@@ -42,7 +47,14 @@ class DateParts(Derivation, kind="date_parts"):
 
     def values(self, X: Floats) -> Floats:
         read = {part: READINGS[part](X[:, self.column]) for part in self.parts}
-        return np.column_stack([places_among(v, self.days) if part == "day" else v for part, v in read.items()])
+        return np.column_stack([self._levels(v) if part == "day" else v for part, v in read.items()])
+
+    def _levels(self, days: Floats) -> Floats:
+        levels = places_among(days, self.days)
+        if (unseen := levels < 0).any():
+            like = stand_ins(days[unseen], self.days)
+            levels[unseen] = np.where(like < 0, like, len(self.days) + like)
+        return levels
 
 
 @dataclass(frozen=True)

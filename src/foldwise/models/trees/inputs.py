@@ -4,18 +4,18 @@ Binning first makes trees blind to units and outliers, and lets every kind of tr
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.losses import Loss
+from foldwise.core.losses import Loss, Shape
 from foldwise.data.dataset import Dataset
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.additive.terms import Words
-from foldwise.models.encoding.dates import useful_parts
+from foldwise.models.encoding.dates import days_around, useful_parts
 from foldwise.models.encoding.levels import inner_folds, level_means, slots_of
 from foldwise.models.trees.binning import MISSING_BIN, Binning, Bins
 from foldwise.models.trees.derivations import DateParts, Derivation, TextParts
@@ -74,7 +74,7 @@ def rough_width(data: Dataset) -> int:
 
 def learn_inputs(data: Dataset, loss: Loss, coding: LevelCoding, seed: int, inner_seed: int = 0) -> TreeInputs:
     """`inner_seed` varies the cross-fitting of the levels' means, so that the models of a blend err differently."""
-    levels = _LevelCoder(data, coding, seed + inner_seed)
+    levels = _LevelCoder(data, loss, coding, seed + inner_seed)
     derived: list[Derivation] = []
     outputs: list[_Output] = []
     for j, feature in enumerate(data.schema.features):
@@ -83,7 +83,7 @@ def learn_inputs(data: Dataset, loss: Loss, coding: LevelCoding, seed: int, inne
             days = np.unique(np.floor(data.X[~np.isnan(data.X[:, j]), j])) if "day" in parts else np.empty(0)
             derived.append(DateParts(j, tuple(parts), days))
             for source, (part, values) in enumerate(zip(parts, derived[-1].values(data.X).T, strict=True), first):
-                outputs += levels.days(source, values, len(days)) if part == "day" else _number(source, values)
+                outputs += levels.days(source, values, days) if part == "day" else _number(source, values)
         elif feature.kind == "text":
             text, own = _text(data, j, first, loss, seed, levels.targets)
             derived.append(text)
@@ -110,11 +110,11 @@ def learn_inputs(data: Dataset, loss: Loss, coding: LevelCoding, seed: int, inne
 class _LevelCoder:
     """Makes the outputs of categories. Each is a plain lookup by level."""
 
-    def __init__(self, data: Dataset, coding: LevelCoding, seed: int) -> None:
+    def __init__(self, data: Dataset, loss: Loss, coding: LevelCoding, seed: int) -> None:
         self.coding = coding
         self.weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
         self.inner = inner_folds(data, seed)
-        self.targets = [data.y]
+        self.targets = [_tamed(data.y) if loss.shape is Shape.KINKED else data.y]
         if data.n_classes > 2:
             frequent = np.argsort(-np.bincount(data.y.astype(np.int64)), kind="stable")[:MOST_ORDERINGS]
             self.targets = [(data.y == label).astype(np.float64) for label in frequent]
@@ -141,11 +141,13 @@ class _LevelCoder:
         if self.coding != "means" or present > INDICATED_LEVELS:
             yield _counts(source, slot, rows)
 
-    def days(self, source: int, codes: Floats, days: int) -> Iterator[_Output]:
-        slot = slots_of(codes, days)
-        if self.coding == "means":
-            yield from self._means(source, slot, days + 2)
-        yield _counts(source, slot, np.bincount(slot, minlength=days + 2))
+    def days(self, source: int, codes: Floats, days: Floats) -> Iterator[_Output]:
+        """The levels are those of `DateParts`. A usual day has the median bin of the days around it."""
+        slot, slots, around = slots_of(codes, len(days)), len(days) + 2, days_around(days)
+        means = self._means(source, slot, slots) if self.coding == "means" else ()
+        for output in *means, _counts(source, slot, np.bincount(slot, minlength=slots)):
+            own, missing = output.table[:-2], output.table[-2]
+            yield replace(output, table=np.r_[own, np.median(own[around], axis=1), missing, np.median(own) // 1])
 
     def _ordered(self, source: int, slot: Ints, rows: Ints, targets: list[Floats]) -> Iterator[_Output]:
         mass = np.bincount(slot, self.weight, len(rows))
@@ -165,6 +167,12 @@ class _LevelCoder:
                 edges = _edges(means.of_row)
                 table = np.searchsorted(edges, means.of_slot).astype(np.float64)
                 yield _Output(source, table, is_lookup=True, fitted=np.searchsorted(edges, means.of_row))
+
+
+def _tamed(y: Floats) -> Floats:
+    """Wild targets, drawn in. They do not move a median, so they must not decide the means that lead a tree to one."""
+    low, high = np.quantile(y, [0.01, 0.99])
+    return y.clip(2 * low - high, 2 * high - low) if high > low else y
 
 
 def _counts(source: int, slot: Ints, rows: Ints) -> _Output:
@@ -201,7 +209,9 @@ def _text(
 
 def _edges(values: Floats) -> Floats:
     """Between distinct values, at the quantiles where there are too many."""
-    distinct, counts = np.unique(values[:: 1 + len(values) // EDGE_SAMPLE_ROWS], return_counts=True)
+    if len(values) > EDGE_SAMPLE_ROWS:  # At random, since every so-many-th row would miss values that come in turn.
+        values = values[np.sort(np.random.default_rng(0).integers(len(values), size=EDGE_SAMPLE_ROWS))]
+    distinct, counts = np.unique(values, return_counts=True)
     cuts = np.arange(len(distinct) - 1)
     if len(distinct) > MISSING_BIN:
         cuts = np.unique(np.searchsorted(np.cumsum(counts), np.arange(1, MISSING_BIN) / MISSING_BIN * counts.sum()))
