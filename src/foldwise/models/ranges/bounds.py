@@ -44,30 +44,53 @@ class ErrorScale(Part, kind="error_scale"):
 
 
 @dataclass(frozen=True)
-class ErrorBounds(Part, kind="error_bounds"):
-    """Each of the rising `shares` of the scaled out-of-fold errors lay from its `lows` to its `highs`.
+class ErrorSpread(Part, kind="error_spread"):
+    """Each of the rising `shares` of some scaled out-of-fold errors lay from its `lows` to its `highs`.
 
-    They are worth as much as `rows` independent ones. If `exposed`, the last column is an exposure.
+    They are worth as much as `rows` independent ones, and `centre` is their median prediction.
     """
 
-    scale: ErrorScale
-    factors: tuple[SizeFactor, ...]
     shares: Floats
     lows: Floats
     highs: Floats
     rows: float
-    exposed: bool = False
+    centre: float
 
     def __post_init__(self) -> None:
-        if (
-            self.shares.ndim != 1
-            or not len(self.shares)
-            or not self.shares.shape == self.lows.shape == self.highs.shape
-        ):
-            raise ValueError("the ranges' arrays differ in length")
+        if not self.shares.size or {self.shares.shape, self.lows.shape, self.highs.shape} != {(self.shares.size,)}:
+            raise ValueError("the arrays of the errors' spread differ in length")
 
     def reaches(self, level: float) -> bool:
         return self.rows + 1e-6 >= _rows_needed(level)
+
+    def ends(self, level: float) -> tuple[float, float]:
+        """The widest that there are, for a level that it does not reach."""
+        # A new error falls among the middle k of n with a chance of (k - 1) / (n + 1).
+        share = (level * (self.rows + 1) + 1) / self.rows
+        at = min(int(np.searchsorted(self.shares, share - 1e-9)), len(self.shares) - 1)
+        return float(self.lows[at]), float(self.highs[at])
+
+
+@dataclass(frozen=True)
+class ErrorBounds(Part, kind="error_bounds"):
+    """The spread of the scaled errors as a `whole` and, given enough rows, in rising `bands` of the prediction.
+
+    Errors of one size may still differ in shape: where a model is biased they all lie to one side.
+    If `exposed`, the last column is an exposure.
+    """
+
+    scale: ErrorScale
+    factors: tuple[SizeFactor, ...]
+    whole: ErrorSpread
+    bands: tuple[ErrorSpread, ...] = ()
+    exposed: bool = False
+
+    @property
+    def rows(self) -> float:
+        return self.whole.rows
+
+    def reaches(self, level: float) -> bool:
+        return self.whole.reaches(level)
 
     def check_level(self, level: float) -> None:
         """Raises InputError if the rows were too few for it."""
@@ -81,14 +104,16 @@ class ErrorBounds(Part, kind="error_bounds"):
     def bounds(self, X: Floats, prediction: Floats, level: float) -> tuple[Floats, Floats]:
         """The ends of each row's interval, which holds its prediction."""
         self.check_level(level)
-        # A new error falls among the middle k of n with a chance of (k - 1) / (n + 1).
-        share = (level * (self.rows + 1) + 1) / self.rows
-        at = min(int(np.searchsorted(self.shares, share - 1e-9)), len(self.shares) - 1)
-        size = sizes_of(self.factors, X, prediction)
-        low, high = (self.scale.targets(ends[at] * size, prediction) for ends in (self.lows, self.highs))
+        bands, size = self.bands or (self.whole,), sizes_of(self.factors, X, prediction)
+        centres, ends = [band.centre for band in bands], np.array([self._ends(band, level) for band in bands])
+        low, high = (self.scale.targets(np.interp(prediction, centres, end) * size, prediction) for end in ends.T)
         if self.exposed:
             low, high = (np.where(np.asarray(X[:, -1]) > 0, end, 0.0) for end in (low, high))
         return low, high
+
+    def _ends(self, band: ErrorSpread, level: float) -> tuple[float, float]:
+        (low, high), (least, most) = band.ends(level), self.whole.ends(level)
+        return (low, high) if band.reaches(level) else (min(low, least), max(high, most))
 
 
 def _rows_needed(level: float) -> float:

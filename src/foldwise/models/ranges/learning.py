@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.losses import Loss
 from foldwise.data.dataset import Dataset
-from foldwise.models.ranges.bounds import ErrorBounds, ErrorScale
+from foldwise.models.ranges.bounds import ErrorBounds, ErrorScale, ErrorSpread
 from foldwise.models.ranges.sizes import PREDICTION, BinnedColumn, fit_factors, sizes_of
 
 # With so many errors the coverage is known to a fifth of a point, and more would only cost time.
@@ -22,7 +22,10 @@ PERIODS, LEAST_ROWS_A_PERIOD = 12, 8
 LEAST_ROWS_IN_TIME = 60
 # A trend in the errors' size is carried on for this share of the validated span.
 HORIZON = 0.2
-KEPT_SHARES = 500
+ROWS_A_BAND, MOST_BANDS = 600, 10
+KEPT_SHARES = 250
+# Stands for an error that reaches the floor from any prediction. Infinity could not be interpolated.
+BOTTOMLESS = -1e100
 OUTER_SHARE = 0.2
 
 
@@ -57,15 +60,23 @@ def learn_ranges(data: Dataset, rows: Ints, prediction: Floats, loss: Loss, logg
         scaled[held] = errors[held] / sizes[held] * np.exp(np.log(sizes / final).mean())
 
     at_floor = ~every if scale.floor is None else y <= scale.floor
-    order, lows, highs = _from_the_middle(scaled, weight, at_floor)
-    shares = np.cumsum(weight[order]) / weight.sum()
+    order = _from_the_middle(scaled, weight, at_floor)[0]
     is_outer = np.empty(len(rows), dtype=np.bool_)
-    is_outer[order] = shares > 1 - OUTER_SHARE
+    is_outer[order] = np.cumsum(weight[order]) > (1 - OUTER_SHARE) * weight.sum()
     worth = independent_rows(is_outer, weight, group)
     if period is not None:
         worth = min(worth, max(independent_rows(is_outer, weight, period), LEAST_ROWS_IN_TIME))
-    kept = _kept(len(rows))
-    return ErrorBounds(scale, factors, shares[kept], lows[kept], highs[kept], worth, data.schema.exposure is not None)
+
+    def spread(among: Bools) -> ErrorSpread:
+        own = weight[among]
+        order, lows, highs = _from_the_middle(scaled[among], own, at_floor[among])
+        shares, kept = np.cumsum(own[order]) / own.sum(), _kept(len(own))
+        own_worth = worth * _effective_count(own) / _effective_count(weight)
+        return ErrorSpread(shares[kept], lows[kept], highs[kept], own_worth, float(np.median(prediction[among])))
+
+    band = _runs(prediction, int(np.clip(worth // ROWS_A_BAND, 1, MOST_BANDS)))
+    bands = tuple(spread(band == number) for number in range(band.max() + 1)) if band.any() else ()
+    return ErrorBounds(scale, factors, spread(every), bands, data.schema.exposure is not None)
 
 
 def _error_scale(loss: Loss, logged: bool, y: Floats, prediction: Floats) -> ErrorScale:
@@ -94,9 +105,13 @@ def _binned(data: Dataset, X: Floats, prediction: Floats) -> list[BinnedColumn]:
 
 
 def periods_of(time: Floats) -> Ints:
-    """Runs of about equally many rows, with equal times together."""
-    count = int(np.clip(len(time) // LEAST_ROWS_A_PERIOD, 1, PERIODS))
-    return np.unique(np.searchsorted(np.sort(time), time) * count // len(time), return_inverse=True)[1]
+    """Each row's period, numbered from 0."""
+    return _runs(time, int(np.clip(len(time) // LEAST_ROWS_A_PERIOD, 1, PERIODS)))
+
+
+def _runs(values: Floats, count: int) -> Ints:
+    """Up to `count` rising runs of about equally many rows, with equal values together."""
+    return np.unique(np.searchsorted(np.sort(values), values) * count // len(values), return_inverse=True)[1]
 
 
 def _to_the_future(sizes: Floats, period: Ints) -> Floats:
@@ -129,7 +144,7 @@ def _from_the_middle(errors: Floats, weight: Floats, at_floor: Bools) -> tuple[I
     tail = np.where(errors < 0, middle, np.where(errors > 0, 1 - middle, 1.0))
     order = np.argsort(-tail, kind="stable")
     lows, highs = np.minimum.accumulate(errors[order]).clip(max=0), np.maximum.accumulate(errors[order]).clip(min=0)
-    return falling[order], np.where(at_floor.any() & (tail[order] <= below[-1]), -np.inf, lows), highs
+    return falling[order], np.where(at_floor.any() & (tail[order] <= below[-1]), BOTTOMLESS, lows), highs
 
 
 def _effective_count(weight: Floats) -> float:
