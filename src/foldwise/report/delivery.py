@@ -23,7 +23,7 @@ def intervals(result: SelectResult) -> str | None:
     found = levels[-1]
     facts = {"level": percent(found.level), "flag": found.level, "width": number(found.width, 3)}
     held = say("ranges.held", covered=percent(found.covered.value), **facts)
-    return sentences(held, say("ranges.fell_short") if found.covered.high < found.level else None)
+    return sentences(held, say("ranges.fell_short") if found.falls_short else None)
 
 
 def coverage_table(result: SelectResult) -> TextTable | None:

@@ -92,6 +92,13 @@ def test_intervals_stay_in_the_range_of_the_target(make, options):
         assert not ends(study, new.with_columns(years=0.0)).any()
 
 
+def test_a_model_of_the_wrong_form_is_covered_in_every_quartile():
+    a, noise = np.random.default_rng(0).normal(size=(2, 10_000))
+    table = pl.DataFrame({"a": a, "y": np.exp(a + 0.2 * noise)})
+    found = sim_ranges.held(fw.select(table[:6000], "y", test_size=0, **QUICK), table[6000:], "y")
+    assert min(found) > 0.86
+
+
 def test_an_estimator_that_memorises_gets_honest_intervals():
     table, new = drawn(sim_ranges.noisy_column, 1500)
     study = fw.select(table, "y", **QUICK | {"models": {"nearest": KNeighborsRegressor(1)}})

@@ -12,12 +12,14 @@ class Coverage:
     """The share of the test rows that the intervals at one `level` hold, and their median `width`.
 
     `by_quartile` is that share in each quarter of the rows, from the lowest predictions up; empty for few rows.
+    It `falls_short` if it is further below the level than chance, in the test and out-of-fold rows, explains.
     """
 
     level: float
     covered: Estimate
     width: float
     by_quartile: list[float] = field(default_factory=list)
+    falls_short: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ LEVELS = (0.5, 0.8, 0.9, 0.95)
 # Beyond so many rows a sample tells the coverage to a quarter of a point.
 MOST_ROWS = 50_000
 LEAST_ROWS_A_QUARTILE = 10
+# Right intervals fall so many standard errors short once in a hundred.
+CLEAR_ERRORS = 2.33
 
 
 def ranges_of(choice: Choice) -> ErrorBounds | None:
@@ -55,4 +57,5 @@ def _coverage(ranges: ErrorBounds, test: Dataset, prediction: Floats, level: flo
     covered = Estimate(share, *wilson(share, worth), math.sqrt(share * (1 - share) / worth), "wilson")
     quarters = np.array_split(np.argsort(prediction), 4) if len(test) >= 4 * LEAST_ROWS_A_QUARTILE else []
     by_quartile = [float(np.average(inside[rows], weights=weight[rows])) for rows in quarters]
-    return Coverage(level, covered, float(np.median(high - low)), by_quartile)
+    chance = math.sqrt(level * (1 - level) * (1 / worth + 1 / ranges.rows))
+    return Coverage(level, covered, float(np.median(high - low)), by_quartile, level - share > CLEAR_ERRORS * chance)
