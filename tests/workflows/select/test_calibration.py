@@ -38,7 +38,8 @@ def test_calibration_finds_the_true_chances_and_keeps_the_order(tmp_path):
     assert "--calibrate" in next(each.message for each in before.findings if each.code == "miscalibrated")
     assert "miscalibrated" not in flagged(after)
     assert after.result.calibration.log_loss_after < after.result.calibration.log_loss_before
-    assert np.abs(after.model.fit(table, table["y"]).predict_proba(new)[:, 1] - chance).mean() < 0.03
+    other = loans(2400, 2)[0]  # As many as it was trained on, since this penalty weakens with more rows.
+    assert np.abs(after.model.fit(other, other["y"]).predict_proba(new)[:, 1] - chance).mean() < 0.03
     assert exit_code(["report", str(tmp_path / "run"), "--lang", "zh"]) == 0
     assert "已用折外数据校准" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
 
