@@ -8,6 +8,7 @@ from scipy import stats
 
 import foldwise as fw
 from foldwise.core.tasks import Task
+from foldwise.metrics.own import metric_for
 from foldwise.metrics.registry import find_metric
 from foldwise.metrics.sample import Sample
 from foldwise.search.leads import MOST_REFIT_ERROR, PairedRows
@@ -84,3 +85,15 @@ def test_standings_tell_a_tie_from_a_loss_and_from_too_few_rows():
 
     assert standings(ROWS) == [("behind", False), ("tied", True), ("tied", True)]
     assert standings(15)[0] == ("too_noisy", None)
+
+
+def test_a_users_metric_shows_a_large_gain_on_skewed_errors_as_ours_does():
+    own = fw.Metric(lambda y, prediction: np.mean((y - prediction) ** 2), better="lower")
+    skewed = Sample(Task.REGRESSION, Y, Y + np.exp(ROUGH))
+    ours, theirs = (
+        PairedRows(metric_for(metric, Task.REGRESSION, []), skewed, np.arange(ROWS)).lead(Y + FINE / 2, tried=5)
+        for metric in ("mse", own)
+    )
+    assert ours.is_gain
+    assert theirs.is_gain
+    assert theirs.gain.low == pytest.approx(ours.gain.low, abs=0.05)

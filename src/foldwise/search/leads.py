@@ -6,7 +6,7 @@ and a lead must also be large enough to matter.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -90,28 +90,32 @@ class PairedRows:
         error, removed = error_in(metric, before), float(metric.as_loss(before - after))
         if removed == 0 and np.array_equal(prediction, self.first.prediction):
             return Lead(Estimate(0.0, 0.0, 0.0, 0.0, METHOD), 1.0, 0.0)
-        by_rows = metric.rows is not None or metric.squared_error is not None
-        if by_rows and 0 < error < math.inf and removed < error:
-            return self._as_ratio(second, error, removed, tried)
-        se, units = self._spread(self._losses - self._weighted(second)) if by_rows else self._jackknife(second)
+        has_ratio = 0 < error < math.inf and removed < error
+        if metric.rows is not None or metric.squared_error is not None:
+            losses = self._weighted(second)
+            if has_ratio:
+                return _as_ratio(error, removed, *self._ratio_errors(losses, 1 - removed / error), tried)
+            se, units = self._spread(self._losses - losses)
+        else:
+            pairs = np.array([self._first_without, self._without_each(second)])
+            errors = metric.as_loss(pairs - metric.perfect)
+            if has_ratio and math.isfinite(metric.perfect) and not (errors <= 0).any():
+                se, units = self._jackknife(np.log(errors[0] / errors[1]))
+                return _as_ratio(error, removed, _widened(np.array([se, se])), units, tried)
+            se, units = self._jackknife(pairs[0] - pairs[1])
         p_value, reach = _tested(removed, se := REFIT_WIDENING * se, units, tried)
         with np.errstate(all="ignore"):
             value, low, high, share_se = np.divide([removed, removed - reach, removed + reach, se], error).tolist()
         return Lead(Estimate(value, low, min(high, max(value, 1.0)), share_se, METHOD), p_value, se)
 
-    def _as_ratio(self, second: Sample, error: float, removed: float, tried: int) -> Lead:
-        """On the scale of logarithms, where a few wild errors cannot hide that one loss is many times the other."""
-        losses, ratio = self._weighted(second), 1 - removed / error
+    def _ratio_errors(self, losses: Floats, ratio: float) -> tuple[Floats, int]:
+        """The standard errors of the ratio's logarithm, upward and downward, and the number of units."""
         se, units = self._spread(self._losses / self._losses.sum() - losses / losses.sum())
         sides = self._sides(losses) if se > LOPSIDED_ERROR and units >= LEAST_RESAMPLED else np.array([se, se])
-        sides = np.hypot(sides, np.minimum(math.sqrt(REFIT_WIDENING**2 - 1) * sides, MOST_REFIT_ERROR))
+        sides = _widened(sides)
         if self.metric.rows is None and (of_rows := math.log(losses.sum() / self._losses.sum())):
             sides *= min(abs(math.log(ratio) / of_rows), 1.0)  # A root moves half as far as its square.
-        se = float(sides[0 if ratio < 1 else 1])
-        p_value, reach = _tested(math.log(ratio), se, units, tried)
-        with np.errstate(over="ignore"):
-            low, high = (1 - ratio * np.exp(reach / (se or 1.0) * sides * [1, -1])).tolist()
-        return Lead(Estimate(1 - ratio, low, high, ratio * se, METHOD), p_value, se * error * min(ratio, 1.0))
+        return sides, units
 
     def _sides(self, losses: Floats) -> Floats:
         """The standard errors of the ratio's logarithm upward and downward, by the bootstrap."""
@@ -143,19 +147,17 @@ class PairedRows:
 
     def _spread(self, parts: Floats) -> tuple[float, int]:
         centred = parts - parts.sum() * self._shares
+        counted = [(unit, int(unit.max()) + 1) for unit in self._units]
+        return _widest((float((np.bincount(u, centred) ** 2).sum()) * n / (n - 1), n) for u, n in counted if n > 1)
 
-        def variance(unit: Ints, count: int) -> float:
-            return float((np.bincount(unit, centred) ** 2).sum()) * count / (count - 1)
-
-        return _widest(self._units, variance)
-
-    def _jackknife(self, second: Sample) -> tuple[float, int]:
-        def variance(unit: Ints, count: int) -> float:
-            differences = self._first_without[id(unit)] - self._without_each(second, unit)
-            differences = differences[np.isfinite(differences)]
-            return float(differences.var()) * (count - 1) if 2 * len(differences) > count else math.nan
-
-        return _widest(self._bundles, variance)
+    def _jackknife(self, differences: Floats) -> tuple[float, int]:
+        """From the models' difference without each bundle, as `_without_each` lays those out."""
+        found = []
+        for bundle, values in zip(self._bundles, differences, strict=True):
+            if (count := int(bundle.max()) + 1) > 1:
+                known = values[np.isfinite(values)]
+                found.append((float(known.var()) * (count - 1) if 2 * len(known) > count else math.nan, count))
+        return _widest(found)
 
     @cached_property
     def _bundles(self) -> list[Ints]:
@@ -163,12 +165,16 @@ class PairedRows:
         return [(random.permutation(unit.max() + 1) % BUNDLES)[unit] for unit in self._units]
 
     @cached_property
-    def _first_without(self) -> dict[int, Floats]:
-        return {id(bundle): self._without_each(self.first, bundle) for bundle in self._bundles}
+    def _first_without(self) -> Floats:
+        return self._without_each(self.first)
 
-    def _without_each(self, sample: Sample, bundle: Ints) -> Floats:
-        kept = (np.flatnonzero(bundle != left_out) for left_out in range(bundle.max() + 1))
-        return np.array([value_or_nan(self.metric, sample.take(rows)) for rows in kept])
+    def _without_each(self, sample: Sample) -> Floats:
+        """The metric without each bundle, in a row for each way of bundling. NaN where there are fewer bundles."""
+        values = np.full((len(self._bundles), BUNDLES), np.nan)
+        for way, bundle in enumerate(self._bundles):
+            for left_out in range(bundle.max() + 1):
+                values[way, left_out] = value_or_nan(self.metric, sample.take(np.flatnonzero(bundle != left_out)))
+        return values
 
 
 def independent_units(rows: Ints, group: Ints | None, time: Floats | None) -> list[Ints]:
@@ -180,11 +186,25 @@ def independent_units(rows: Ints, group: Ints | None, time: Floats | None) -> li
     return units
 
 
-def _widest(units: list[Ints], variance: Callable[[Ints, int], float]) -> tuple[float, int]:
-    """The standard error under the units that make it largest, and their number. NaN with a single one."""
-    found = [(variance(unit, count), count) for unit in units if (count := int(unit.max()) + 1) > 1]
-    largest, count = max(found, default=(math.nan, 1))
+def _widest(variances: Iterable[tuple[float, int]]) -> tuple[float, int]:
+    """Of variances, each with its number of units: the largest as a standard error, and that number."""
+    largest, count = max(variances, default=(math.nan, 1))
     return math.sqrt(largest), count
+
+
+def _widened(sides: Floats) -> Floats:
+    """Standard errors of a ratio's logarithm, with the refitting's own added."""
+    return np.asarray(np.hypot(sides, np.minimum(math.sqrt(REFIT_WIDENING**2 - 1) * sides, MOST_REFIT_ERROR)))
+
+
+def _as_ratio(error: float, removed: float, sides: Floats, units: int, tried: int) -> Lead:
+    """On the scale of logarithms, where a few wild errors cannot hide that one loss is many times the other."""
+    ratio = 1 - removed / error
+    se = float(sides[0 if ratio < 1 else 1])
+    p_value, reach = _tested(math.log(ratio), se, units, tried)
+    with np.errstate(over="ignore"):
+        low, high = (1 - ratio * np.exp(reach / (se or 1.0) * sides * [1, -1])).tolist()
+    return Lead(Estimate(1 - ratio, low, high, ratio * se, METHOD), p_value, se * error * min(ratio, 1.0))
 
 
 def _tested(difference: float, se: float, units: int, tried: int) -> tuple[float, float]:
