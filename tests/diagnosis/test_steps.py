@@ -1,15 +1,19 @@
 """A step that foldwise offers was tried, and following it gives what it promised."""
 
+import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import foldwise as fw
+from foldwise.cli.entry import exit_code
 from foldwise.core.options.select import SelectOptions
 from foldwise.diagnosis.steps import trying
 from foldwise.report import answers
+from foldwise.search.leads import PairedRows
 
 ROWS = 400
 RANDOM = np.random.default_rng(0)
@@ -89,3 +93,68 @@ def test_a_code_is_missing_in_its_own_column_only():
     )
     with pytest.raises(fw.InputError, match="gross"):
         select(table, PLANE, na="gross=-999")
+
+
+def first_step(study, code):
+    return next(step for step in study.diagnosis.next_steps if step.code == code)
+
+
+DATED = TABLE.with_columns(t=CLOCK, day=CLOCK**3 / 1e6, y=PLANE + 2 * (CLOCK > 50))
+COMMANDS = [
+    ("drop_column", DATED, "--time day --features 'a,net pay,day'"),
+    ("drop_column", DATED, "--time t --features 'a,net pay' --derive cube=t*t*t"),
+    ("read_as_missing", CODED.with_columns(y=PLANE), "--derive 'pay=\"net pay\"*1' --drop 'net pay' --na 77"),
+]
+
+
+@pytest.mark.parametrize(("code", "table", "flags"), COMMANDS, ids=[flags for *_, flags in COMMANDS])
+def test_a_steps_flags_can_be_added_to_the_command_as_it_stands(code, table, flags, tmp_path, capsys):
+    def run(flags):
+        words = ["select", str(tmp_path / "rows.csv"), *shlex.split(f"--target y --models ridge --jobs 1 {flags}")]
+        assert exit_code([*words, "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    table.write_csv(tmp_path / "rows.csv")
+    step = next(each for each in run(flags)["diagnosis"]["next_steps"] if each["code"] == code)["evidence"]
+    assert run(f"{flags} {step['flags']} --no-diagnose")["chosen"]["cv"] == pytest.approx(step["then"])
+
+
+def test_a_flag_that_must_go_is_named_and_not_given_a_value():
+    step = first_step(select(TABLE, PLANE, models=["linear"], quantile=0.9, metric="mse"), "match_loss")
+    assert step.options == {"loss": "squared", "quantile": None}
+    assert step.message.startswith("Run again with --loss squared in place of --quantile,")
+    assert step.evidence["flags"] == "--loss squared"
+
+
+def test_a_family_that_the_one_se_rule_would_pass_over_comes_with_the_other_rule():
+    wild = np.where(CLOCK == 7, 25.0, 0.0)  # It widens every model's se, but not that of their difference.
+    y, options = PLANE + A * B + wild, {"rule": "one-se"}
+    before = select(TABLE, y, **options)
+    step = first_step(before, "add_family")
+    after = select(TABLE, y, **options | step.options, diagnose=False)
+    assert step.gain.value == pytest.approx(1 - after.chosen.cv / before.chosen.cv, abs=0.02)
+
+
+def test_a_probe_that_shows_a_fault_is_not_said_to_bring_no_clear_gain(monkeypatch):
+    lead = PairedRows.lead
+
+    def borderline(rows, prediction, tried=1, scores=None):
+        return replace(lead(rows, prediction, tried, scores), p_value=0.016 * tried)
+
+    monkeypatch.setattr(PairedRows, "lead", borderline)
+    found = select(CODED, PLANE + 2 * A * B, models=["linear", "ridge", "lasso"]).diagnosis
+    assert found.reference.source == "probe"
+    assert "add_family" in [step.code for step in found.next_steps]
+
+
+def test_a_model_that_a_step_beats_by_far_is_not_recommended():
+    study = select(TABLE, PLANE + 2 * A * B)
+    assert answers.choice(study.result).startswith('Do not settle for "ridge')
+    assert answers.choice(select(TABLE, PLANE).result).startswith('Use "ridge')
+
+
+def test_a_penalty_that_was_tuned_is_not_the_advice():
+    X = np.random.default_rng(1).normal(size=(120, 50))
+    y, options = X.sum(axis=1) / 3 + NOISE[:120], {"baseline": 0.5, "diagnose": False}
+    assert "penalty" in first_step(select(X, y, models=["linear"], **options), "reduce_variance").message
+    assert "penalty" not in first_step(select(X, y, **options), "reduce_variance").message

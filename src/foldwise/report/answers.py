@@ -18,6 +18,9 @@ from foldwise.plot.wording import metric_name, sentences, short, term
 from foldwise.report import cautions, delivery
 from foldwise.report.blocks import Remark, Remarks
 
+# A model is not recommended as it stands if a change that was tried removes this share of its error.
+LARGE_GAIN = 0.1
+
 
 def context(result: SelectResult | EvaluateResult | DriftResult | CompareResult) -> str:
     """The task and the rows."""
@@ -62,16 +65,20 @@ def choice(result: SelectResult) -> str:
     top = ranked(result)[0]
     if rule == "best" and top.cv != result.best.cv:
         rule = "blend_refused" if top.is_blend else "blend_preferred" if result.best.is_blend else rule
+    gain = max((step.gain.value for step in result.diagnosis.next_steps if step.gain), default=0.0)
     if result.diagnosis.verdict == "no_signal":
         rule = "no_signal"
     elif cautions.loses_to_trivial(result) or any(_is_probe_signal(each) for each in result.findings):
         rule = "not_yet"
+    elif gain >= LARGE_GAIN:
+        rule = "improvable"
     sentence = say(
         f"report.choice.{rule}",
         name=short(result.chosen.name),
         best=short(result.best.name),
         metric=metric_name(result.metric),
         count=count(len(result.candidates)),
+        gain=f"{gain:.0%}",
     )
     return sentences(sentence, blend(result))
 

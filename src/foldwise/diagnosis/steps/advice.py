@@ -12,6 +12,7 @@ from foldwise.core.results.selection import Candidate
 from foldwise.core.words import listing, say
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.row_losses import RowLosses
+from foldwise.diagnosis.verdict import is_scored
 from foldwise.diagnosis.wording import described, worded
 from foldwise.metrics.registry import Metric
 from foldwise.models.user.family import UserGrid
@@ -47,7 +48,7 @@ def next_steps(
     steps += measured
     # A change that is known to gain may mend the verdict and the leaning segments too, so those wait for the next run.
     if not measured:
-        steps += _from_verdict(diagnosis, chosen, metric)
+        steps += _from_verdict(diagnosis, chosen, metric, tuned=_is_tuned(evidence))
     rows = list(_from_curve(diagnosis, metric))
     steps += [step for step in rows if step.code == "more_rows"]
     steps += _from_errors(diagnosis, evidence.data.n_classes, leaning=not measured)
@@ -82,7 +83,15 @@ def _from_findings(findings: Sequence[Finding], codes: Sequence[str]) -> Iterato
             yield Step(code, message, {**flagged[0].evidence, "finding": code, "subjects": subjects})
 
 
-def _from_verdict(diagnosis: Diagnosis, chosen: Candidate, metric: Metric) -> Iterator[Step]:
+def _is_tuned(evidence: Evidence) -> bool:
+    """Whether the chosen setting beat both simpler and richer ones of its family."""
+    chosen, as_loss = evidence.entries[evidence.chosen], evidence.scorer.metric.as_loss
+    kin = [e for e in evidence.entries if e.candidate.family == chosen.candidate.family and is_scored(e.candidate)]
+    inner = min(e.complexity for e in kin) < chosen.complexity < max(e.complexity for e in kin)
+    return inner and all(as_loss(chosen.candidate.cv - e.candidate.cv) <= 0 for e in kin)
+
+
+def _from_verdict(diagnosis: Diagnosis, chosen: Candidate, metric: Metric, *, tuned: bool) -> Iterator[Step]:
     reference = diagnosis.reference
     facts = {"metric": metric.name, "cv": chosen.cv, "train": chosen.train, "reference": reference.value}
     if diagnosis.verdict == "just_right" and reference.source == "user":
@@ -91,7 +100,9 @@ def _from_verdict(diagnosis: Diagnosis, chosen: Candidate, metric: Metric) -> It
         yield _step("follow_drift", drift=diagnosis.drift, **facts)
     elif diagnosis.verdict in ("underfit", "overfit", "unclear"):
         code = {"underfit": "reduce_bias", "overfit": "reduce_variance", "unclear": "close_gap"}[diagnosis.verdict]
-        yield _step(code, bias_gap=chosen.bias_gap, variance_gap=chosen.variance_gap, **facts)
+        facts |= {"bias_gap": chosen.bias_gap, "variance_gap": chosen.variance_gap}
+        key = f"{code}_tuned" if tuned and diagnosis.verdict != "unclear" else code
+        yield Step(code, worded(f"step.{key}", facts), facts)
 
 
 def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:

@@ -51,6 +51,11 @@ class Proposal:
     # Whether it would help with many faults, and so says less of this one.
     is_general: bool = False
 
+    @property
+    def is_comparable(self) -> bool:
+        """Whether it changes only the model, and keeps the columns, the target and the loss."""
+        return self.aim == "fit"
+
 
 @dataclass(frozen=True)
 class Proposer:
@@ -135,7 +140,8 @@ class Proposer:
         if loss is None or data.task.has_classes or loss.name == space.options.loss.name or loss.name not in LOSSES:
             return
         if loss.admits(data.y).all() and (loss.link is IDENTITY or not space.log_target):
-            stale = dict.fromkeys(space.options.loss.parameters.keys() - loss.parameters.keys())
+            unused = space.options.loss.parameters.keys() - loss.parameters.keys()
+            stale = {name: None for name in unused if getattr(self.options, name) is not None}
             space = replace(space, options=replace(space.options, loss=loss), estimators={})
             yield Proposal(
                 "match_loss", "loss", {"loss": loss.name} | stale, {"loss": loss.name, "metric": metric.name}, space
@@ -145,9 +151,9 @@ class Proposer:
         recoded, written = {}, []
         for at, finding in self._flagged("missing_code").items():
             feature = self.evidence.data.schema.features[at]
-            codes = [str(code).removesuffix(".0") for code in finding.evidence["codes"]]
+            codes = [f"{feature.name}={str(code).removesuffix('.0')}" for code in finding.evidence["codes"]]
             recoded[at] = feature, feature.encode(self.evidence.table.with_na(codes).column(feature.name))
-            written += [f"{feature.name}={code}" for code in codes]
+            written += codes
         yield from self._recoded("read_as_missing", {"na": [*names(self.options.na), *written]}, recoded)
 
     def _categories(self) -> Iterator[Proposal]:
@@ -166,16 +172,13 @@ class Proposer:
     def _dropped_columns(self) -> Iterator[Proposal]:
         data, options = self.evidence.data, self.options
         suspects = {*self._flagged("id_column"), *self._flagged("extreme_value"), *self._clocks()}
-        named = {_plain(name) for name in (*names(options.categorical), *names(getattr(options, "text", None)))}
+        named = {_plain(name) for name in (*names(options.categorical), *names(options.text))}
         dropped = {at: f.name for at, f in self._features.items() if at in suspects and _plain(f.name) not in named}
         if len(dropped) == len(self._features):
             return
-        overlay = {"drop": [*names(options.drop), *dropped.values()]}
-        if options.features is not None:
-            overlay = {"features": [feature.name for at, feature in self._features.items() if at not in dropped]}
         # A constant column takes no part in any fit.
         constant = {at: (Feature(name, "number"), np.zeros(len(data))) for at, name in dropped.items()}
-        yield from self._recoded("drop_column", overlay, constant)
+        yield from self._recoded("drop_column", {"drop": [*names(options.drop), *dropped.values()]}, constant)
 
     def _clocks(self) -> Iterator[int]:
         data = self.evidence.data

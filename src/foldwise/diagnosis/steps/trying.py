@@ -15,15 +15,17 @@ from foldwise.core.errors import InputError
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.data.splits.scheme import Splitter
-from foldwise.diagnosis.evidence import Evidence
+from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.steps.columns import RecodedRunner
 from foldwise.diagnosis.steps.proposals import Proposal, Proposer
 from foldwise.diagnosis.verdict import is_scored
 from foldwise.models.family import BLEND, families, family_of
 from foldwise.models.grid import PROBE_EFFORT
 from foldwise.models.search_space import MANY_FOLDS, SearchSpace
-from foldwise.search.choosing import Procedure, choose
+from foldwise.search.choosing import Choice, Procedure, choose
 from foldwise.search.execution.jobs import Runner
+from foldwise.search.rules import Simplicity, best_of, one_se
+from foldwise.search.trials import Contender
 
 # The formulas leave out the scoring and the blending, so diagnosis plans for only this part of its time.
 PLANNED_PART = 0.75
@@ -43,6 +45,8 @@ class Attempt:
     out_of_fold: Floats
     # Leave-one-out is too slow for the probe. On other folds it can still show a fault, but measures no step.
     same_folds: bool = True
+    # The one-se rule would not take this model from among the others, so its step must also change the rule.
+    passed_over: bool = False
 
 
 @dataclass
@@ -162,14 +166,29 @@ class Experiments:
             choice = choose(procedure, proposal.recoding(evidence.data), runner, self.deadline) if cost else None
         except InputError:  # Nothing could be fitted in that way, so it is no step.
             return
-        if choice is not None:
-            chosen, rows = choice.contenders[choice.chosen], choice.validation.folds.validation_rows
-            prediction, same = chosen.out_of_fold(), procedure.splitter is self.procedure.splitter
-            if not np.array_equal(rows, evidence.folds.validation_rows):
-                by_row = np.full((len(evidence.data), *prediction.shape[1:]), np.nan)
-                by_row[rows] = prediction
-                prediction, same = by_row[evidence.folds.validation_rows], False
-            self.attempts.append(Attempt(proposal, chosen.candidate.name, chosen.candidate.cv, prediction, same))
+        if choice is None:
+            return
+        passed_over = proposal.adds_family and self._is_passed_over(choice)
+        if passed_over:
+            proposal = replace(proposal, options=proposal.options | {"rule": "best"})
+        chosen, rows = choice.contenders[choice.best if passed_over else choice.chosen], evidence.folds.validation_rows
+        prediction, same = chosen.out_of_fold(), procedure.splitter is self.procedure.splitter
+        if not np.array_equal(own_rows := choice.validation.folds.validation_rows, rows):
+            by_row = np.full((len(evidence.data), *prediction.shape[1:]), np.nan)
+            by_row[own_rows] = prediction
+            prediction, same = by_row[rows], False
+        name, cv = chosen.candidate.name, chosen.candidate.cv
+        self.attempts.append(Attempt(proposal, name, cv, prediction, same, passed_over))
+
+    def _is_passed_over(self, alone: Choice) -> bool:
+        """Whether the run's rule would pick another model, once a family searched `alone` stood among the rest."""
+        if self.procedure.rule == "best":
+            return False
+        together: list[Contender | Entry] = [*alone.contenders, *self.evidence.entries]
+        losses = self.evidence.scorer.metric.as_loss(np.array([each.candidate.cv for each in together]))
+        order = [Simplicity(each.candidate.family, each.complexity) for each in together]
+        best = best_of(losses, order)
+        return one_se(losses, order, best, together[best].candidate.se) != alone.chosen
 
 
 def _seconds(space: SearchSpace, data: Dataset, folds: Folds) -> float:
