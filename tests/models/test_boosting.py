@@ -216,10 +216,12 @@ def test_without_openmp_the_other_families_run_and_a_finding_says_what_to_instal
     fitting.loading_error.cache_clear()
     try:
         study = fw.select(made_up(), "y", models="ridge,boosting", test_size=0, jobs=1)
+        unprobed = fw.select(made_up(), "y", models="ridge", alpha=1, test_size=0, jobs=1)
         with pytest.raises(fw.InputError, match="libgomp1"):
             fw.select(made_up(), "y", models="boosting", **ALONE)
     finally:
         fitting.loading_error.cache_clear()
     assert study.chosen.family == "ridge"
     assert {code for code, subject in flagged(study) if subject == "boosting"} == {"family_unavailable"}
+    assert ("family_unavailable", "boosting") in flagged(unprobed)
     assert "lightgbm" in study.result.run.libraries

@@ -28,7 +28,7 @@ class Recipe:
         return self.mixed(map_threads(lambda member: member[0].fit(data, member[1]), self.members))
 
     def over_folds(self, data: Dataset, folds: Folds) -> Predictor:
-        """The same, but that a member whose folds' models are averaged is fitted in each of these `folds`."""
+        """The recipe fitted to `data`. A member that averages its folds' models gets one from each of `folds`."""
 
         def fitted(grid: Grid, setting: int) -> Predictor:
             if not grid.keeps_models:

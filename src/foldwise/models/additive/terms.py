@@ -153,11 +153,8 @@ class Words(Term, kind="words_term"):
     def learn(cls, X: Floats, column: int, scores: int = 1) -> "Words":
         held, vocabulary = _holdings(X, column)
         rows = np.bincount(held.indices, minlength=held.shape[1])
-        kept = np.sort(
-            np.argsort(-rows, kind="stable")[
-                : min(MOST_WORDS, MOST_WEIGHTS // scores, np.count_nonzero(rows >= LEAST_ROWS))
-            ]
-        )
+        count = min(MOST_WORDS, MOST_WEIGHTS // scores, np.count_nonzero(rows >= LEAST_ROWS))
+        kept = np.sort(np.argsort(-rows, kind="stable")[:count])
         spelling = "".join(f"{vocabulary[word]}\n" for word in kept).encode()
         return cls(column, np.frombuffer(spelling, dtype=np.uint8), 1 + np.log((1 + len(X)) / (1 + rows[kept])))
 

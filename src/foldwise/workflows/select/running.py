@@ -30,7 +30,7 @@ from foldwise.search.execution.jobs import Hooks, Runner
 from foldwise.search.headline import corrected, nested
 from foldwise.workflows.evaluate import score_sample
 from foldwise.workflows.select import describing
-from foldwise.workflows.select.checks.choice import CHOICE_CHECKS
+from foldwise.workflows.select.checks.choice import CHOICE_CHECKS, missing_families
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
 from foldwise.workflows.select.coverage import interval_summary, ranges_of
@@ -121,7 +121,8 @@ def _study(
     adjusted = delivered(choice, options)
     used = adjusted or choice
     pipeline = replace(fitted_pipeline(partition, used), ranges=ranges_of(choice))
-    findings = [*partition.findings, *_training_checks(partition, choice), *(adjusted.findings() if adjusted else ())]
+    findings = [*partition.findings, *_training_checks(partition, choice, options.diagnose)]
+    findings += adjusted.findings() if adjusted else ()
     outer = nested(choice, runner, clock.deadline(CHECKS_SHARE), seed) if options.nested else None
     if options.nested and outer is None:
         findings.append(Finding("budget_cut", "flagged", "nested", say("checks.nested_cut")))
@@ -203,11 +204,12 @@ def _study(
     return Finished(result, model_from(saved, choice.recipe), predictions, worst, ledger.frame)
 
 
-def _training_checks(partition: Partition, choice: Choice) -> list[Finding]:
+def _training_checks(partition: Partition, choice: Choice, with_probe: bool) -> list[Finding]:
     data = partition.train.data
     checks: dict[str, Callable[[], Iterable[Finding]]] = {
         "input_encoded": partial(feeding_findings, [each.trial for each in choice.contenders if each.trial]),
         "rare_class": partial(find_rare_classes, data, choice.validation.folds, partition.target),
+        "family_unavailable": partial(missing_families, choice, with_probe),
         **{code: partial(check, choice) for code, check in CHOICE_CHECKS.items()},
     }
     found = [finding for code, check in checks.items() for finding in guarded(code, check)]

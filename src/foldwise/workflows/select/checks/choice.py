@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from foldwise.core.findings import Finding
 from foldwise.core.words import listing, say
+from foldwise.models.family import families
 from foldwise.search.choosing import Choice, family_leaders
 from foldwise.search.leads import error_in
 from foldwise.search.rules import WIDE_SE_SHARE
@@ -31,8 +32,10 @@ def unconverged_fits(choice: Choice) -> Iterator[Finding]:
         yield Finding("not_converged", "flagged", family, message, {"candidates": _names(stopped)})
 
 
-def missing_families(choice: Choice) -> Iterator[Finding]:
-    for family in choice.procedure.space.families:
+def missing_families(choice: Choice, with_probe: bool) -> Iterator[Finding]:
+    """Diagnosis probes with boosted trees, so it misses them even where they are no candidates."""
+    probing = [family for family in families().values() if family.boosted and with_probe]
+    for family in dict.fromkeys([*choice.procedure.space.families, *probing]):
         if (message := family.missing()) is not None:
             yield Finding("family_unavailable", "flagged", family.name, message)
 
@@ -92,7 +95,6 @@ def omissions(choice: Choice) -> Iterator[Finding]:
 CHOICE_CHECKS = {
     "fit_failed": failed_fits,
     "not_converged": unconverged_fits,
-    "family_unavailable": missing_families,
     "budget_cut": cut_by_budget,
     "grid_edge": winners_on_edge,
     "se_too_wide": wide_one_se,
@@ -102,10 +104,10 @@ CHOICE_CHECKS = {
 
 
 def _by_family(contenders: list[Contender]) -> dict[str, list[Contender]]:
-    families: dict[str, list[Contender]] = {}
+    grouped: dict[str, list[Contender]] = {}
     for contender in contenders:
-        families.setdefault(contender.candidate.family, []).append(contender)
-    return families
+        grouped.setdefault(contender.candidate.family, []).append(contender)
+    return grouped
 
 
 def _names(contenders: list[Contender]) -> list[str]:
