@@ -55,7 +55,7 @@ class Contest:
         """Test `best`, the pick of `tried` candidates. `others` give predictions, needed only if it is close."""
         if self.scorer.metric.opaque and (signal := self._by_bootstrap(best, others, tried, seed)):
             return signal
-        base = row_losses(self.scorer, self.data, self.rows, self.trivial)
+        base = row_losses(self.scorer, self.data, self.rows, self._rival())
         units = units_of(self.data, base.rows)
         random = np.random.default_rng(seed)
 
@@ -74,6 +74,15 @@ class Contest:
             sums = np.array([np.bincount(units, gains(others[i]()) * base.weight)[kept] for i in picks])
             adjusted = min(adjusted, max(p, _chance_of_maximum(p, sums, random)) * tried / len(others))
         return Signal(adjusted <= SIGNAL_LEVEL, adjusted, base.name, int(units.max()) + 1, tried, recalibrated)
+
+    def _rival(self) -> Floats:
+        """The constant to beat in row losses. Flagging every row is best in F1, but noise would beat its log loss."""
+        metric, data = self.scorer.metric, self.data
+        if metric.needs != "labels" or metric.rows:
+            return self.trivial
+        weight = None if data.weight is None else data.weight[self.rows]
+        shares = metric.loss_in(data.task).best_constant(data.y[self.rows], weight, data.n_classes)
+        return np.broadcast_to(shares, self.trivial.shape)
 
     def _by_bootstrap(
         self, best: Floats, others: Sequence[Callable[[], Floats]], tried: int, seed: int

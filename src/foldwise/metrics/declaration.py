@@ -13,6 +13,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.losses import Loss, find_loss
 from foldwise.core.tasks import Task
 from foldwise.core.words import Text, catalogue, say
+from foldwise.metrics.constants import first_best, for_each_class
 from foldwise.metrics.ranking.groups import sample_group_aucs
 from foldwise.metrics.ranking.sweep import corners_of, map_ranges, ranked_rows
 from foldwise.metrics.sample import Sample
@@ -164,7 +165,20 @@ class Metric:
 
     def best_constant(self, sample: Sample) -> Floats:
         """The trivial prediction for a sample's truth: one number or, for more than two classes, one for each."""
-        return self.loss_in(sample.task).best_constant(sample.y, sample.weight, sample.n_classes or 0)
+        usual = self.loss_in(sample.task).best_constant(sample.y, sample.weight, sample.n_classes or 0)
+        if self.needs != "labels" or self.opaque:
+            return usual
+        # To a metric of labels, a class's rows are as good as one row with all their weight.
+        weight = np.bincount(sample.y.astype(np.intp), sample.weight).astype(np.float64)
+        present = np.flatnonzero(weight)
+        classes = replace(sample.take(slice(0)), y=present.astype(np.float64), weight=weight[present], group=None)
+
+        def loss(constant: Floats) -> float:
+            one = replace(classes, prediction=constant if len(constant) == 1 else constant[None])
+            given = np.full(len(present), float(one.predicted_classes()[0]))
+            return self.as_loss(self.value(replace(classes, prediction=given, form="labels")))
+
+        return first_best(loss, for_each_class(usual, sample.threshold))
 
     def for_target(self, task: Task, labels: Sequence[Any]) -> "Metric":
         """The metric for a target whose classes, in the order of their codes, have these `labels`."""

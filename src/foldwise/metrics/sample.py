@@ -43,6 +43,8 @@ class Sample:
     # Among several classes, `costs` give a row the class of least expected cost.
     grades: Floats | None = None
     costs: Floats | None = None
+    # Where `y` and `prediction` are totals, what each row's rate was multiplied by. No metric reads it.
+    exposure: Floats | None = None
     # The next three are read from the rows unless given. A part of a larger table is given the whole table's.
     form: Form | None = None
     n_classes: int | None = None
@@ -54,7 +56,7 @@ class Sample:
 
     def take(self, rows: Ints | slice) -> "Sample":
         """The same predictions for `rows` only."""
-        names = ("y", "prediction", "weight", "group", "group_weight", "draw", "decided")
+        names = ("y", "prediction", "weight", "group", "group_weight", "draw", "decided", "exposure")
         columns = {name: getattr(self, name) for name in names}
         parts: dict[str, Any] = {name: held[rows] for name, held in columns.items() if isinstance(held, np.ndarray)}
         return replace(self, **parts)

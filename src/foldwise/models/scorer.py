@@ -51,6 +51,7 @@ class Scorer:
             weight=None if data.weight is None else data.weight[rows],
             group=None if data.group is None else data.group[rows],
             group_weight=self.group_weight if data.group_weight is None else data.group_weight[rows],
+            exposure=None if data.exposure is None else data.exposure[rows],
             threshold=self.threshold,
             beta=self.beta,
             grades=self.grades,
@@ -75,9 +76,9 @@ class Scorer:
         """The best prediction for `rows` that ignores the features. Under an exposure it is a rate."""
         data = data.totals or data
         sample = self.sample(data, rows, np.empty(0))
-        if data.exposure is None:
+        exposure, loss = sample.exposure, self.metric.loss
+        if exposure is None:
             return self.metric.best_constant(sample)
-        exposure, loss = data.exposure[rows], self.metric.loss
         rates, weight = sample.y / exposure, 1.0 if sample.weight is None else sample.weight
         if loss is not None and loss.degree is not None:
             return loss.best_constant(rates, weight * exposure**loss.degree)

@@ -51,7 +51,12 @@ class TrivialGrid(Grid):
         metric = self.scorer.metric
         loss = metric.loss_in(data.task)
         formula = _mean_without_each if isinstance(loss, Deviance) else _WITHOUT_EACH.get(loss)
-        if formula and not metric.opaque and data.exposure is None:
+        applies = not metric.opaque and data.exposure is None
+        if applies and metric.needs == "labels":
+            applies = np.array_equal(
+                self.scorer.best_constant(data), loss.best_constant(data.y, data.weight, data.n_classes)
+            )
+        if formula and applies:
             return formula(data, np.ones(len(data)) if data.weight is None else data.weight)
         part = np.arange(len(data)) % LEFT_OUT_PARTS
         constants = np.array([self.scorer.best_constant(data, np.flatnonzero(part != k)) for k in np.unique(part)])

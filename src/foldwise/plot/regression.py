@@ -70,7 +70,8 @@ def actual_expected_figures(result: Result) -> list[Figure]:
     names, quantile, bands = [*map(series_name, models)], predicted_quantile(result, scores), scores.curves["bands"]
     seen, low, high = ("actual", "low", "high") if quantile is None else ("covered", "covered_low", "covered_high")
     rows = curve_rows(models, "bands", "expected", seen, low, high, "rows")
-    titles = {field: say(f"plot.actual_expected.{field}") for field in ("expected", seen)}
+    of_rates = isinstance(result, SelectResult) and result.model.exposure is not None
+    titles = {field: say(f"plot.actual_expected.{'rate.' * of_rates}{field}") for field in ("expected", seen)}
     x, y = (measure(field, title, nice=False, padding=12) for field, title in titles.items())
     first, last = min(row["expected"] for row in rows), max(row["expected"] for row in rows)
     colour, tooltip = key("series", names), tips(series=None, **titles, rows=say("plot.axis.rows"))

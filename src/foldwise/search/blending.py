@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.words import say
 from foldwise.metrics.declaration import mean_of_loss
 from foldwise.models.family import BLEND, family_of
 from foldwise.models.grid import BLEND_TRAIN_FOLDS, train_sample
@@ -77,6 +78,8 @@ def blend(contenders: Sequence[Contender], validation: CrossValidation) -> Blend
     candidate = scored_candidate(BLEND.name, BLEND.name, params, train, pooled)
     recipe = Recipe(tuple((c.trial.grid, c.setting) for c, _ in kept if c.trial), tuple(w for _, w in kept))
     candidate = replace(candidate, single_cv=_pooled(single, validation).cv)
+    if validation.scorer.metric.ranks_lists and np.isnan(train).all():
+        candidate = replace(candidate, reason=say("top_k.blend_train"))
     beats = bool(as_loss(pooled.cv) < as_loss(candidate.single_cv))
     return Blended(Contender(candidate, (), _constant(blended), pooled.folds), recipe, beats)
 

@@ -1,19 +1,22 @@
 """Actual against expected: a regression's rows in bands of the prediction."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.metrics.inference.intervals import t_quantile
-from foldwise.metrics.inference.measuring import Measured
-from foldwise.metrics.inference.rows import Mapper, RowBlock, Rows, fold_rows
+from foldwise.metrics.inference.measuring import Measured, measure
+from foldwise.metrics.inference.rows import Mapper, RowBlock, Rows, fold_rows, held_samples
 from foldwise.metrics.ranking.curves import Curve
+from foldwise.metrics.sample import Sample
 from foldwise.metrics.summaries import Blocks, totals
-from foldwise.workflows.evaluate.sketches import SAMPLED_POINTS, edges_passed
+from foldwise.workflows.evaluate.sketches import SAMPLED_POINTS, edges_passed, sketch
 
 MOST_BANDS = 10
 LEAST_ROWS_IN_A_BAND = 10
+RATE_DIGITS = 11
 
 
 def bands_of(rows: Rows, measured: Measured, points: Floats, mapper: Mapper) -> Curve:
@@ -41,6 +44,26 @@ def bands_of(rows: Rows, measured: Measured, points: Floats, mapper: Mapper) -> 
         "covered_low": np.maximum(share - share_reach, 0.0),
         "covered_high": np.minimum(share + share_reach, 1.0),
     }
+
+
+def rate_bands(sample: Sample, exposure: Floats, seed: int) -> Curve:
+    """Bands of the predicted rate, each with its totals over its exposure.
+
+    Bands of the predicted total would mostly sort the rows by exposure, in which even a constant rate looks sharp.
+    """
+    weight = exposure if sample.weight is None else exposure * sample.weight
+    rates = replace(sample, y=_rates(sample.y, exposure), prediction=_rates(sample.prediction, exposure), weight=weight)
+    rows, models = held_samples([("", rates)])
+    measured = measure(rows, models, [], seed).models[0]
+    points = sketch(rows, measured, 0, map).points
+    assert points is not None
+    return bands_of(rows, measured, points, map)
+
+
+def _rates(amounts: Floats, exposure: Floats) -> Floats:
+    """Rounded, or one predicted rate would come back as several that differ in their last bit."""
+    fraction, exponent = np.frexp(amounts / exposure)
+    return np.asarray(np.ldexp(fraction.round(RATE_DIGITS), exponent))
 
 
 def _sums(measured: Measured, edges: Floats, part: RowBlock) -> Floats:

@@ -28,7 +28,7 @@ from foldwise.metrics.own import declared_name, metrics_for
 from foldwise.metrics.registry import Metric, find_metric, metrics_of
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.top_k import top_metrics
-from foldwise.workflows.evaluate.bands import bands_of
+from foldwise.workflows.evaluate.bands import bands_of, rate_bands
 from foldwise.workflows.evaluate.calibration import calibration_of
 from foldwise.workflows.evaluate.checks import Judged, findings_of
 from foldwise.workflows.evaluate.fields import Field, Fields
@@ -92,7 +92,10 @@ def score_sample(
     rows, models = held_samples([(name, sample)])
     asked = chosen_by.companions if chosen_by and not chosen_by.obstacle(sample) else []
     whole = _judge("", rows, models, Classes(classes, positive), CutoffOptions(cost, bins), asked, seed)
-    return whole.models[name], whole.findings
+    scores = whole.models[name]
+    if sample.exposure is not None:
+        scores = replace(scores, curves=scores.curves | {"bands": rate_bands(sample, sample.exposure, seed)})
+    return scores, whole.findings
 
 
 def _with_parameters(asked: list[Metric], options: EvaluateOptions, task: Task) -> list[Metric]:

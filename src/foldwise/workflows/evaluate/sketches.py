@@ -33,7 +33,7 @@ class Sketch:
     def __add__(self, other: "Sketch") -> "Sketch":
         sums = {name: mine + other.sums[name] for name, mine in self.sums.items()}
         both = None if self.points is None or other.points is None else np.hstack([self.points, other.points])
-        return Sketch(sums, None if both is None else _sampled(both))
+        return Sketch(sums, None if both is None else _sampled(*both))
 
 
 def histogram_edges(low: float, high: float) -> Floats:
@@ -53,20 +53,25 @@ def edges_passed(edges: Floats, values: Floats, passes: np.ufunc) -> np.ndarray:
 
 
 def _least(values: Floats, count: int) -> np.ndarray:
-    return np.argpartition(values, count)[:count] if len(values) > count else np.arange(len(values))
+    if len(values) <= count:
+        return np.arange(len(values))
+    # The least of a first stretch bound the least of all, and leave few values to be partitioned.
+    bound = np.partition(values[: max(count + 1, len(values) // 16)], count)[count]
+    few = np.flatnonzero(values <= bound)
+    return few[np.argpartition(values[few], count)[:count]]
 
 
-def _sampled(points: Floats) -> Floats:
+def _sampled(lots: np.ndarray, actual: Floats, predicted: Floats) -> Floats:
     """The rows with the lowest lots, the largest errors and the extreme values. Sampling again changes nothing."""
-    lots, actual, predicted = points
     ends = np.array([actual.argmin(), actual.argmax(), predicted.argmin(), predicted.argmax()])
     kept = [_least(lots, SAMPLED_POINTS), _least(-np.abs(actual - predicted), WORST_POINTS), ends]
-    return points[:, np.unique(np.concatenate(kept))]
+    rows = np.unique(np.concatenate(kept))
+    return np.array([lots[rows], actual[rows], predicted[rows]], np.float64)
 
 
 def _regression(edges: Floats, seed: int, sample: Sample, part: RowBlock) -> Sketch:
     slot = edges_passed(edges[1:-1], sample.y - sample.prediction, np.greater_equal)
-    points = _sampled(np.array([scrambled(part.positions, seed), sample.y, sample.prediction], np.float64))
+    points = _sampled(scrambled(part.positions, seed), sample.y, sample.prediction)
     return Sketch({"residuals": slot_totals(slot, len(edges) - 1, sample.weight, None)}, points)
 
 

@@ -79,13 +79,10 @@ class OnTestRows:
         """The best constant of the training rows. None if the test rows have a class that it does not know."""
         data, scorer = self.choice.validation.data, self.choice.validation.scorer
         constant = scorer.best_constant(data)
-        if data.task.has_positive and self.metric.needs == "labels":
-            decisions = {d: self.metric.as_loss(scorer(data, slice(None), np.full(len(data), d))) for d in (0.0, 1.0)}
-            constant = np.array([min(decisions, key=lambda d: np.nan_to_num(decisions[d], nan=np.inf))])
         prediction = Constant(constant).predict(self.sample.y) * (1 if self.exposure is None else self.exposure)
         if prediction.shape != self.sample.prediction.shape:
             return None
-        return replace(self.sample, prediction=prediction, threshold=0.5, form=None, decided=None)
+        return replace(self.sample, prediction=prediction, threshold=scorer.threshold, form=None, decided=None)
 
     def _cost(self) -> Iterator[Finding]:
         prices, sample = self.choice.procedure.cost, self.sample
