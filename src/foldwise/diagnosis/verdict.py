@@ -185,6 +185,15 @@ def _best_found(evidence: Evidence, best_rows: PairedRows, probes: Sequence[Prob
     return next((Reference(probe.cv, "probe", probe.name) for probe in (*far, *clear)), Reference(best, "best"))
 
 
+def _gains_at_its_cut_off(evidence: Evidence) -> bool:
+    """`cv` is taken at the untuned cut-off, where a good model of a rare class can lose to flagging every row."""
+    scorer, data, rows = evidence.scorer, evidence.data, evidence.folds.validation_rows
+    if scorer.metric.needs != "labels" or not data.task.has_positive or evidence.threshold == scorer.threshold:
+        return False
+    tuned = replace(scorer, threshold=evidence.threshold)(data, rows, evidence.out_of_fold(evidence.chosen))
+    return bool(scorer.metric.as_loss(tuned - scorer(data, rows, evidence.trivial_out_of_fold)) < 0)
+
+
 def _test_signal(evidence: Evidence, probes: Sequence[Probe]) -> Finding:
     """The best candidate is tested and, if it fails, the best probe."""
     metric, best = evidence.scorer.metric, evidence.entries[evidence.best].candidate
@@ -192,7 +201,7 @@ def _test_signal(evidence: Evidence, probes: Sequence[Probe]) -> Finding:
     others = [partial(evidence.out_of_fold, i) for i, e in enumerate(evidence.entries) if is_scored(e.candidate)]
     tried = max(len(others) + sum(entry.candidate.status == "dropped" for entry in evidence.entries), 1)
     signal = contest.signal(evidence.out_of_fold(evidence.best), others, tried, evidence.seed)
-    if metric.as_loss(best.cv) >= metric.as_loss(evidence.trivial.cv):
+    if metric.as_loss(best.cv) >= metric.as_loss(evidence.trivial.cv) and not _gains_at_its_cut_off(evidence):
         signal = replace(signal, found=False)
     probe = min(probes, key=lambda probe: metric.as_loss(probe.cv), default=None)
     if not signal.found and probe and metric.as_loss(probe.cv) < metric.as_loss(evidence.trivial.cv):

@@ -11,6 +11,7 @@ from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.results.stability import DriftResult
 from foldwise.core.words import listing, say
+from foldwise.metrics.top_k import FORMULAS as TOP_K
 from foldwise.plot.choice import ranked
 from foldwise.plot.digits import alike, apart, beside, count, fixed, number, percent, setting
 from foldwise.plot.shifts import band_text, most_moved
@@ -30,7 +31,7 @@ def context(result: SelectResult | EvaluateResult | DriftResult | CompareResult)
         return say(
             "report.context.drift", reference=count(result.rows["reference"]), current=count(result.rows["current"])
         )
-    task = term("task", result.task)
+    task = term("task", "ranking" if _ranks_grades(result) else result.task)
     if isinstance(result, EvaluateResult):
         rows = say("report.context.evaluate", task=task, rows=count(result.rows))
     else:
@@ -40,6 +41,15 @@ def context(result: SelectResult | EvaluateResult | DriftResult | CompareResult)
         return rows
     why = [each.message for each in result.findings if each.code == "positive_class" and each.status == "passed"]
     return sentences(rows, *(why or [say("report.context.positive", label=short(result.positive))]))
+
+
+def _ranks_grades(result: SelectResult | EvaluateResult) -> bool:
+    """Whether a numeric target is judged by the order of each group's rows."""
+    if result.task.has_classes:
+        return False
+    if isinstance(result, SelectResult):
+        return result.metric.partition("@")[0] in TOP_K and "@" in result.metric
+    return all(scores.lists and "mse" not in scores.metrics for scores in result.models.values())
 
 
 def blend(result: SelectResult) -> str | None:
