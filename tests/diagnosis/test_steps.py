@@ -158,3 +158,22 @@ def test_a_penalty_that_was_tuned_is_not_the_advice():
     y, options = X.sum(axis=1) / 3 + NOISE[:120], {"baseline": 0.5, "diagnose": False}
     assert "penalty" in first_step(select(X, y, models=["linear"], **options), "reduce_variance").message
     assert "penalty" not in first_step(select(X, y, **options), "reduce_variance").message
+
+
+def test_no_loss_is_proposed_that_an_exposure_rules_out():
+    counts = np.random.default_rng(2).poisson(np.exp(A / 2))
+    found = select(TABLE, counts, exposure=np.linspace(1, 2, ROWS), metric="mae", task="regression").diagnosis
+    assert "match_loss" not in [step.code for step in (*found.next_steps, *found.rejected, *found.untried)]
+
+
+def test_a_model_that_the_test_rows_speak_against_is_not_recommended():
+    study = select(TABLE, PLANE, test=(TABLE[:100], PLANE[:100] + 1), test_size=None, diagnose=False)
+    assert answers.choice(study.result).startswith('Do not rely on "ridge')
+
+
+def test_the_flag_for_a_code_works_on_a_column_with_a_comma():
+    table = CODED.rename({"net pay": "pay, net"})
+    finding = next(f for f in select(table, PLANE, diagnose=False).result.findings if f.code == "missing_code")
+    (na,) = shlex.split(finding.message.rpartition("--na ")[2].removesuffix("."))
+    after = select(table, PLANE, na=na, diagnose=False).result.findings
+    assert "missing_code" not in [each.code for each in after if each.status == "flagged"]

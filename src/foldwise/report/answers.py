@@ -78,7 +78,7 @@ def choice(result: SelectResult) -> str:
     gain = max((step.gain.value for step in result.diagnosis.next_steps if step.gain), default=0.0)
     if result.diagnosis.verdict == "no_signal":
         rule = "no_signal"
-    elif cautions.loses_to_trivial(result) or any(_is_probe_signal(each) for each in result.findings):
+    elif cautions.alarms(result) or any(_is_probe_signal(each) for each in result.findings):
         rule = "not_yet"
     elif gain >= LARGE_GAIN:
         rule = "improvable"

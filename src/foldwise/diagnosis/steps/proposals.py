@@ -139,7 +139,10 @@ class Proposer:
         loss = metric.loss
         if loss is None or data.task.has_classes or loss.name == space.options.loss.name or loss.name not in LOSSES:
             return
-        if loss.admits(data.y).all() and (loss.link is IDENTITY or not space.log_target):
+        clashes = (space.log_target and loss.link is not IDENTITY) or (
+            data.exposure is not None and loss.degree is None
+        )
+        if loss.admits(data.y).all() and not clashes:
             unused = space.options.loss.parameters.keys() - loss.parameters.keys()
             stale = {name: None for name in unused if getattr(self.options, name) is not None}
             space = replace(space, options=replace(space.options, loss=loss), estimators={})

@@ -1,6 +1,5 @@
 """Cells that are no measurements: codes that stand for missing, and a few values far beyond all others."""
 
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from foldwise.core.words import listing, say
 from foldwise.data.dataset import Dataset
 from foldwise.data.keys import may_name_a_key, names_a_size
 from foldwise.data.placeholders import PLACEHOLDER_DAYS, looks_like_a_code, written_day, written_number
+from foldwise.diagnosis.steps.gains import flags_of
 
 LEAST_ROWS = 30
 # Surveys have a few codes side by side: refused, not asked, does not know.
@@ -190,7 +190,7 @@ def _code_finding(name: str, codes: Spread, rest: Spread, is_date: bool) -> Find
     write = written_day if is_date else written_number
     values = codes.values[np.argsort(-codes.counts, kind="stable")].tolist()
     written = list(dict.fromkeys(map(write, values)))
-    na = " ".join(f"--na {shlex.quote(f'{name}={code}')}" for code in written)
+    na = " ".join(flags_of({"na": f"{name}={code}"}) for code in written)
     ends = {"least": write(float(rest.values[0])), "greatest": write(float(rest.values[-1]))}
     message = say("traps.missing_code", column=name, codes=listing(written), rows=codes.rows, na=na, **ends)
     shown = written if is_date else [float(text) for text in written]
