@@ -19,6 +19,15 @@ def test_a_study_on_a_cluster_equals_the_local_one(cluster, credit_csv):
     assert remote.predictions.equals(local.predictions)
 
 
+def test_lists_are_ranked_on_a_cluster_as_they_are_here(cluster):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    grades, user = np.digitize(X[:, 0] + rng.normal(size=200), [0, 1]), np.arange(200) // 10
+    options = {"group": user, "metric": "ndcg@3", "models": {"mine": Ridge()}, "cv": 2, "diagnose": False}
+    local, remote = (fw.select(X, grades, **options, **at) for at in ({"jobs": 1}, {"scheduler": cluster.address}))
+    assert remote.to_dict() == local.to_dict()
+
+
 def test_nested_fits_run_on_the_workers_of_a_client_and_are_resumed(cluster, tmp_path, monkeypatch):
     log = tmp_path / "processes"
 

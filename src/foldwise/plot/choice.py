@@ -179,6 +179,8 @@ def disputes_signal(result: Result, comparison: Comparison) -> bool:
     """Whether this is a comparison with the trivial predictor that differs from the test which decides the verdict."""
     if not isinstance(result, SelectResult) or comparison.b != result.trivial.name:
         return False
+    if result.threshold.source == "metric" and comparison.leader == result.trivial.name:
+        return True  # The folds were scored at the untuned cut-off, at which the model will not be used.
     return (comparison.leader == result.chosen.name) == (result.diagnosis.verdict == "no_signal")
 
 

@@ -132,3 +132,34 @@ def test_repeats_do_not_lengthen_the_lists():
     assert study.result.validation.metrics["recall@2"].value == pytest.approx(
         fw.metrics.recall(frame["grade"], frame["new"], frame["user"], k=2)
     )
+
+
+def test_a_graded_target_is_called_a_ranking():
+    rng = np.random.default_rng(0)
+    grades, user = rng.integers(4, size=200), np.arange(200) // 10
+    summary = fw.evaluate(target=grades, score=rng.random(200), group=user, top=3).summary()
+    assert "A ranking by graded relevance on 200 rows" in summary
+
+
+@pytest.mark.parametrize("options", [{"time": "day"}, {"nested": True, "test_size": 0, "cv": 3}])
+def test_a_ranker_is_scored_on_whole_lists_in_time_and_when_nested(options):
+    frame = log().drop("clicked", "old").with_columns(day=pl.col("user").rank("dense"))
+    quick = {"features": "new", "models": "ridge", "alpha": 0.1, "diagnose": False, "jobs": 1}
+    study = fw.select(frame, "grade", group="user", metric="ndcg@5", **quick, **options)
+    scored = frame[study.predictions.filter(split="test")["row"].sort()] if "time" in options else frame
+    assert study.estimate.value == pytest.approx(by_user(scored, "grade", "new", 5).mean(), abs=0.005)
+    assert study.summary().startswith("A ranking by graded relevance")
+    assert "few_values" not in {finding.code for finding in study.findings}
+
+
+def test_a_base_rate_is_refused_before_it_leaves_the_test_rows_without_a_score():
+    with pytest.raises(InputError, match="--base-rate"):
+        fw.select(log(), "clicked", features="new", group="user", metric="ndcg@5", models="linear", base_rate=0.01)
+
+
+def test_a_blend_says_why_it_has_no_training_score(monkeypatch):
+    monkeypatch.setattr("foldwise.search.blending._train_scores", lambda *_: np.array([np.nan]))
+    frame = log().drop("clicked").with_columns(pl.col("grade") + (pl.col("old").abs() > 1))
+    models = ["linear", "polynomial", "blend"]
+    study = fw.select(frame, "grade", group="user", metric="ndcg@5", models=models, cv=3, diagnose=False, jobs=1)
+    assert "training score" in study.candidates[-1].reason

@@ -170,3 +170,14 @@ def test_a_count_or_a_skewed_amount_is_told_its_flag(draw, flag):
     found = flagged(fw.select(rng.normal(size=(300, 1)), draw(rng), **QUICK))
     told = [found[code].message for code in ("count_target", "skewed_target") if code in found]
     assert [flag in message for message in told] == [True] * bool(flag)
+
+
+def test_under_an_exposure_the_bands_are_of_the_rate():
+    rng = np.random.default_rng(0)
+    risky, years = rng.integers(2, size=3000), rng.uniform(1, 30, 3000)
+    claims = rng.poisson(years * np.where(risky, 0.4, 0.1))
+    study = fw.select(risky[:, None], claims, exposure=years, test_size=0.5, models=["linear"], diagnose=False)
+    bands = study.test.curves["bands"]
+    assert bands["expected"] == pytest.approx([0.1, 0.4], rel=0.1)
+    assert bands["actual"] == pytest.approx([0.1, 0.4], rel=0.1)
+    assert "rate" in str(fw.plot.actual_expected(study).to_dict())

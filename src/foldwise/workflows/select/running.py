@@ -110,6 +110,8 @@ def _with_metric_named(options: SelectOptions) -> SelectOptions:
     metric = find_metric(name)
     if metric.needs_groups and options.group is None:
         raise InputError(say("options.needs", first=f"--metric {metric.name}", second="--group"))
+    if metric.ranks_lists and options.base_rate is not None:
+        raise InputError(say("top_k.base_rate", name=metric.name))
     return replace(options, metric=metric.name)
 
 
@@ -123,6 +125,8 @@ def _study(
     pipeline = replace(fitted_pipeline(partition, used), ranges=ranges_of(choice))
     findings = [*partition.findings, *_training_checks(partition, choice, options.diagnose)]
     findings += adjusted.findings() if adjusted else ()
+    if procedure.scorer.metric.ranks_lists:  # Grades are meant to be a few whole values.
+        findings = [each for each in findings if each.code != "few_values"]
     outer = nested(choice, runner, clock.deadline(CHECKS_SHARE), seed) if options.nested else None
     if options.nested and outer is None:
         findings.append(Finding("budget_cut", "flagged", "nested", say("checks.nested_cut")))

@@ -1,4 +1,4 @@
-"""The trivial predictor under metrics of labels, and the bands under an exposure."""
+"""The trivial predictor under metrics of labels."""
 
 import numpy as np
 import pytest
@@ -36,21 +36,4 @@ def test_signal_is_told_from_noise_although_flagging_all_beats_the_untuned_f1(ef
     study = fw.select(*rare_positives(effect), metric="f1", **QUICK)
     assert study.chosen.cv < study.trivial.cv
     assert (study.diagnosis.verdict != "no_signal") == has_signal
-
-
-def test_under_an_exposure_the_bands_are_of_the_rate():
-    rng = np.random.default_rng(0)
-    risky, years = rng.integers(2, size=3000), rng.uniform(1, 30, 3000)
-    claims = rng.poisson(years * np.where(risky, 0.4, 0.1))
-    study = fw.select(risky[:, None], claims, exposure=years, test_size=0.5, **QUICK)
-    bands = study.test.curves["bands"]
-    assert bands["expected"] == pytest.approx([0.1, 0.4], rel=0.1)
-    assert bands["actual"] == pytest.approx([0.1, 0.4], rel=0.1)
-    assert "rate" in str(fw.plot.actual_expected(study).to_dict())
-
-
-def test_a_graded_target_is_called_a_ranking():
-    rng = np.random.default_rng(0)
-    grades, user = rng.integers(4, size=200), np.arange(200) // 10
-    summary = fw.evaluate(target=grades, score=rng.random(200), group=user, top=3).summary()
-    assert "A ranking by graded relevance on 200 rows" in summary
+    assert "the lead of the trivial predictor" not in study.summary()
