@@ -137,3 +137,57 @@ def test_the_command_prints_saves_and_reports(houses, tmp_path, monkeypatch, cap
     assert "foldwise compare a b" in page
     assert exit_code(["report", "c", "--lang", "zh"]) == 0
     assert "新增特征" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("rates", [(None, 0.02), (0.02, None), (0.02, 0.3)])
+def test_runs_are_compared_at_one_base_rate(houses, select, rates):
+    table = houses().with_columns(price=pl.col("price") > 0)
+    first = select(table, id="key", base_rate=rates[0])
+    second = select(table, split_from=first, base_rate=rates[1])
+    compared = fw.compare(first, second)
+    assert (compared.verdict, compared.gain.value) == ("tied", pytest.approx(0, abs=1e-6))
+    rows = (first if rates[0] else second).predictions.filter(split="validation")
+    truth = (rows["actual"] == "true").to_numpy()
+    weight = np.where(truth, 0.02 / truth.mean(), 0.98 / (1 - truth.mean()))
+    due = metrics.log_loss(truth, rows["probability_true"], sample_weight=weight)
+    assert compared.second.scores["log_loss"] == pytest.approx(due)
+    better = select(table, split_from=first, base_rate=rates[1], derive="area=width*depth")
+    assert fw.compare(first, better).verdict == "better"
+
+
+def test_a_base_rate_is_that_of_each_runs_own_positive_class(houses, select):
+    table = houses().with_columns(price=pl.col("price") > 0)
+    first = select(table, positive="false")
+    second = select(table, split_from=first, base_rate=0.1)
+    compared, turned = fw.compare(first, second), fw.compare(second, first)
+    assert compared.first.scores["log_loss"] == pytest.approx(turned.first.scores["log_loss"])
+
+
+SIZES = ["small", "medium", "large"]
+COSTS = np.array([[0, 1, 9], [2, 0, 1], [5, 3, 0]])
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "formula"),
+    [
+        ("mean_cost", {"cost": COSTS}, lambda truth, made: COSTS[truth, made].mean()),
+        ("weighted_kappa", {}, lambda truth, made: metrics.cohen_kappa_score(truth, made, weights="quadratic")),
+        ("recall[large]", {}, lambda truth, made: (made[truth == 2] == 2).mean()),
+    ],
+)
+def test_a_metric_of_costs_order_or_one_class_decides(houses, select, metric, options, formula):
+    table = houses().with_columns(price=np.array(SIZES)[np.digitize(houses()["price"], [-1, 1])])
+    first = select(table, metric=metric, classes=SIZES, **options)
+    second = select(table, metric=metric, classes=SIZES, split_from=first, derive="area=width*depth", **options)
+    compared = fw.compare(first, second)
+    assert (compared.metric, codes(compared)) == (metric, set())
+    rows = second.predictions.filter(split="validation")
+    places = [rows[name].cast(pl.Enum(SIZES)).to_physical().to_numpy() for name in ("actual", "prediction")]
+    assert compared.second.scores[metric] == pytest.approx(formula(*places))
+
+
+def test_a_metric_that_is_not_saved_is_named_as_such(houses, select):
+    own = fw.Metric(lambda truth, made: np.abs(truth - made).mean(), name="mine")
+    study = select(houses(), metric=own)
+    (finding,) = fw.compare(study, study).findings
+    assert (finding.code, "not saved" in finding.message) == ("metrics_differ", True)

@@ -1,7 +1,9 @@
 """Two runs' out-of-fold predictions, row beside row."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,14 @@ import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
+from foldwise.core.options.values import is_cost_table
 from foldwise.core.results.rounds import MatchedBy
 from foldwise.core.words import listing, say
 from foldwise.data.cells.labels import positions
+from foldwise.metrics.decisions import costs_of, grades_of
 from foldwise.metrics.registry import Metric
 from foldwise.metrics.sample import GROUP_WEIGHTINGS, Form, Sample
+from foldwise.models.calibration import CalibrationCurve
 from foldwise.workflows.select.rounds import Round
 
 LEAST_ROWS = 2
@@ -71,7 +76,7 @@ class Pairs:
     def samples(self, metric: Metric) -> tuple[Sample, Sample] | None:
         """Both runs' predictions in the form that the metric reads, under one set of weights, if both have it."""
         result, options = self.rounds[0].result, self.rounds[0].result.run.options
-        weights = [frame["weight"].to_numpy() for frame in self.frames if "weight" in frame.columns]
+        cost, order = self._option("cost", is_cost_table), self._option("classes", bool)
         weighting = options.get("group_weight") if options.get("group_weight") in GROUP_WEIGHTINGS else None
         shares = self.noted("group_weight")
         group = None if (group := self.noted("group")) is None else group.astype(np.int64)
@@ -81,13 +86,15 @@ class Pairs:
                 return None
             sample = Sample(
                 result.task,
-                self._coded(self.frames[0]["actual"]),
+                self._truth,
                 given[0],
-                weights[0] if weights else None,
+                self._weight,
                 group,
                 weighting or ("rows" if shares is None else shares),
                 beta=options.get("beta", 1.0),
                 n_features=len(result.model.features),
+                grades=grades_of(self.labels, order),
+                costs=costs_of(self.labels, cost),
                 form=given[1],
                 n_classes=len(result.classes) or None,
             )
@@ -110,6 +117,43 @@ class Pairs:
         are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]*", label) for label in self.labels)
         return [int(label) if are_whole else label for label in self.labels]
 
+    def _option(self, name: str, counts: Callable[[Any], bool]) -> Any:
+        """The first run's, or else the second's."""
+        return next(filter(counts, (run.result.run.options.get(name) for run in self.rounds)), None)
+
+    @cached_property
+    def _truth(self) -> Floats:
+        return self._coded(self.frames[0]["actual"])
+
+    @cached_property
+    def _weight(self) -> Floats | None:
+        """The first run's weights, or else the second's, and under any base rate the positives have that share."""
+        weight = next((frame["weight"].to_numpy() for frame in self.frames if "weight" in frame.columns), None)
+        if self._base_rate is None or not 0 < (share := np.average(self._truth, weights=weight)) < 1:
+            return weight
+        factor = np.where(self._truth == 1, self._base_rate / share, (1 - self._base_rate) / (1 - share))
+        return factor if weight is None else factor * weight
+
+    @cached_property
+    def _base_rate(self) -> float | None:
+        return self._own_base_rate(0) or self._own_base_rate(1)
+
+    def _own_base_rate(self, side: int) -> float | None:
+        """Of the first run's positive class."""
+        result = self.rounds[side].result
+        if (rate := result.run.options.get("base_rate")) is None:
+            return None
+        return float(rate if positions([str(result.positive)], self.labels)[0] == 1 else 1 - rate)
+
+    def _at_base_rate(self, side: int, probability: Floats) -> Floats:
+        """A run whose probabilities are for another share of positives would lose for that alone."""
+        frame = self.frames[side]
+        weight = frame["weight"].to_numpy() if "weight" in frame.columns else None
+        own = self._own_base_rate(side) or float(np.average(self._truth, weights=weight))
+        if self._base_rate is None or own in (0, 1, self._base_rate):
+            return probability
+        return CalibrationCurve().moved(own, self._base_rate)(probability)
+
     def _coded(self, cells: pl.Series) -> Floats:
         if not self.labels:
             return cells.to_numpy()
@@ -123,7 +167,8 @@ class Pairs:
         own = [result.classes[at] for at in positions(self.labels, result.classes)]
         if f"probability_{own[0]}" in frame.columns:
             shares = frame.select([frame[f"probability_{label}"] for label in own]).to_numpy()
-            return np.ascontiguousarray(shares[:, 1] if result.task.has_positive else shares), "probabilities"
+            shares = self._at_base_rate(side, shares[:, 1]) if result.task.has_positive else shares
+            return np.ascontiguousarray(shares), "probabilities"
         if (margin := f"margin_{result.positive}") in frame.columns:
             return frame[margin].to_numpy() * (1 if result.positive == own[1] else -1), "scores"
         return None

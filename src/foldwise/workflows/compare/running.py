@@ -18,7 +18,7 @@ from foldwise.core.words import say
 from foldwise.data.provenance import describe_run
 from foldwise.diagnosis.ties import ROUNDING, TIE_MARGIN
 from foldwise.metrics.own import metric_for
-from foldwise.metrics.registry import Metric, find_metric, metric_label
+from foldwise.metrics.registry import Metric, metric_label
 from foldwise.search.leads import LEVEL, METHOD, Lead, PairedRows, error_in
 from foldwise.workflows.compare.changes import changes_between
 from foldwise.workflows.compare.pairing import Pairs
@@ -102,7 +102,7 @@ def _contests(pairs: Pairs, asked: Any) -> list[PairedRuns]:
     named = [(result.metric, result) for result in results]
     for name, result in [*named, *((name, results[0]) for name in (task.default_metric, *task.key_metrics))]:
         with suppress(InputError):  # A user's own metric is not saved with a run.
-            metrics.append(_settled(find_metric(name, task), result))
+            metrics.append(_settled(metric_for(name, task, pairs.values), result))
     contests: dict[str, PairedRuns] = {}
     for at, metric in enumerate(metrics):
         if metric.name not in contests and (contest := _contest(pairs, metric)):
@@ -138,7 +138,10 @@ def _findings(pairs: Pairs, deciding: PairedRuns, options: CompareOptions) -> It
         yield Finding("folds_differ", "flagged", None, say("compare.folds_differ", run=pairs.rounds[0].name))
     if options.metric is None and {first.metric, second.metric} != {deciding.metric.name}:
         labels = {"first": metric_label(first.metric), "second": metric_label(second.metric)}
-        message = say("compare.metrics_differ", metric=deciding.metric.label, **labels)
+        if first.metric == second.metric:
+            message = say("compare.metric_not_saved", metric=deciding.metric.label, own=labels["first"])
+        else:
+            message = say("compare.metrics_differ", metric=deciding.metric.label, **labels)
         yield Finding("metrics_differ", "flagged", None, message, {"metrics": [first.metric, second.metric]})
     # A leak is the commonest cause of a large gain.
     for run in pairs.rounds:
