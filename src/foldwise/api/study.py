@@ -26,7 +26,7 @@ from foldwise.core.results.scores import Scores
 from foldwise.core.results.selection import Candidate, SelectResult, Threshold
 from foldwise.store.contents import Contents, contents_files
 from foldwise.store.files import expanded
-from foldwise.store.seen_notes import leave_note
+from foldwise.store.seen_notes import as_metadata, leave_beside, seen_note
 from foldwise.store.tables import write_table
 
 if TYPE_CHECKING:
@@ -120,8 +120,8 @@ class Study(ExaminedOutcome[SelectResult]):
         file = expanded(options.out)
         self._spare(file, [options.data])
         scoring = ScoredBatches(self.model, options, options.memory)
-        write_table(file, scoring)
-        leave_note(file, scoring.columns, scoring.findings)
+        write_table(file, scoring, metadata=lambda: as_metadata(seen_note(scoring.columns, scoring.findings)))
+        leave_beside(file, seen_note(scoring.columns, scoring.findings))
         return PredictResult(
             run=self.run,
             findings=scoring.findings,

@@ -138,6 +138,8 @@ def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "",
             written = load_study(run, trust).write_predictions(data, out, **reading)
         columns = listing(written.columns)
         terminal.print_written(written, say("cli.predicted", rows=written.rows, path=out, columns=columns))
+        if written.rows and not written.seen_rows:  # Any other number is a finding.
+            terminal.note(say("rounds.seen.unknown" if written.seen_rows is None else "rounds.seen.none"))
     return DONE
 
 

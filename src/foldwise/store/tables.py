@@ -24,11 +24,18 @@ NUMBER = r"^\s*[+-]?([.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?%?)?\s*$"
 INNER_FORMULA = r'([;\t\r\n])([ "]*=)'
 
 
-def write_table(path: Path, batches: Iterable[pl.DataFrame], *, for_people: bool = False) -> None:
+def write_table(
+    path: Path,
+    batches: Iterable[pl.DataFrame],
+    *,
+    for_people: bool = False,
+    metadata: Callable[[], dict[str, str]] = dict,
+) -> None:
     """Write whole or not at all. The name is checked before the first batch is asked for. Tags are spared.
 
     Text is UTF-8, with the cells unchanged. `for_people` adds what Excel needs: a byte-order mark, without which
-    it garbles Chinese, and an apostrophe before each cell that it would run as a formula.
+    it garbles Chinese, and an apostrophe before each cell that it would run as a formula. Parquet alone has
+    `metadata`, which is asked for after the last batch.
     """
     if path == STANDARD_OUTPUT:
         # Through the descriptor's buffer, so that the locale cannot change the encoding.
@@ -43,7 +50,7 @@ def write_table(path: Path, batches: Iterable[pl.DataFrame], *, for_people: bool
         if ending == ".xlsx":
             write_workbook(scratch, map(_flat, batches))
         elif ending == ".parquet":
-            _write_parquet(scratch, batches)
+            _write_parquet(scratch, batches, metadata)
         else:
             with gzip.open(scratch, "wb") if ending.endswith(".gz") else scratch.open("wb") as file:
                 _write_text(file.write, batches, "\t" if ".tsv" in ending else ",", for_people=for_people)
@@ -58,17 +65,18 @@ def _write_text(
         write((mark + frame.write_csv(separator=separator, include_header=number == 0)).encode())
 
 
-def _write_parquet(path: Path, batches: Iterable[pl.DataFrame]) -> None:
+def _write_parquet(path: Path, batches: Iterable[pl.DataFrame], metadata: Callable[[], dict[str, str]]) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
         parts: list[Path] = []
         try:
             for batch in batches:
                 parts.append(Path(folder, str(len(parts))))
                 batch.write_parquet(parts[-1])
-            if len(parts) == 1:
+            if not (noted := metadata()) and len(parts) == 1:
                 parts[0].replace(path)
             else:
-                pl.concat([pl.scan_parquet(p, glob=False) for p in parts], how="vertical_relaxed").sink_parquet(path)
+                whole = pl.concat([pl.scan_parquet(part, glob=False) for part in parts], how="vertical_relaxed")
+                whole.sink_parquet(path, metadata=noted or None)
         except pl.exceptions.ComputeError as error:  # How Polars reports a full disk.
             raise OSError(str(error)) from error
 

@@ -1,10 +1,13 @@
 """How many of some rows a model was fitted on."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import foldwise as fw
+from foldwise.cli.entry import exit_code
 from foldwise.models import seen
 
 
@@ -81,3 +84,42 @@ def test_evaluate_warns_of_a_file_with_fitted_rows(houses, select, tmp_path):
     assert warned() == []
     study.write_predictions(houses(seed=1), file)
     assert [path.name for path in tmp_path.iterdir()] == ["scored.csv"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_the_note_is_no_part_of_a_folder_or_pattern(houses, select, tmp_path, ending):
+    study = select(houses())
+    study.write_predictions(houses(), tmp_path / f"old.{ending}")
+    study.write_predictions(houses(seed=1), tmp_path / f"new.{ending}")
+    for source in (tmp_path, tmp_path / "*"):
+        judged = fw.evaluate(source, "price", pred="prediction")
+        assert judged.rows == 480
+        assert [each.evidence["rows"] for each in judged.findings if each.code == "seen_rows"] == [192]
+    if ending == "parquet":
+        assert len(pd.read_parquet(tmp_path)) == pl.read_parquet(tmp_path).height == 480
+        pq.write_table(pq.read_table(tmp_path / "old.parquet")[:50], tmp_path / "part.parquet")
+        judged = fw.evaluate(tmp_path / "part.parquet", "price", pred="prediction")
+        assert "seen_rows" not in [each.code for each in judged.findings]
+
+
+def test_a_note_that_cannot_be_left_loses_nothing(houses, select, tmp_path):
+    file = tmp_path / f"{'x' * 250}.csv"
+    assert select(houses()).write_predictions(houses(), file).seen_rows == 192
+    assert list(tmp_path.iterdir()) == [file]
+
+
+def test_a_users_file_in_the_place_of_the_note_is_spared(houses, select, tmp_path):
+    study, own = select(houses()), tmp_path / ".scored.csv.seen.json"
+    own.write_text("{}")
+    for seed in (0, 1):
+        study.write_predictions(houses(seed=seed), tmp_path / "scored.csv")
+        assert own.read_text() == "{}"
+
+
+def test_the_command_also_says_none_or_that_it_cannot_tell(houses, select, tmp_path, capsys):
+    cases = [(houses(), houses(seed=1), "fitted on none"), (coarse(500, 3, 0), coarse(500, 3, 0), "cannot be told")]
+    for number, (old, new, words) in enumerate(cases):
+        run = select(old, drop="key").save(tmp_path / f"run{number}")
+        new.write_csv(tmp_path / "new.csv")
+        assert exit_code(["predict", str(run), str(tmp_path / "new.csv"), "--out", str(tmp_path / "out.csv")]) == 0
+        assert words in " ".join(capsys.readouterr().out.split())
