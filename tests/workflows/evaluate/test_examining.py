@@ -14,6 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 import foldwise as fw
 from foldwise.cli.entry import exit_code
@@ -218,6 +219,8 @@ def test_one_row_has_no_importance():
     [
         ({"model": LinearRegression()}, "not fitted"),
         ({"model": make_pipeline(OneHotEncoder(), LogisticRegression()), "target": "bad"}, "not fitted"),
+        ({"model": LinearRegression().fit(TRAIN[["a"]], TRAIN[["y", "b"]])}, "2 targets at once.*one of them"),
+        ({"model": DecisionTreeClassifier().fit(TRAIN[["a"]], TRAIN[["bad", "size"]]), "target": "bad"}, "2 targets"),
         ({"model": "runs/first"}, "fw.load"),
         ({"model": FITTED, "data": NEW.drop(columns="a")}, '"a", which the table lacks'),
         ({"model": FITTED, "pred": "guess"}, "not both"),

@@ -64,6 +64,8 @@ def outside_pipeline(estimator: Any, table: Table, offered: Sequence[str], posit
     fitted, output = Foreign(estimator), get_config()["transform_output"]
     if not hasattr(estimator, "classes_"):
         return Pipeline(schema, UserPredictor(fitted, feed, np.arange(0), 0, output))
+    if any(map(np.ndim, estimator.classes_)):
+        raise InputError(say("outside.many_targets", count=len(estimator.classes_)))
     labels = read_table({"classes_": np.asarray(estimator.classes_)}).labels("classes_")
     if len(labels.names) < max(len(estimator.classes_), 2):
         raise InputError(say("outside.odd_classes", classes=listing(estimator.classes_)))

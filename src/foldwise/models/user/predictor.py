@@ -52,9 +52,13 @@ class UserPredictor(Predictor, kind="user"):
         rows = self.feed(inputs)
         with _calling(self.transform_output):
             if self.n_classes == 0:
-                prediction = np.asarray(self.fitted.estimator.predict(rows), dtype=np.float64).reshape(len(inputs.X))
+                prediction = np.asarray(self.fitted.estimator.predict(rows), dtype=np.float64)
+                targets = prediction.shape[1] if prediction.ndim == 2 else 1
+                prediction = prediction.reshape(len(inputs.X) * targets)
             else:
                 prediction = among_all_classes(self._class_scores(rows), self.classes, self.n_classes)
+        if len(prediction) > len(inputs.X):
+            raise InputError(say("outside.many_targets", count=len(prediction) // len(inputs.X)))
         if not np.isfinite(prediction).all():
             raise InputError(say("families.not_finite"))
         return prediction
