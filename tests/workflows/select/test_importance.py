@@ -95,6 +95,14 @@ def test_kept_models_are_not_fitted_again(monkeypatch):
     assert values(study)["a"] == pytest.approx(8, rel=0.25)
 
 
+def test_a_note_says_when_folds_were_left_out(study, monkeypatch):
+    from foldwise.workflows.select import explaining
+
+    monkeypatch.setattr(explaining, "ENOUGH_ROWS", 600)
+    (note,) = fw.select(table(), "y", models=["linear"]).explanation.notes
+    assert ("2 of the 5 folds" in note, study.explanation.notes) == (True, [])
+
+
 def test_stand_ins_are_named_and_shuffled_together():
     frame = table(1500).with_columns(
         twin=pl.col("a") + 0.01 * pl.col("idle").shuffle(0), label=pl.col("kind").replace({"p": "x", "q": "y"})

@@ -58,7 +58,10 @@ def _explanation(choice: Choice, evidence: Evidence) -> Explanation:
     scorer = replace(scorer, threshold=evidence.threshold) if data.task.has_positive else scorer
     judging = Judging(data, scorer, parts, in_folds=True)
     seconds = max(PREDICTING_PART * choice.seconds, LEAST_PREDICTING)
-    return explain(judging, class_names(evidence), seconds, evidence.seed)
+    found = explain(judging, class_names(evidence), seconds, evidence.seed)
+    if len(numbers) == folds.count:
+        return found
+    return replace(found, notes=[say("explanation.note.folds", used=len(numbers), total=folds.count), *found.notes])
 
 
 def _models(choice: Choice, evidence: Evidence) -> tuple[Folds, Callable[[int], Predictor], float]:
