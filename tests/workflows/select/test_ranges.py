@@ -140,3 +140,13 @@ def test_models_without_intervals_say_why(noisy):
     study.model.fit(new, new["y"])
     with pytest.raises(fw.InputError, match="fitted again"):
         study.predict(new, interval=0.9)
+
+
+def test_a_quantile_models_interval_grows_with_an_exposure_beyond_those_seen():
+    rng = np.random.default_rng(0)
+    x, people = rng.normal(size=(1500, 1)), rng.uniform(1000, 5000, 1500)
+    rate = 10 + x[:, 0] + rng.normal(size=1500)
+    frame = pl.DataFrame({"x": x[:, 0], "people": people, "spent": people * rate})
+    study = fw.select(frame, "spent", exposure="people", quantile=0.5, models="linear", cv=3, diagnose=False)
+    each = study.predict(pl.DataFrame({"x": [0.0], "people": [1.0]}), interval=0.9)
+    assert each.select("prediction_low", "prediction_high").row(0) == pytest.approx((10 - 1.645, 10 + 1.645), abs=0.3)

@@ -76,7 +76,7 @@ class ErrorBounds(Part, kind="error_bounds"):
     """The spread of the scaled errors as a `whole` and, given enough rows, in rising `bands` of the prediction.
 
     Errors of one size may still differ in shape: where a model is biased they all lie to one side.
-    If `exposed`, the last column is an exposure.
+    If `exposed`, the last column is an exposure. If also `of_rates`, all was measured for one unit of it.
     """
 
     scale: ErrorScale
@@ -84,6 +84,7 @@ class ErrorBounds(Part, kind="error_bounds"):
     whole: ErrorSpread
     bands: tuple[ErrorSpread, ...] = ()
     exposed: bool = False
+    of_rates: bool = False
 
     @property
     def rows(self) -> float:
@@ -104,11 +105,13 @@ class ErrorBounds(Part, kind="error_bounds"):
     def bounds(self, X: Floats, prediction: Floats, level: float) -> tuple[Floats, Floats]:
         """The ends of each row's interval, which holds its prediction."""
         self.check_level(level)
+        units = np.where(np.asarray(X[:, -1]) > 0, X[:, -1], 1.0) if self.of_rates else 1.0
+        prediction = prediction / units
         bands, size = self.bands or (self.whole,), sizes_of(self.factors, X, prediction)
         centres, ends = [band.centre for band in bands], np.array([self._ends(band, level) for band in bands])
         low, high = (self.scale.targets(np.interp(prediction, centres, end) * size, prediction) for end in ends.T)
         if self.exposed:
-            low, high = (np.where(np.asarray(X[:, -1]) > 0, end, 0.0) for end in (low, high))
+            low, high = (np.where(np.asarray(X[:, -1]) > 0, end * units, 0.0) for end in (low, high))
         return low, high
 
     def _ends(self, band: ErrorSpread, level: float) -> tuple[float, float]:

@@ -43,6 +43,10 @@ def learn_ranges(data: Dataset, rows: Ints, prediction: Floats, loss: Loss, logg
     period = None if data.time is None else periods_of(data.time[rows])
 
     scale = _error_scale(loss, logged, y, prediction)
+    # A deviance's scale follows the prediction to any exposure. A plain difference would stay that of those seen.
+    of_rates = data.exposure is not None and scale.floor is None
+    if of_rates:
+        y, prediction = y / X[:, -1], prediction / X[:, -1]
     every = np.ones(len(rows), dtype=np.bool_)
     errors, columns = scale.errors(y, prediction), _binned(data, X, prediction)
     if period is not None:
@@ -76,7 +80,7 @@ def learn_ranges(data: Dataset, rows: Ints, prediction: Floats, loss: Loss, logg
 
     band = _runs(prediction, int(np.clip(worth // ROWS_A_BAND, 1, MOST_BANDS)))
     bands = tuple(spread(band == number) for number in range(band.max() + 1)) if band.any() else ()
-    return ErrorBounds(scale, factors, spread(every), bands, data.schema.exposure is not None)
+    return ErrorBounds(scale, factors, spread(every), bands, data.schema.exposure is not None, of_rates)
 
 
 def _error_scale(loss: Loss, logged: bool, y: Floats, prediction: Floats) -> ErrorScale:
