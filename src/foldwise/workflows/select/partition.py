@@ -32,9 +32,9 @@ from foldwise.data.splits.scheme import Splitter
 from foldwise.data.splits.timed import before_gap, time_holdout
 from foldwise.data.table import Table
 from foldwise.metrics.sample import GROUP_WEIGHTINGS
+from foldwise.workflows.select.memory import refuse_if_too_large
 from foldwise.workflows.select.objective import requested_loss
 from foldwise.workflows.select.rounds import Carried, Round, ledger_of, places_of
-from foldwise.workflows.select.rows import refuse_if_too_large
 
 DEFAULT_TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.2

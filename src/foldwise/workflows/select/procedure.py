@@ -27,9 +27,9 @@ from foldwise.models.search_space import SearchSpace
 from foldwise.models.user.family import Search, UserContext
 from foldwise.search.choosing import Procedure
 from foldwise.search.fold_count import with_usual_folds
+from foldwise.workflows.select.memory import allowed_bytes
 from foldwise.workflows.select.objective import bound_metric, refuse_for_classes, requested_loss
 from foldwise.workflows.select.partition import Partition
-from foldwise.workflows.select.rows import allowed_bytes
 
 
 @dataclass(frozen=True)
