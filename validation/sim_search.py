@@ -13,7 +13,7 @@ import foldwise as fw
 from benchmarks.harness import Figure
 
 ROWS, FRESH_ROWS, LEVELS = 1200, 10_000, 300
-TABLES = {"bbc": 100, "nested": 40}
+TABLES = {"bbc": 60, "nested": 20}
 # An effort of 2 adds a style that follows the leader.
 SEARCH = {"models": "boosting,blend", "effort": 2, "cv": 3, "test_size": 0, "diagnose": False, "jobs": 1}
 
