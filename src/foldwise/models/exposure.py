@@ -6,7 +6,6 @@ above see totals alone, and the families see rates alone.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from foldwise.core.results.selection import CoefficientPath
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.schema import Schema
 from foldwise.data.splits.folds import Folds
-from foldwise.models.grid import Grid, train_sample
+from foldwise.models.grid import Grid, WrappingGrid, train_sample
 from foldwise.models.predictor import Coefficients, Predictor
 from foldwise.models.scorer import Scorer
 
@@ -59,10 +58,9 @@ def as_rates(data: Dataset, loss: Loss, *, copied: bool = True) -> Dataset:
 
 
 @dataclass(frozen=True)
-class ExposedGrid(Grid):
+class ExposedGrid(WrappingGrid):
     """Its answers are those of `inner`, and hold rates. The scorer turns them into totals."""
 
-    inner: Grid
     loss: Loss
 
     @staticmethod
@@ -70,10 +68,6 @@ class ExposedGrid(Grid):
         """`inner` was made for the rows `as_rates`."""
         kind = ThreadedExposedGrid if inner.all_folds_at_once else ExposedGrid
         return kind(inner.family, inner.parameter, inner.settings, inner, loss)
-
-    @property
-    def unwrapped(self) -> Grid:
-        return self.inner.unwrapped
 
     def fit(self, data: Dataset, setting: int) -> Exposed:
         return Exposed(self.inner.fit(self._rates(data), setting))
@@ -84,21 +78,8 @@ class ExposedGrid(Grid):
     def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
         return self.inner.cross_validation_seconds(as_rates(data, self.loss, copied=False), folds)
 
-    def only(self, setting: int) -> Self:
-        return replace(super().only(setting), inner=self.inner.only(setting))
-
-    def first(self, count: int) -> Self:
-        return replace(super().first(count), inner=self.inner.first(count))
-
-    def predict_settings(self, train: Dataset, X: Floats) -> Iterator[Floats]:
-        return self.predict_inputs(train, Inputs(X))
-
     def predict_inputs(self, train: Dataset, inputs: Inputs) -> Iterator[Floats]:
         return (_exposure(inputs.X) * rate for rate in self.inner.predict_inputs(self._rates(train), _bare(inputs)))
-
-    @property
-    def stops_early(self) -> bool:
-        return self.inner.stops_early
 
     @property
     def keeps_models(self) -> bool:
@@ -133,9 +114,6 @@ class ExposedGrid(Grid):
 
     def omissions(self, data: Dataset) -> Iterator[Finding]:
         return self.inner.omissions(self._rates(data))
-
-    def on_edge(self, setting: int) -> bool:
-        return self.inner.on_edge(setting)
 
     def coefficient_path(self, data: Dataset, folds: Folds, answers: Sequence[Arrays]) -> CoefficientPath | None:
         return self.inner.coefficient_path(self._rates(data), folds, answers)

@@ -200,3 +200,30 @@ def kept_arrays(answers: Sequence[Arrays], number: int) -> Arrays:
     """What `fit_fold` kept of one fold."""
     prefix = f"kept {number} "
     return {name.removeprefix(prefix): each[name] for each in answers for name in each if name.startswith(prefix)}
+
+
+@dataclass(frozen=True)
+class WrappingGrid(Grid):
+    """The settings of `inner`, fitted to rows that a subclass changes first. It overrides `predict_inputs`."""
+
+    inner: Grid
+
+    @property
+    def unwrapped(self) -> Grid:
+        return self.inner.unwrapped
+
+    @property
+    def stops_early(self) -> bool:
+        return self.inner.stops_early
+
+    def only(self, setting: int) -> Self:
+        return replace(super().only(setting), inner=self.inner.only(setting))
+
+    def first(self, count: int) -> Self:
+        return replace(super().first(count), inner=self.inner.first(count))
+
+    def on_edge(self, setting: int) -> bool:
+        return self.inner.on_edge(setting)
+
+    def predict_settings(self, train: Dataset, X: Floats) -> Iterator[Floats]:
+        return self.predict_inputs(train, Inputs(X))

@@ -6,7 +6,6 @@ factor that makes its predictions add up to the targets. Medians and other quant
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from foldwise.core.arrays import Arrays, Floats, Ints
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.schema import Schema
 from foldwise.data.texts import stacked_rows
-from foldwise.models.grid import Grid
+from foldwise.models.grid import Grid, WrappingGrid
 from foldwise.models.predictor import Coefficients, Predictor
 
 # Flexible models fit their own rows too well, so one in so many is held out to see how they predict new ones.
@@ -50,10 +49,9 @@ class Exponential(Predictor, kind="exponential"):
 
 
 @dataclass(frozen=True)
-class LogTargetGrid(Grid):
+class LogTargetGrid(WrappingGrid):
     """`inner` was made for the `logged` rows. `for_mean` says whether its loss is one that fits the mean."""
 
-    inner: Grid
     for_mean: bool
 
     @staticmethod
@@ -66,9 +64,6 @@ class LogTargetGrid(Grid):
         (unseen,) = self.only(setting)._unseen(data)
         return Exponential(model, self._factor(data, model.predict_inputs(data.inputs()), unseen))
 
-    def predict_settings(self, train: Dataset, X: Floats) -> Iterator[Floats]:
-        return self.predict_inputs(train, Inputs(X))
-
     def predict_inputs(self, train: Dataset, inputs: Inputs) -> Iterator[Floats]:
         if len(self.settings) == 1:  # As a user's estimator is, which must read its own frame.
             yield self.fit(train, 0).predict_inputs(inputs)
@@ -76,17 +71,6 @@ class LogTargetGrid(Grid):
         both = self.inner.predict_settings(logged(train), stacked_rows([train.X, inputs.X]))
         for prediction, unseen in zip(both, self._unseen(train), strict=True):
             yield self._factor(train, prediction[: len(train)], unseen) * _exp(prediction[len(train) :])
-
-    @property
-    def unwrapped(self) -> Grid:
-        return self.inner.unwrapped
-
-    @property
-    def stops_early(self) -> bool:
-        return self.inner.stops_early
-
-    def first(self, count: int) -> Self:
-        return replace(super().first(count), inner=self.inner.first(count))
 
     def fit_fold(self, train: Dataset, inputs: Inputs, watched: Dataset | None) -> tuple[Iterable[Floats], Arrays]:
         """No model is kept, since the factor for a mean of the folds' models could not be measured."""
@@ -97,12 +81,6 @@ class LogTargetGrid(Grid):
 
     def seconds(self, rows: int, data: Dataset) -> float:
         return self.inner.seconds(rows, data) * (1 + self._holds_out + self.stops_early)
-
-    def only(self, setting: int) -> Self:
-        return replace(super().only(setting), inner=self.inner.only(setting))
-
-    def on_edge(self, setting: int) -> bool:
-        return self.inner.on_edge(setting)
 
     def beyond(self, data: Dataset, setting: int) -> Grid | None:
         further = self.inner.beyond(logged(data), setting)

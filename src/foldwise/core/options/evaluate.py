@@ -81,11 +81,7 @@ class EvaluateOptions(shared.TargetOptions):
     scheduler: shared.Scheduler = None
 
     def check_together(self) -> None:
-        if self.classes and self.task == Task.REGRESSION:
-            raise InputError(say("classes.of_regression"))
-        if self.flag_rate is not None and self.threshold is not None:
-            why = say("calibration.one_cut_off")
-            raise InputError(say("options.clash", first="--flag-rate", second="--threshold", why=why))
+        shared.check_decisions(self.task, self.classes, self.flag_rate, self.threshold)
         if self.target is None:
             raise InputError(say("evaluate.no_target"))
         given = [role for role in get_args(Role) if getattr(self, role) is not None]

@@ -11,7 +11,6 @@ from foldwise.core.options import kinds, shared
 from foldwise.core.options.declaration import Kind, Option
 from foldwise.core.options.kinds import COLUMN, SWITCH, above_zero, as_given, items, number, one_of, refusal, whole
 from foldwise.core.options.values import finite_number, names
-from foldwise.core.tasks import Task
 from foldwise.core.words import quoted, say
 
 LEAST_EFFORT, MOST_EFFORT = 0.01, 100
@@ -190,11 +189,7 @@ class SelectOptions(shared.TargetOptions):
         return not isinstance(self.cv, int | str | None)
 
     def check_together(self) -> None:
-        if self.classes and self.task == Task.REGRESSION:
-            raise InputError(say("classes.of_regression"))
-        if self.flag_rate is not None and self.threshold is not None:
-            why = say("calibration.one_cut_off")
-            raise InputError(say("options.clash", first="--flag-rate", second="--threshold", why=why))
+        shared.check_decisions(self.task, self.classes, self.flag_rate, self.threshold)
         if self.champion is None:
             object.__setattr__(self, "champion", self.reversed)
         elif self.reversed and isinstance(self.champion, str):

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from foldwise.core.errors import InputError
 from foldwise.core.options import kinds
 from foldwise.core.options.declaration import Option, Options
+from foldwise.core.tasks import Task
+from foldwise.core.words import say
 
 Location = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -48,3 +51,12 @@ class TargetOptions(RunOptions):
     """Those of every verb whose run is for a target."""
 
     overwrite: Annotated[bool, Option(kinds.SWITCH, "output", recorded=False)] = False
+
+
+def check_decisions(task: str | None, classes: Any, flag_rate: float | None, threshold: float | None) -> None:
+    """Refuse options about classes and cut-offs that cannot both hold."""
+    if classes and task == Task.REGRESSION:
+        raise InputError(say("classes.of_regression"))
+    if flag_rate is not None and threshold is not None:
+        why = say("calibration.one_cut_off")
+        raise InputError(say("options.clash", first="--flag-rate", second="--threshold", why=why))
