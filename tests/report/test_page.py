@@ -34,14 +34,15 @@ def test_the_first_screen_holds_the_answer(binary):
     leak = Finding("leak", "flagged", "Debt", "Debt gives the answer away.")
     first_screen = prose(render_page(replace(binary, findings=[leak])).split("<nav>")[0])
     numbers = [f"{value:.3f}" for value in (binary.estimate.value, binary.estimate.low, binary.estimate.high)]
-    for part in (binary.chosen.name, *numbers, "Just right", leak.message, binary.diagnosis.next_steps[0].message):
+    verdict = "The best of those tried" if binary.diagnosis.reference.source == "best" else "Just right"
+    for part in (binary.chosen.name, *numbers, verdict, leak.message, binary.diagnosis.next_steps[0].message):
         assert part in first_screen
 
 
-@pytest.mark.parametrize("kind", ["binary", "evaluation"])
-def test_the_six_questions_come_in_order(request, kind):
+@pytest.mark.parametrize(("kind", "seventh"), [("binary", ["drivers"]), ("evaluation", [])])
+def test_the_questions_come_in_order(request, kind, seventh):
     sections = re.findall(r'<section id="(\w+)"', render_page(request.getfixturevalue(kind)))
-    assert sections == ["choice", "quality", "lead", "fit", "distrust", "use", "made"]
+    assert sections == ["choice", "quality", "lead", "fit", "distrust", "use", *seventh, "made"]
 
 
 def test_each_figure_appears_where_it_applies(binary, regression, multiclass):

@@ -69,5 +69,5 @@ class ClassMetric(Metric):
 
 def class_metric(metric: Metric, label: str) -> ClassMetric:
     """A binary metric for the class `label` against the rest."""
-    own = {"name": f"{metric.name}[{label}]", "tasks": CLASSES, "listed": False, "sided": False}
+    own: dict[str, Any] = {"name": f"{metric.name}[{label}]", "tasks": CLASSES, "listed": False, "sided": False}
     return ClassMetric(**vars(metric) | own, of_positives=metric, asked=label)

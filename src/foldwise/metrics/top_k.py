@@ -62,12 +62,12 @@ def average_precision(lists: Lists, k: int) -> Floats:
     reciprocals, others = ties.over_places(1 / ties.places), (ties.relevant - 1) / np.maximum(ties.size - 1, 1)
     # A relevant row at a run's place i has itself, those above the run, and on average (i - 1) × others before it.
     precisions = (ties.relevant_above + 1) * reciprocals + others * (ties.shown - (ties.above + 1) * reciprocals)
-    return lists.summed(ties.owner, ties.relevant / ties.size * precisions) / lists.relevant
+    return np.asarray(lists.summed(ties.owner, ties.relevant / ties.size * precisions) / lists.relevant)
 
 
 def recall(lists: Lists, k: int) -> Floats:
     """The relevant rows among the first k, over all the group's relevant rows."""
-    return _found(lists, k) / lists.relevant
+    return np.asarray(_found(lists, k) / lists.relevant)
 
 
 def precision(lists: Lists, k: int) -> Floats:

@@ -31,6 +31,15 @@ DIGITS = 7
 LOG_SPAN = 50
 LOG_FORMAT = ",~g"
 # An axis has less room for digits than a sentence.
+OBJECT_METHODS = (
+    "constructor",
+    "hasOwnProperty",
+    "isPrototypeOf",
+    "propertyIsEnumerable",
+    "toLocaleString",
+    "toString",
+    "valueOf",
+)
 PLAIN_TICKS = (PLAIN_RANGE[0], 1e7)
 
 
@@ -93,9 +102,14 @@ def chart(rows: Sequence[Row], *layers: Spec, height: int = HEIGHT) -> Spec:
     return {"data": {"values": _compact(rows)}, "layer": list(layers), "height": height}
 
 
+def _axis_title(title: str | None) -> str | None:
+    """Vega fails on a title that names a method of every JavaScript object, so such a one gets an unseen space."""
+    return title and shown(title) + "\u200b" * (title in OBJECT_METHODS)
+
+
 def measure(field: str, title: str | None, form: str | None = None, **scale: Any) -> Spec:
     """A numeric axis, which starts at zero only if asked. `form` is a d3 format."""
-    axis: Spec = {"title": title and shown(title)}
+    axis: Spec = {"title": _axis_title(title)}
     if scale.get("type") == "log":
         axis |= {"format": LOG_FORMAT, "values": scale.pop("ticks"), "labelOverlap": True}
     else:
@@ -127,7 +141,7 @@ def _domain(names: Iterable[str]) -> list[str]:
 
 def category(field: str, names: Iterable[str], title: str | None = None, **axis: Any) -> Spec:
     """An axis of `names`, in their order."""
-    guide = {"title": title and shown(title), **axis}
+    guide = {"title": _axis_title(title), **axis}
     return {"field": field, "type": "nominal", "scale": {"domain": _domain(names)}, "axis": guide}
 
 

@@ -154,7 +154,6 @@ def select_sections(result: SelectResult) -> list[Section]:
                 fit.coefficient_path_figures(result),
             ),
         ),
-        *drivers_sections(result),
         _distrust(result),
         _section(
             "use" if result.task.has_positive else "failures",
@@ -171,6 +170,7 @@ def select_sections(result: SelectResult) -> list[Section]:
             answers.tried_in_vain(result),
             answers.next_steps(result),
         ),
+        *drivers_sections(result),
     ]
 
 
@@ -201,7 +201,6 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
         ),
         _section("lead", sentences(*standings.leads(result)) or say("report.lead.none"), *_comparisons(result, metric)),
         _section("fit", say("report.verdict.needs_training")),
-        *drivers_sections(result),
         _distrust(result),
         _section(
             "use" if result.task.has_positive else "failures",
@@ -216,6 +215,7 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
             figures(failures.worst_rows_figures(result)),
             folded(say("report.folded.worst"), study_tables.worst_table(result)),
         ),
+        *drivers_sections(result),
     ]
 
 

@@ -20,7 +20,7 @@ def places_in_order(classes: Sequence[str], order: Sequence[str]) -> Ints:
     if len(read_labels(as_series("classes", list(order))).names) < len(order):
         raise InputError(say("classes.named_twice", order=listing(map(quoted, order))))
     places = positions(classes, order)
-    if lacking := [quoted(classes[at]) for at in np.flatnonzero(places < 0)]:
+    if lacking := [quoted(classes[at]) for at in np.flatnonzero(places < 0).tolist()]:
         raise InputError(say("classes.not_in_order", lacking=listing(lacking), order=listing(map(quoted, order))))
     return places
 

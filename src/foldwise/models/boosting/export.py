@@ -34,7 +34,7 @@ def exported(booster: Any, binning: Binning, link: str, n_classes: int, sample: 
     left, right = (np.where(c < 0, first_leaf + ~c, root + c) for c in map(numbers, ("left_child", "right_child")))
 
     def by_node(of_splits: Any, of_leaves: Any, kind: type = np.int32) -> Any:
-        nodes = np.empty(len(is_split), dtype=kind)
+        nodes: Any = np.empty(len(is_split), dtype=kind)
         nodes[is_split], nodes[~is_split] = of_splits, of_leaves
         return nodes
 

@@ -113,7 +113,9 @@ def boosted(
     link = "softmax" if data.task.column_per_class else loss.link.name
     trees = exported(booster, inputs.binning, link, data.n_classes, inputs.bins)
     base = trees.base + (0.0 if additive else units.shift)
-    return replace(trees, leaves=trees.leaves * units.stretch, base=base, start=additive and additive.model), done
+    return replace(
+        trees, leaves=trees.leaves * units.stretch, base=base, start=additive.model if additive else None
+    ), done
 
 
 @dataclass(frozen=True)

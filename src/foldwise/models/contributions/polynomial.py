@@ -68,7 +68,7 @@ class Polynomial(Piece):
         monomial, factors = np.nonzero(powers)
         bounds = np.searchsorted(monomial, np.arange(len(powers) + 1))
         own, others = (
-            np.ascontiguousarray(views.of[self][:, factors] ** powers[monomial, factors])
+            np.ascontiguousarray(views.of[self][:, factors] ** powers[monomial, factors], dtype=np.float64)
             for views in (game.rows, game.background)
         )
         nodes, masses = np.polynomial.legendre.leggauss(int(np.diff(bounds).max()) // 2 + 1)

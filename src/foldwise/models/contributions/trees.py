@@ -208,7 +208,9 @@ def _step_others(bins: Bins, split: Split, fails: Floats, marks: Words) -> tuple
 
 
 @kernel
-def _step_rows(bins: Bins, split: Split, fails: Bins, passing: tuple[int, int], above: Words, here: Words) -> int:
+def _step_rows(
+    bins: Bins, split: Split, fails: Bins, passing: tuple[np.uint64, np.uint64], above: Words, here: Words
+) -> int:
     """How many rows still have a partner. One that fails the column keeps only those that are `passing`."""
     lefts, side, level, before, bit = split
     kept, earlier, now = ZERO, fails[before], fails[level]

@@ -163,7 +163,7 @@ def independent_rows(marked: Bools, weight: Floats, unit: Ints | None) -> float:
     share, units = np.average(marked, weights=weight), int(unit.max()) + 1
     pulls = np.bincount(unit, weight * (marked - share)) / weight.sum()
     variance = float((pulls**2).sum()) * units / max(units - 1, 1)
-    least = _effective_count(np.bincount(unit, weight))
+    least = _effective_count(np.bincount(unit, weight).astype(np.float64))
     return min(most, max(least, float(share * (1 - share) / variance))) if variance > 1e-20 else most
 
 

@@ -150,7 +150,7 @@ class Averaged(Predictor, kind="averaged_trees"):
         return self.members[0].linked(self.scores(X))
 
     def scores(self, X: Floats) -> Floats:
-        return np.asarray(sum(member.scores(X) for member in self.members)) / len(self.members)
+        return np.asarray(sum(member.scores(X) for member in self.members) / len(self.members))
 
 
 def _threshold_sets() -> Bins:

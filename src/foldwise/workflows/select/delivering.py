@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -124,7 +124,8 @@ def delivered(choice: Choice, options: SelectOptions) -> Delivered | None:
         learnt_at = learnt_at if 0 < learnt_at < 1 else positive_share(validation.data)
         curve = (curve or CalibrationCurve()).moved(learnt_at, rate)
         validation = replace(validation, data=at_base_rate(validation.data, rate))
-    given = {each.name: getattr(choice, each.name) for each in fields(Choice)} | {"validation": validation}
+    given: dict[str, Any] = {each.name: getattr(choice, each.name) for each in fields(Choice)}
+    given["validation"] = validation
     return Delivered(
         **given, searched=choice, curve=curve, is_learnt=learns, base_rate=rate, flag_rate=options.flag_rate
     )
