@@ -44,7 +44,8 @@ def test_version(command):
 @pytest.mark.parametrize("name", ["select", "evaluate", "drift"])
 def test_flags_and_python_options_are_the_same(name):
     flags = {option.name for option in options_of(name, COMMANDS[name])} - {"json", "quiet"}
-    assert flags == set(inspect.signature(getattr(fw, name)).parameters)
+    python_only = {"model"}  # A fitted estimator cannot be typed.
+    assert flags == set(inspect.signature(getattr(fw, name)).parameters) - python_only
 
 
 @pytest.mark.parametrize(
