@@ -37,6 +37,13 @@ def test_a_selection_gives_the_answer_before_the_tables(binary):
     assert '"bad" is taken as the positive class' in text
 
 
+def test_a_long_name_takes_a_line_and_its_figures_stay_in_their_columns(binary):
+    long = replace(binary.chosen, name="n" * 90, family="boosting", cv=0.7777)
+    lines = text_of(replace(binary, candidates=[*binary.candidates, long])).splitlines()
+    header, figures = next(line for line in lines if "Validation" in line), lines[lines.index("  " + long.name) + 1]
+    assert figures.index("0.7777") + len("0.7777") == header.index("Validation") + len("Validation")
+
+
 def test_an_evaluation_gives_each_models_auc_the_lead_and_the_failed_requirement(evaluation, predictions):
     text = text_of(evaluation)
     old, new = (roc_auc_score(predictions["y"] == "yes", predictions[name]) for name in ("old", "new"))

@@ -25,7 +25,7 @@ from foldwise.report.study_tables import candidates_table, segments_table
 MOST_FINDINGS = 12
 MOST_CLASSES = 30
 CLASS_AVERAGES = ("macro_", "micro_", "weighted_")
-# A wider cell pushes its own row to the right, and leaves the others alone.
+# A wider cell leaves the other rows alone: first in its row it takes a line, and elsewhere it pushes its row right.
 WIDEST = 64
 INDENT = 2
 GUTTER = "  "
@@ -133,6 +133,8 @@ def _write_table(console: Console, table: TextTable) -> None:
         for at, line in enumerate(lines):
             spaces = {column: " " * (widths[column] - cell_len(line[column])) for column in run}
             cells = [spaces[c] + line[c] if table.align[c] == "r" else line[c] + spaces[c] for c in run]
+            if cell_len(line[run[0]]) > WIDEST and len(run) > 1:
+                cells[0] += "\n" + " " * (INDENT + widths[run[0]])
             style = "dim" if not at else "bold" if at in marked else ""
             text.append((" " * INDENT + GUTTER.join(cells)).rstrip() + "\n", style)
         console.print(text, soft_wrap=True, end="")
