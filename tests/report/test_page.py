@@ -34,7 +34,7 @@ def test_the_first_screen_holds_the_answer(binary):
     leak = Finding("leak", "flagged", "Debt", "Debt gives the answer away.")
     first_screen = prose(render_page(replace(binary, findings=[leak])).split("<nav>")[0])
     numbers = [f"{value:.3f}" for value in (binary.estimate.value, binary.estimate.low, binary.estimate.high)]
-    verdict = "The best of those tried" if binary.diagnosis.reference.source == "best" else "Just right"
+    verdict = "Underfit"  # Out of fold, a curved model beats even the lasso's training loss.
     for part in (binary.chosen.name, *numbers, verdict, leak.message, binary.diagnosis.next_steps[0].message):
         assert part in first_screen
 

@@ -1,7 +1,7 @@
 """A verdict for every candidate. All comparisons are of losses, so the target's units cancel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -85,6 +85,8 @@ def judge(evidence: Evidence, probes: Sequence[Probe] = ()) -> Verdicts:
             verdict = _verdict(metric, entry, leaders[candidate.family], level, allowed[at], drift)
         if verdict == "overfit" and entry is leaders[candidate.family] and _gap_may_be_luck(evidence, candidate):
             verdict = "underfit" if metric.as_loss(candidate.train) > level else "unclear"
+        if verdict == "overfit" and entry is leaders[candidate.family] and reference.source != "user":
+            verdict = "underfit" if _is_outclassed(metric, entry, scored.values(), level) else verdict
         # Where the signal is weak, a gap too small for a lead can still cost much of it. That is no tie.
         faulted = verdict not in ("just_right", "no_signal") and reference.source == "best"
         standing: Standing = "behind" if faulted and tie.standing == "tied" else tie.standing
@@ -130,6 +132,12 @@ def _verdict(metric: Metric, entry: Entry, leader: Entry, level: float, allowed:
     if train - level > variance and not (drift > 0 and train - level <= allowed):
         return "underfit"
     return "unclear" if drift > variance else "overfit"
+
+
+def _is_outclassed(metric: Metric, leader: Entry, scored: Iterable[Entry], level: float) -> bool:
+    """Whether simpler settings did no better, and another model beats on new rows what it scores on its own."""
+    kin = (entry for entry in scored if entry.candidate.family == leader.candidate.family)
+    return bool(metric.as_loss(leader.candidate.train) > level) and any(e.complexity < leader.complexity for e in kin)
 
 
 def _gap_may_be_luck(evidence: Evidence, candidate: Candidate) -> bool:
