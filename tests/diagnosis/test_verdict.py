@@ -18,12 +18,12 @@ from foldwise.models.scorer import Scorer
 ROWS = 100
 
 
-def evidence(scores, *, metric="mse", trivial=100.0, baseline=None, signal=True):
+def evidence(scores, *, metric="mse", trivial=100.0, baseline=None, signal=True, se=0.001):
     """Made-up scores, as (family, complexity, train, cv) with the best first, over predictions that are exact."""
     y = np.random.default_rng(0).normal(size=ROWS)
     data, folds = Dataset(y[:, None], y, Schema.numeric(1)), kfold(ROWS, 5, 0)
     entries = [
-        Entry(Candidate(f"{family} {size}", family, {}, train, cv, se=0.001), (size,), None, 0)
+        Entry(Candidate(f"{family} {size}", family, {}, train, cv, se=se), (size,), None, 0)
         for family, size, train, cv in scores
     ]
     return Evidence(
@@ -79,6 +79,11 @@ def test_a_higher_is_better_metric_is_negated():
 def test_a_baseline_shows_shared_bias():
     judged = judge(evidence([("a", 1, 19.0, 20.0)], baseline=5.0))
     assert (judged.candidates[0].verdict, judged.reference.source, judged.reference.value) == ("underfit", "user", 5)
+
+
+@pytest.mark.parametrize(("se", "verdict"), [(0.6, "just_right"), (0.4, "underfit")])
+def test_a_baseline_is_met_within_two_standard_errors(se, verdict):
+    assert judge(evidence([("a", 1, 5.9, 6.0)], baseline=5.0, se=se)).candidates[0].verdict == verdict
 
 
 @pytest.mark.parametrize("baseline", [100.0, 300.0])

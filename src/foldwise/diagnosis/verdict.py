@@ -79,7 +79,9 @@ def judge(evidence: Evidence, probes: Sequence[Probe] = ()) -> Verdicts:
     candidates, allowed = [entry.candidate for entry in evidence.entries], {}
     for at, entry in scored.items():
         tie, candidate = tie_with_best(evidence, best_rows, at), entry.candidate
-        allowed[at] = _tolerance_at(evidence, reference.value, tie.se)
+        # A baseline was not measured on these rows, so their luck does not cancel as it does beside the best.
+        se = float(np.fmax(tie.se, candidate.se)) if reference.source == "user" else tie.se
+        allowed[at] = _tolerance_at(evidence, reference.value, se)
         verdict: Verdict = "no_signal"
         if signal[0].status != "flagged":
             verdict = _verdict(metric, entry, leaders[candidate.family], level, allowed[at], drift)
