@@ -76,11 +76,12 @@ def judge(evidence: Evidence, probes: Sequence[Probe] = ()) -> Verdicts:
     leaders: dict[str, Entry] = {}
     for entry in sorted(scored.values(), key=lambda e: (metric.as_loss(e.candidate.cv), e.complexity)):
         leaders.setdefault(entry.candidate.family, entry)
+    # A baseline was not measured on these rows, so their luck does not cancel. Folds in time differ by drift, not luck.
+    luck_counts = reference.source == "user" and math.isnan(drift)
     candidates, allowed = [entry.candidate for entry in evidence.entries], {}
     for at, entry in scored.items():
         tie, candidate = tie_with_best(evidence, best_rows, at), entry.candidate
-        # A baseline was not measured on these rows, so their luck does not cancel as it does beside the best.
-        se = float(np.fmax(tie.se, candidate.se)) if reference.source == "user" else tie.se
+        se = float(np.fmax(tie.se, candidate.se)) if luck_counts else tie.se
         allowed[at] = _tolerance_at(evidence, reference.value, se)
         verdict: Verdict = "no_signal"
         if signal[0].status != "flagged":
