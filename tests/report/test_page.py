@@ -39,7 +39,7 @@ def test_the_first_screen_holds_the_answer(binary):
         assert part in first_screen
 
 
-@pytest.mark.parametrize(("kind", "seventh"), [("binary", ["drivers"]), ("evaluation", [])])
+@pytest.mark.parametrize(("kind", "seventh"), [("binary", ["work"]), ("evaluation", [])])
 def test_the_questions_come_in_order(request, kind, seventh):
     sections = re.findall(r'<section id="(\w+)"', render_page(request.getfixturevalue(kind)))
     assert sections == ["choice", "quality", "lead", "fit", "distrust", "use", *seventh, "made"]
@@ -97,7 +97,7 @@ def test_the_printed_command_gives_the_same_result(predictions, tmp_path):
     options = {"score": ["old", "it's new"], "cost": {"fn": 5, "fp": 1}, "require": ["auc>=0.5", "ks>0.1"], "bins": 4}
     first = fw.evaluate(file, "y", **options).to_dict()
     printed = html.unescape(
-        re.search("<pre><code>(.*)</code>", render_page(fw.evaluate(file, "y", **options).result))[1]
+        re.search("<pre><code>(foldwise evaluate.*)</code>", render_page(fw.evaluate(file, "y", **options).result))[1]
     )
     again = json.loads(subprocess.check_output([sys.executable, "-m", *shlex.split(printed), "--json"]))
     assert again["models"] == first["models"]

@@ -62,6 +62,7 @@ class Code:
 
     title: str
     text: str
+    note: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from foldwise.core.words import say
 from foldwise.plot.digits import count, setting
 from foldwise.plot.drivers import effect_figures, explanation_of, importance_figures, joined_name
 from foldwise.plot.wording import estimate_text, metric_name, sentences, short
-from foldwise.report.blocks import Remark, Remarks, Section, TextTable, figures, folded, present
+from foldwise.report.blocks import Block, Remark, Remarks, TextTable, figures, folded, present
 from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
 
 NAMED = 3
@@ -40,12 +40,12 @@ def _table(explanation: Explanation) -> TextTable:
     return TextTable(title, header, "lrl", rows, notes=[*reasons, *cut_short(len(explanation.importance), MOST_ROWS)])
 
 
-def drivers_sections(result: Result) -> list[Section]:
-    """The page's section, if the result has an explanation."""
+def driver_blocks(result: Result) -> list[Block]:
+    """Importance and effects, if the result has an explanation."""
     if (explanation := explanation_of(result)) is None:
         return []
     effects = effect_figures(result)
-    blocks = present(
+    return present(
         say("explanation.method", rows=count(explanation.rows)),
         figures(importance_figures(result)),
         Remarks(say("report.notes"), [Remark(note) for note in explanation.notes]),
@@ -53,4 +53,3 @@ def drivers_sections(result: Result) -> list[Section]:
         say("explanation.effects") if effects else None,
         figures(effects),
     )
-    return [Section("drivers", say("report.question.drivers"), leans_on(result) or "", blocks)]

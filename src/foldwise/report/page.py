@@ -13,9 +13,12 @@ from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult
 from foldwise.core.words import language, say
 from foldwise.plot.wording import shown
-from foldwise.report import overview, questions, rounds
+from foldwise.report import overview, rounds
 from foldwise.report.bundle import vega_script
 from foldwise.report.method import method_section
+from foldwise.report.sections.drift import drift_sections
+from foldwise.report.sections.evaluation import evaluate_sections
+from foldwise.report.sections.selection import select_sections
 
 LANGUAGE_TAGS = {"en": "en", "zh": "zh-Hans"}
 
@@ -43,11 +46,11 @@ def page_of(result: Result) -> str:
     """The page, in the current language."""
     match result:
         case SelectResult():
-            first_screen, sections = overview.select_overview(result), questions.select_sections(result)
+            first_screen, sections = overview.select_overview(result), select_sections(result)
         case EvaluateResult():
-            first_screen, sections = overview.evaluate_overview(result), questions.evaluate_sections(result)
+            first_screen, sections = overview.evaluate_overview(result), evaluate_sections(result)
         case DriftResult():
-            first_screen, sections = overview.drift_overview(result), questions.drift_sections(result)
+            first_screen, sections = overview.drift_overview(result), drift_sections(result)
         case CompareResult():
             first_screen, sections = rounds.compare_overview(result), rounds.compare_sections(result)
         case _:
