@@ -1,6 +1,6 @@
 """List the names that the manual shows, for the test that guards them: `python -m scripts.write_interface`.
 
-A name that has gone from the code stays on the list, so that the test fails until someone takes it off by hand.
+The list only grows. A name that has gone from the manual or the code stays on it, until someone takes it off by hand.
 """
 
 import inspect
@@ -38,7 +38,7 @@ def interface() -> set[str]:
 
 def manual_code() -> list[str]:
     """What each page of the manual sets as code."""
-    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/*.md") if page.name not in FOR_DEVELOPERS)]
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/**/*.md") if page.name not in FOR_DEVELOPERS)]
     return ["\n".join(re.findall(r"```.*?```|`[^`]+`", page.read_text("utf-8"), re.DOTALL)) for page in pages]
 
 
@@ -104,5 +104,4 @@ def _keys(name: str, schema: dict[str, Any]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    today = interface()
-    PROMISES_FILE.write_text("".join(f"{line}\n" for line in sorted((promised() - today) | shown(today))))
+    PROMISES_FILE.write_text("".join(f"{line}\n" for line in sorted(promised() | shown(interface()))))

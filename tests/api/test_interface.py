@@ -25,8 +25,8 @@ def test_nothing_that_was_promised_has_gone():
     assert sorted(promised() - interface()) == []
 
 
-def test_the_promises_are_what_the_manual_shows():
-    assert sorted(promised() ^ shown(interface())) == [], "python -m scripts.write_interface"
+def test_what_the_manual_shows_is_promised():
+    assert sorted(shown(interface()) - promised()) == [], "python -m scripts.write_interface"
     assert {"fw.Study.model.predict_proba", "fw.select(test_size)", "foldwise select --no-diagnose"} <= promised()
     assert "fw.Study.model.score_table" in interface() - promised()
 

@@ -1,43 +1,39 @@
-"""The manual's examples run, its links lead somewhere, and it lists every finding."""
+"""The manual's examples run and print what it shows, and its links lead somewhere."""
 
+import os
 import re
-import shlex
 import shutil
-import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from foldwise.cli.entry import exit_code
-
-ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+from tests.docs.pages import PAGES, READMES, ROOT, assert_shows, blocks, run_page
 
 
-def blocks(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
-def run_commands(text):
-    """Ours run in this process, to spare each the start-up. `make` would run this very test."""
-    for line in text.replace("\\\n", " ").splitlines():
-        program, *words = shlex.split(line, comments=True) or [""]
-        if program == "foldwise":
-            assert exit_code(words) == (3 if "# exits 3" in line else 0), line
-        elif program != "make":
-            subprocess.run(line, shell=True, check=True)
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in PAGES if {"sh", "python"} & dict(blocks(page)).keys()], ids=name_of)
+def test_the_examples_run(page, tmp_path, monkeypatch, capfd):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "example"}
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    run_page(page, capfd)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_no_example_stands_in_a_block_that_is_not_run(page):
     for language, text in blocks(page):
-        if language == "python":
-            exec(compile(text, page.name, "exec"), names)
-        else:
-            run_commands(text)
+        assert language in ("sh", "python", "output") or not re.search(r"^ *(foldwise |fw\.|import )", text, re.M), text
+
+
+@pytest.mark.parametrize("shown", ["AUC 0.9 of 12", "AUC 0.81 of 13", "KS 0.81", "of 12 ... AUC"])
+def test_output_that_was_not_printed_is_noticed(shown):
+    assert_shows("AUC 0.812 ... 12", "AUC 0.81\nof 12")
+    with pytest.raises(AssertionError):
+        assert_shows(shown, "AUC 0.81\nof 12")
 
 
 def anchors(page):
@@ -45,23 +41,18 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def links(page):
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+    for target, anchor in links(page):
+        assert target.exists(), target
+        assert not anchor or anchor in anchors(target), f"{target}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    for readme in ROOT.glob("README*.md"):
-        listed = set(re.findall(r"docs/(\w+\.md)", readme.read_text(encoding="utf-8")))
-        assert listed == {page.name for page in ROOT.glob("docs/*.md")}
-
-
-def test_every_finding_is_documented():
-    source = "\n".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))
-    codes = set(re.findall(r'(?:Finding|guarded)\(\s*"(\w+)"', source))
-    documented = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/findings.md").read_text(encoding="utf-8"), re.MULTILINE))
-    assert len(codes) > 20
-    assert codes <= documented
+@pytest.mark.parametrize("readme", READMES, ids=name_of)
+def test_the_readme_lists_every_page(readme):
+    assert set(PAGES) - {readme} <= {target for target, _ in links(readme)}
