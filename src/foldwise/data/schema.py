@@ -40,6 +40,8 @@ class Feature:
     zones: str | None = None
     # Training had no value in it, so it has no known kind, and whatever new rows hold there counts as missing.
     was_empty: bool = False
+    # 1 if the prediction must never fall as this number or date rises, and -1 if it must never rise.
+    direction: int = 0
 
     def encode(self, column: Column) -> Floats:
         """One column as numbers."""
@@ -78,6 +80,11 @@ class Schema:
     def numeric(cls, n_columns: int) -> "Schema":
         """The schema of a plain array of numbers."""
         return cls(tuple(Feature(f"x{j}", "number") for j in range(n_columns)), array_width=n_columns)
+
+    @property
+    def is_directed(self) -> bool:
+        """Whether the prediction must be monotone in any feature."""
+        return any(feature.direction for feature in self.features)
 
     def with_exposure(self, column: Feature) -> "Schema":
         exposure = Feature(column.name, "number", decimal=column.decimal)

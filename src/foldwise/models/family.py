@@ -61,6 +61,8 @@ class Family:
     interpolates: bool = False
     # So many of its grids may each put their best setting forward for the blend.
     blend_members: int = 3
+    # Whether its predictions follow each feature's `direction`. If not, it is left out where a feature has one.
+    monotone: bool = False
 
     def missing(self) -> str | None:
         """What this system lacks to run it, and how to get that; None if it can run."""

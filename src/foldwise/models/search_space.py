@@ -7,11 +7,11 @@ from typing import Any
 
 from foldwise.core.errors import InputError
 from foldwise.core.losses import Shape
-from foldwise.core.words import say
+from foldwise.core.words import listing, say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
 from foldwise.models.exposure import ExposedGrid, as_rates
-from foldwise.models.family import BLEND, Family, Tried, family_of
+from foldwise.models.family import BLEND, Family, Tried, families, family_of
 from foldwise.models.grid import FamilyOptions, Grid
 from foldwise.models.log_target import LogTargetGrid, logged
 from foldwise.models.user.family import UserContext, user_grids
@@ -22,6 +22,11 @@ MOST_CANDIDATES = 10_000
 MANY_FOLDS = 100
 LOO_DEFAULT_SECONDS = 20.0
 LOO_MOST_SECONDS = 3600.0
+
+
+def disobeys(family: str, data: Dataset) -> bool:
+    """Whether the features have directions that this family, or user's estimator, cannot be held to."""
+    return data.schema.is_directed and not family_of(family).monotone
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,10 @@ class SearchSpace:
         needed = 8 * kept * len(folds.validation_rows) * (data.n_classes if data.n_classes > 2 else 1)
         if needed > self.memory:
             raise InputError(say("families.predictions_too_large", needed=needed / 1e6, allowed=self.memory / 1e6))
+        if grids and all(disobeys(grid.family, data) for grid in grids):
+            able = [family.name for family in families().values() if family.monotone]
+            tried = listing(dict.fromkeys(grid.family for grid in grids))
+            raise InputError(say("monotone.nothing_left", families=tried, able=listing(able, len(able))))
         return [(grid, self._left_out(grid, data, folds)) for grid in grids]
 
     def further(self, tried: Sequence[Tried], data: Dataset, folds: Folds) -> list[Grid]:
@@ -73,6 +82,8 @@ class SearchSpace:
         return LogTargetGrid.around(grid, self.options.loss.shape is Shape.QUADRATIC) if self.log_target else grid
 
     def _left_out(self, grid: Grid, data: Dataset, folds: Folds) -> str | None:
+        if disobeys(grid.family, data):
+            return say("monotone.left_out", family=grid.family)
         return family_of(grid.family).missing() or self._too_slow(grid, data, folds)
 
     def _all_grids(self, data: Dataset, folds: Folds) -> Iterator[Grid]:

@@ -18,6 +18,7 @@ MOST_REPEATS = 100
 MOST_DEGREE = 100
 MOST_ALPHAS = 1000
 MOST_LISTED_FOLDS = 10_000
+SIGNS: dict[str | float, str] = {"+": "+", "-": "-", 1: "+", -1: "-"}
 
 
 def _degrees(name: str, value: Any) -> tuple[int, ...]:
@@ -100,6 +101,29 @@ def _expressions(name: str, value: Any) -> tuple[str, ...]:
     return tuple(f"{column}={text}" for column, text in found.items())
 
 
+def _signs(name: str, value: Any) -> dict[str, str] | None:
+    """Each column's + or -. The columns themselves are checked with the table.
+
+    >>> _signs("monotone", 'Income=-, "Debt, net"=+'), _signs("monotone", {"Age": -1})
+    ({'Income': '-', 'Debt, net': '+'}, {'Age': '-'})
+    """
+    listed = re.findall(r'(?:"[^"]*"|[^,])+', value) if isinstance(value, str) else value
+    if isinstance(listed, list | tuple):
+        pairs = [(item, *str(item).rpartition("=")[::2]) for item in listed if str(item).strip()]
+    elif isinstance(value, Mapping):
+        pairs = [(f"{column}={sign}", str(column), sign) for column, sign in value.items()]
+    else:
+        pairs = [(value, "", "")]
+    found: dict[str, str] = {}
+    for given, spelt, typed in pairs:
+        column, sign = spelt.strip().strip('"'), SIGNS.get(finite_number(typed) or str(typed).strip())
+        if not column or sign is None:
+            raise InputError(say("monotone.shape", given=quoted(given)))
+        if found.setdefault(column, sign) != sign:
+            raise InputError(say("monotone.both_ways", column=quoted(column)))
+    return found or None
+
+
 FOLDS = Kind(_folds, "K|loo|holdout")
 MODELS = Kind(lambda name, value: value, "A,B", "joined")
 ESTIMATORS = Kind(lambda name, value: names(value), "MODULE:NAME", "each")
@@ -112,7 +136,8 @@ class SelectOptions(shared.TargetOptions):
 
     `models` is a list of family names, or a dict that also holds scikit-learn estimators and `Search`es under names of
     your own. `test` is a table like `data`, or a pair of features and target. `cv` also takes a scikit-learn
-    splitter, or pairs of training and validation rows. `split_from` also takes a study, and `derive` a dict.
+    splitter, or pairs of training and validation rows. `split_from` also takes a study, and `derive` and
+    `monotone` a dict.
     """
 
     verb = "select"
@@ -143,6 +168,7 @@ class SelectOptions(shared.TargetOptions):
     power: Annotated[float | None, Option(number(1, 2, "P"), "candidates")] = None
     quantile: Annotated[float | None, Option(number(0, 1, "Q"), "candidates")] = None
     transform: Annotated[str | None, Option(one_of(("log",)), "candidates")] = None
+    monotone: Annotated[Any, Option(Kind(_signs, "A=+,B=-", "joined"), "candidates")] = None
 
     cv: Annotated[Any, Option(FOLDS, "splits")] = None
     repeats: Annotated[int, Option(whole(1, MOST_REPEATS), "splits")] = 1

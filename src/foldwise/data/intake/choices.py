@@ -1,6 +1,6 @@
 """What the user said of the table's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ class ColumnChoices:
     champion: Any = None
     group_weight: Any = None
     id: Any = None
+    monotone: Mapping[str, str] | None = None
     # The columns that `derive` has added to the table.
     derived: Sequence[Derived] = ()
 

@@ -7,6 +7,7 @@ from foldwise.core.findings import Finding
 from foldwise.data.dataset import Dataset
 from foldwise.data.derived import needed_by
 from foldwise.data.intake.choices import ColumnChoices
+from foldwise.data.intake.directions import with_directions
 from foldwise.data.intake.free_text import text_columns, text_findings
 from foldwise.data.intake.identifiers import find_identifiers
 from foldwise.data.intake.roles import Roles, feature_names
@@ -44,8 +45,10 @@ def training_side(
     # A user's estimator is also given the offered columns that are no features.
     used = [*(feature.name for feature in schema.features), *(offered if with_frame else ())]
     schema = replace(schema, derived=needed_by(used, choices.derived))
+    schema, directed = with_directions(schema, table, offered, choices, len(target.classes))
+    findings = [*findings, *identifiers, *text_findings(text), *directed]
     layout = FrameLayout.of(table, offered, schema) if with_frame else None
-    return _side(rows, table, target, schema, layout), target, [*findings, *identifiers, *text_findings(text)]
+    return _side(rows, table, target, schema, layout), target, findings
 
 
 def unseen_side(rows: UsableRows, target: Target, train: Side) -> Side:

@@ -152,7 +152,7 @@ def _read(
     if options.features is not None:
         named = [getattr(options, role) for role in Roles.__dataclass_fields__]
         columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named, *coded]
-        columns += [*operands, *(earlier.rounds.hashed if earlier else ())]
+        columns += [*operands, *(options.monotone or ()), *(earlier.rounds.hashed if earlier else ())]
     refuse_if_too_large(options, columns)
     test, test_target = options.test if isinstance(options.test, tuple) else (options.test, None)
     readings = Reading(options.encoding, options.sheet, names(options.na)).among(
