@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message, made by `words.say`, gives the fact, the place and the way out."""
+    """Bad input or usage. It is a `ValueError`, whose message gives the fact, the place and the way out."""
 
 
 class UndefinedMetricWarning(UserWarning):

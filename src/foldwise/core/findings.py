@@ -1,4 +1,4 @@
-"""A finding is the outcome of one check, as data."""
+"""A finding is the outcome of one check, as data. `findings.toml` declares each code, and when it is flagged."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

@@ -378,7 +378,7 @@ class Deviance(Loss):
 
 @declared
 class Poisson(Deviance):
-    """For counts."""
+    """For counts, which are 0 or more. It fits the mean."""
 
     name = "poisson"
     metric = "poisson_deviance"
@@ -387,7 +387,7 @@ class Poisson(Deviance):
 
 @declared
 class Gamma(Deviance):
-    """For amounts above 0 whose errors are in proportion to them."""
+    """For amounts above 0 whose errors are in proportion to them. It fits the mean."""
 
     name = "gamma"
     metric = "gamma_deviance"
@@ -397,7 +397,7 @@ class Gamma(Deviance):
 @declared
 @dataclass(frozen=True)
 class Tweedie(Deviance):
-    """For amounts that are often exactly 0."""
+    """For amounts that are often exactly 0, and never below. It fits the mean."""
 
     name = "tweedie"
     metric = "tweedie_deviance"
@@ -410,7 +410,7 @@ class Tweedie(Deviance):
 @declared
 @dataclass(frozen=True)
 class Quantile(Kinked):
-    """The pinball loss."""
+    """The pinball loss, which fits a quantile. For where too low and too high cost differently."""
 
     name = "quantile"
     metric = "pinball"

@@ -120,6 +120,14 @@ class LinearRegressor(RegressorMixin, _Linear):  # type: ignore[misc]
     the original scale either way.
     `learning_rate`, `max_iter` and `tol` belong to `solver="gd"`, which also leaves a `cost_history_`.
 
+    This `alpha` is that of scikit-learn's `ElasticNet`, `TweedieRegressor` and `QuantileRegressor`. Its `Ridge` needs
+    `alpha * n`, and its `LogisticRegression` `C = 1 / (alpha * n)`. `X` must hold finite numbers. A constant column
+    gets 0, and of many optima without a penalty the shortest is taken. If the fit is not the optimum, `converged_` is
+    False and there is a `NotConvergedWarning`.
+
+    Gradient descent is the textbook method, for teaching and checking. Its default rate, `learning_rate_`, is 1 over
+    the largest curvature, and a rate at which the cost rises is refused. `n_iter_` counts its steps.
+
     >>> model = LinearRegressor(loss="absolute").fit([[0], [1], [2], [3], [4]], [1, 3, 5, 7, 1000])
     >>> round(model.coefficients_["x0"], 6), round(model.intercept_, 6)
     (2.0, 1.0)

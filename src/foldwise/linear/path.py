@@ -33,6 +33,9 @@ class Path:
 
     `coefficients` (alphas by columns) and `intercepts` are those of the fit to all rows, on the original scale. With
     more than two `classes` they end in an axis of classes; with two, they give the log-odds of the second.
+
+    `cv` is the error over all out-of-fold rows, `se` its standard error as in glmnet, and `folds` each fold's own.
+    `converged` says whether every fit under that alpha reached its optimum.
     """
 
     alphas: Floats
@@ -54,6 +57,7 @@ class Path:
 
     @property
     def best_alpha(self) -> float:
+        """The alpha of the least `cv`."""
         return float(self.alphas[self.best])
 
     @property

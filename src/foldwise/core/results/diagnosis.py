@@ -186,7 +186,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The chosen model's verdict, and the evidence about it. `notes` say what was sampled or left out."""
+    """The chosen model's verdict, and the evidence about it. `notes` say what was sampled or left out.
+
+    `probes` has the `cv` of the models that were fitted to see what the candidates miss. `rejected` lists the changes
+    that were tried in vain, and `untried` those there was no time for. With a time column, `drift` is the part of the
+    variance gap that is there because later rows are harder.
+    """
 
     verdict: Verdict | None
     reference: Reference

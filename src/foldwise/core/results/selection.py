@@ -20,7 +20,12 @@ Standing = Literal["tied", "behind", "too_noisy"]
 
 @dataclass(frozen=True)
 class Candidate:
-    """One family at one setting, with its scores in the selection metric."""
+    """One family at one setting, with its scores in the selection metric.
+
+    `train` and `cv` are its scores on the folds' training and validation rows. `se` is the standard error of `cv` over
+    the `folds`, as in glmnet. As losses, `bias_gap` is `train` less the reference, and `variance_gap` is `cv` less
+    `train`. `tied_with_best` is None where the rows are too noisy to tell.
+    """
 
     name: str
     family: str

@@ -86,6 +86,13 @@ class PolynomialGrid(LinearGrid):
 
 @declared
 class PolynomialFamily(Family):
+    """Every product of the numeric columns up to a degree, such as `Age^2*Income`, beside the levels' indicators.
+
+    A default run tries it on tables with at most 8 numeric columns. Without `--alpha` it is fitted in an orthogonal
+    basis, so high degrees stay accurate; the coefficients shown are then for reading only. With `--alpha` the penalty
+    is ridge's, unless you give `--l1-ratio`.
+    """
+
     name = "polynomial"
     tier = Tier.CURVED
     turn = 20
