@@ -63,6 +63,23 @@ def test_the_probe_shows_what_all_candidates_miss_and_is_never_chosen():
     assert select(TABLE, 3 * A * B + NOISE, diagnose=False).diagnosis.verdict == "no_signal"
 
 
+def test_on_a_large_table_the_probe_learns_from_a_sample_and_is_judged_on_every_row(monkeypatch):
+    from foldwise.models.boosting import grid
+
+    sizes, boosted = [], grid.boosted
+    monkeypatch.setattr(grid, "boosted", lambda data, *more: sizes.append(len(data)) or boosted(data, *more))
+    monkeypatch.setattr(trying, "PROBE_ROWS", 400)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 2))
+    y = 3 * np.sign(X[:, 0] * X[:, 1]) + X[:, 0] + random.normal(size=1500)
+    diagnosis = fw.select(X, y, models=["ridge"], test_size=0, jobs=1).to_dict()["diagnosis"]
+    assert sizes == [400] * 5
+    assert diagnosis["verdict"] == "underfit"
+    # Ridge is left with 9 + 1, of which the interaction is nine tenths.
+    assert diagnosis["next_steps"][0]["options"] == {"models": ["ridge", "boosting"]}
+    assert 0.6 < diagnosis["next_steps"][0]["gain"]["value"] < 0.92
+
+
 def test_a_sound_model_is_told_that_nothing_gains():
     study = select(TABLE, PLANE)
     assert (study.diagnosis.verdict, study.diagnosis.reference.source) == ("just_right", "best")

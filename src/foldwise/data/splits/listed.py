@@ -50,6 +50,15 @@ class ListedFolds(Folds):
             block[number // count, validations[number]] = number % count
         return cls("given", block, count, trains=tuple(trains), validations=tuple(validations))
 
+    @classmethod
+    def thinned(cls, folds: Folds, most: int, seed: int) -> "ListedFolds":
+        """The same validation rows, with at most `most` of each fold's training rows, drawn at random."""
+        random, trains, validations = np.random.default_rng(seed), [], []
+        for fold in folds:
+            trains.append(np.sort(random.choice(fold.train, min(most, len(fold.train)), replace=False)))
+            validations.append(fold.validation)
+        return cls(folds.scheme, folds.block, folds.count, trains=tuple(trains), validations=tuple(validations))
+
     def __getitem__(self, number: int) -> Fold:
         train, validation = self.trains[number], self.validations[number]
         return Fold(np.delete(np.arange(self.block.shape[1]), validation) if train is None else train, validation)

@@ -14,6 +14,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
+from foldwise.data.splits.listed import ListedFolds
 from foldwise.data.splits.scheme import Splitter
 from foldwise.diagnosis.evidence import Entry, Evidence
 from foldwise.diagnosis.steps.columns import RecodedRunner
@@ -33,6 +34,8 @@ PLANNED_PART = 0.75
 CURVES_PART = 0.4
 # Short of time, a search is made with these parts of its effort, and then with the probe's.
 EFFORT_PARTS = (1, 1 / 3)
+# The probe learns from at most so many of a fold's rows, or it would take many times as long as a linear search.
+PROBE_ROWS = 40_000
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,16 @@ class Experiments:
         proposal = self.proposer.with_family(boosted[0])
         quick = replace(proposal.space.options, effort=PROBE_EFFORT)
         proposal = replace(proposal, space=replace(proposal.space, options=quick))
-        if evidence.folds.scheme == "loo" or evidence.folds.count > MANY_FOLDS:
-            splitter = Splitter(seed=evidence.seed).within(evidence.data, np.arange(len(evidence.data)))
-            procedure = replace(procedure, splitter=splitter)
-        cost = _seconds(proposal.space, evidence.data, procedure.splitter.folds(evidence.data))
-        self._attempt(proposal, replace(procedure, space=proposal.space, rule="best"), cost, "probe")
+        data, folds, splitter = evidence.data, evidence.folds, procedure.splitter
+        if other_folds := folds.scheme == "loo" or folds.count > MANY_FOLDS:
+            splitter = Splitter(seed=evidence.seed).within(data, np.arange(len(data)))
+            folds = splitter.folds(data)
+        if len(folds[len(folds) - 1].train) > PROBE_ROWS:
+            folds = ListedFolds.thinned(folds, PROBE_ROWS, evidence.seed)
+            splitter = replace(splitter, kept=folds)
+            proposal = replace(proposal, facts=proposal.facts | {"whole_search": False})
+        procedure = replace(procedure, space=proposal.space, splitter=splitter, rule="best")
+        self._attempt(proposal, procedure, _seconds(proposal.space, data, folds), "probe", same=not other_folds)
 
     def try_proposals(self) -> None:
         for number, proposal in enumerate(self.proposer.proposals()):
@@ -156,7 +164,7 @@ class Experiments:
         scored.sort(key=lambda candidate: self.evidence.scorer.metric.as_loss(candidate.cv))
         return list(dict.fromkeys(candidate.family for candidate in scored))
 
-    def _attempt(self, proposal: Proposal, procedure: Procedure, cost: float, key: str) -> None:
+    def _attempt(self, proposal: Proposal, procedure: Procedure, cost: float, key: str, same: bool = True) -> None:
         evidence, runner = self.evidence, RecodedRunner(self.runner, f"step {key}", proposal.recoding)
         if self.deadline is not None and time.monotonic() > self.deadline:
             self.untried.append(proposal)
@@ -172,7 +180,7 @@ class Experiments:
         if passed_over:
             proposal = replace(proposal, options=proposal.options | {"rule": "best"})
         chosen, rows = choice.contenders[choice.best if passed_over else choice.chosen], evidence.folds.validation_rows
-        prediction, same = chosen.out_of_fold(), procedure.splitter is self.procedure.splitter
+        prediction = chosen.out_of_fold()
         if not np.array_equal(own_rows := choice.validation.folds.validation_rows, rows):
             by_row = np.full((len(evidence.data), *prediction.shape[1:]), np.nan)
             by_row[own_rows] = prediction

@@ -18,6 +18,8 @@ from foldwise.search.execution.jobs import Failure
 
 # Processes take a second or two to start, so less work than this is done sooner without them.
 WORTH_PROCESSES_SECONDS = 2.0
+# Each process also needs a copy of the table, which only more work repays: 40 seconds for a gigabyte.
+WORTH_A_BYTE_SECONDS = 4e-8
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 Finished = Iterator[tuple[int, Arrays | Failure]]
@@ -30,6 +32,7 @@ class LocalExecutor:
 
     def __init__(self, data: Dataset) -> None:
         self._data = data
+        self._worth_processes = WORTH_PROCESSES_SECONDS + WORTH_A_BYTE_SECONDS * data.X.nbytes
         # One pool a core, so that a crash is known to be one job's, and an overdue job can be ended alone.
         self._idle: list[Any] = []
 
@@ -37,7 +40,7 @@ class LocalExecutor:
         waiting = deque(position for position, assignment in enumerate(assignments) if not assignment.job.threaded)
         planned = sum(assignments[position].job.seconds for position in waiting)
         # Only a process can be stopped in the middle of a fit.
-        use_processes = deadline is not None or (cores() > 1 and (planned > WORTH_PROCESSES_SECONDS or self._idle))
+        use_processes = deadline is not None or (cores() > 1 and (planned > self._worth_processes or self._idle))
         if waiting and use_processes:
             self._start_processes()
         for position, assignment in enumerate(assignments):
@@ -49,7 +52,7 @@ class LocalExecutor:
             yield position, perform(assignments[position], self._data)
             # The plan knows nothing of users' estimators; the clock does. The first assignment pays for imports, too.
             timings.append(time.monotonic() - started)
-            use_processes = cores() > 1 and min(timings[-2:]) * len(waiting) > 2 * WORTH_PROCESSES_SECONDS
+            use_processes = cores() > 1 and min(timings[-2:]) * len(waiting) > 2 * self._worth_processes
             use_processes = use_processes and len(timings) > 1
         if waiting:
             yield from self._in_processes(assignments, waiting, deadline)
