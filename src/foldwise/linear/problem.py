@@ -23,7 +23,8 @@ class Problem:
 
     `X` is C-ordered and finite. Weights are positive. `alphas` fall, and may end in 0. Under the log loss `y` holds
     class positions, 0.0 up to `n_classes - 1`, of which a fold's training rows may lack some. With an `exposure`,
-    which is positive, the model is of the rate, and a row's prediction is its exposure times that.
+    which is positive, the model is of the rate, and a row's prediction is its exposure times that. A column's
+    entry of `signs` is 1 if its coefficient may not be negative, -1 if it may not be positive, and otherwise 0.
     """
 
     X: Floats
@@ -34,6 +35,7 @@ class Problem:
     standardize: bool = True
     n_classes: int = 0
     exposure: Floats | None = None
+    signs: Ints | None = None
 
     @property
     def l1(self) -> Floats:

@@ -11,6 +11,7 @@ from foldwise.data.splits.folds import Fold
 from foldwise.linear.absolute import absolute_path
 from foldwise.linear.logistic import log_path
 from foldwise.linear.problem import Problem, Solutions
+from foldwise.linear.signs import signed_path
 from foldwise.linear.smooth import smooth_path
 from foldwise.linear.squared import squared_path
 
@@ -41,4 +42,9 @@ SOLVERS = {
 
 def solve(problem: Problem, loss: Loss, training: Sequence[Ints] | None = None) -> Solutions:
     """The fit to each fold's `training` rows under each alpha. By default there is one fold, of all rows."""
-    return SOLVERS[loss.shape].path(problem, loss, [np.arange(len(problem.y))] if training is None else training)
+    solver = SOLVERS[loss.shape]
+    if problem.signs is None:
+        return solver.path(problem, loss, [np.arange(len(problem.y))] if training is None else training)
+    ahead = len(problem.alphas) if solver.sweeps_per_alpha < solver.first_sweeps else 1
+    folds = [problem] if training is None else map(problem.take, training)
+    return Solutions.joined([signed_path(fold, loss, lambda free: solve(free, loss), ahead) for fold in folds])

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.losses import Loss
+from foldwise.linear.signs import pivoted
 
 MEMORY = 6
 # The fit ends when so many steps together have gained less than the tolerance's share of the objective.
@@ -15,6 +16,8 @@ PATIENCE = 3
 MOST_STEPS = 500
 LEAST_STEP = 1e-10
 LEAST_SHARE = 1e-9
+# A fit that is cut short has rough slopes, so the weights that it holds at 0 are revised once for so many steps.
+STEPS_PER_PIVOT = 12
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,15 @@ class SparseFit:
 
 
 class SparseProblem:
-    """Rows of a SciPy CSR matrix and their target. The columns are centred in the algebra, so that they stay sparse."""
+    """Rows of a SciPy CSR matrix and their target. The columns are centred in the algebra, so that they stay sparse.
 
-    def __init__(self, Z: Any, y: Floats, weight: Floats | None, loss: Loss, n_classes: int) -> None:
-        self.Z, self.y, self.loss = Z, y, loss
+    `signs` are as those of a dense `Problem`.
+    """
+
+    def __init__(
+        self, Z: Any, y: Floats, weight: Floats | None, loss: Loss, n_classes: int, signs: Ints | None = None
+    ) -> None:
+        self.Z, self.y, self.loss, self.signs = Z, y, loss, signs
         self.share = np.full(len(y), 1 / len(y)) if weight is None else weight / weight.sum()
         self.means = Z.T @ self.share
         self.variances = np.maximum(Z.power(2).T @ self.share - self.means**2, 0.0)
@@ -45,13 +53,32 @@ class SparseProblem:
         self, penalty: Floats, start: SparseFit | None = None, tolerance: float = 1e-12, steps: int = MOST_STEPS
     ) -> SparseFit:
         """Minimise the mean cost plus half of each weight's square times its `penalty`, which must be positive."""
+        if (signs := self.signs) is None:
+            return self._descend(penalty, start, tolerance, steps, np.zeros(len(penalty), dtype=np.bool_))
+
+        def attempt(held: Bools) -> tuple[SparseFit, Bools, Bools]:
+            nonlocal start
+            start = self._descend(penalty, start, tolerance, steps, held)
+            score = self.Z @ start.weights + start.intercept
+            slopes = self.loss.gradient(self.y, score[:, 0])[:, None]
+            return start, signs * start.weights[:, 0] < 0, held & (signs * self._gradient(slopes)[:-1, 0] < 0)
+
+        held = (signs != 0) & (False if start is None else start.weights[:, 0] == 0)
+        return pivoted(attempt, held, steps // STEPS_PER_PIVOT)[0]
+
+    def _descend(
+        self, penalty: Floats, start: SparseFit | None, tolerance: float, steps: int, held: Bools
+    ) -> SparseFit:
+        """The `held` weights stay at 0."""
         # The intercept is the last row. Each row's scale is its own curvature, which is most of the conditioning.
         penalty = np.append(penalty, 0.0)[:, None]
         inverse = 1 / (self.curvature * np.append(self.variances, 1.0)[:, None] + penalty)
+        inverse[:-1][held] = 0
         point = np.zeros((len(penalty), len(self.constant)))
         point[-1] = self.constant
         if start is not None:
             point[:-1], point[-1] = start.weights, start.intercept + self.means @ start.weights
+            point[:-1][held] = 0
         score = self._scores(point)
         value, slopes = self._objective(point, score, penalty)
         gradient, values = self._gradient(slopes) + penalty * point, [value]

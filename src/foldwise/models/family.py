@@ -72,6 +72,10 @@ class Family:
         """Whether it can be fitted under this loss."""
         return True
 
+    def is_monotone_under(self, loss: Loss) -> bool:
+        """Whether it is `monotone` under this loss too."""
+        return self.monotone
+
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
         """What to try first on these training rows. If they do not suit it: nothing, or an InputError if named."""
         return []

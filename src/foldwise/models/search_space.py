@@ -24,11 +24,6 @@ LOO_DEFAULT_SECONDS = 20.0
 LOO_MOST_SECONDS = 3600.0
 
 
-def disobeys(family: str, data: Dataset) -> bool:
-    """Whether the features have directions that this family, or user's estimator, cannot be held to."""
-    return data.schema.is_directed and not family_of(family).monotone
-
-
 @dataclass(frozen=True)
 class SearchSpace:
     """Our own `families`, and the user's `estimators` by name. `memory` bounds the row predictions kept."""
@@ -54,8 +49,8 @@ class SearchSpace:
         needed = 8 * kept * len(folds.validation_rows) * (data.n_classes if data.n_classes > 2 else 1)
         if needed > self.memory:
             raise InputError(say("families.predictions_too_large", needed=needed / 1e6, allowed=self.memory / 1e6))
-        if grids and all(disobeys(grid.family, data) for grid in grids):
-            able = [family.name for family in families().values() if family.monotone]
+        if grids and all(self.disobeys(grid.family, data) for grid in grids):
+            able = [family.name for family in families().values() if not self.disobeys(family.name, data)]
             tried = listing(dict.fromkeys(grid.family for grid in grids))
             raise InputError(say("monotone.nothing_left", families=tried, able=listing(able, len(able))))
         return [(grid, self._left_out(grid, data, folds)) for grid in grids]
@@ -71,6 +66,10 @@ class SearchSpace:
         """A rough cost of the search before it runs. Racing takes from it about what further settings add."""
         return sum(grid.cross_validation_seconds(data, folds) for grid, why in self.grids(data, folds) if why is None)
 
+    def disobeys(self, family: str, data: Dataset) -> bool:
+        """Whether the features have directions that this family, or user's estimator, cannot be held to."""
+        return data.schema.is_directed and not family_of(family).is_monotone_under(self.options.loss)
+
     def _as_fitted(self, data: Dataset) -> Dataset:
         """The rows as the families see them."""
         return logged(data) if self.log_target else as_rates(data, self.options.loss)
@@ -82,7 +81,7 @@ class SearchSpace:
         return LogTargetGrid.around(grid, self.options.loss.shape is Shape.QUADRATIC) if self.log_target else grid
 
     def _left_out(self, grid: Grid, data: Dataset, folds: Folds) -> str | None:
-        if disobeys(grid.family, data):
+        if self.disobeys(grid.family, data):
             return say("monotone.left_out", family=grid.family)
         return family_of(grid.family).missing() or self._too_slow(grid, data, folds)
 

@@ -72,5 +72,7 @@ def _carried(asked: dict[str, int], schema: Schema, table: Table) -> tuple[dict[
                 raise InputError(say("monotone.derived_clash", **facts))
         if relied_on := list(dict.fromkeys(relied_on)):
             message = say("monotone.while_signed", column=quoted(column), columns=listing(relied_on))
-            findings.append(Finding("monotone", "passed", column, message, {"keep_their_sign": relied_on}))
+            findings.append(
+                Finding("monotone_through_derived", "passed", column, message, {"keep_their_sign": relied_on})
+            )
     return directions, findings

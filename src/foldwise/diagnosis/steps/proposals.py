@@ -89,6 +89,7 @@ class Proposer:
     def suits(self, family: Family) -> bool:
         """Whether it is a usual family that could have been searched, and was not."""
         fits = self.evidence.data.task in family.tasks and family.minimises(self.space.options.loss)
+        fits = fits and not self.space.disobeys(family.name, self.evidence.data)
         return fits and family.by_default and family not in self.space.families
 
     def _cheap_families(self) -> Iterator[Proposal]:
@@ -166,7 +167,8 @@ class Proposer:
         some = slice(None, None, 1 + len(rows) // SCREENED_ROWS)
         residuals = (outcomes(evidence.data, rows) - prediction)[some]
         for at, feature in self._features.items():
-            if feature.kind == "number" and _may_be_codes(evidence.data.X[rows[some], at], residuals):
+            is_free_number = feature.kind == "number" and not feature.direction
+            if is_free_number and _may_be_codes(evidence.data.X[rows[some], at], residuals):
                 (coded,) = learn_schema(evidence.table, [feature.name], [feature.name]).features
                 recoded[at] = coded, coded.encode(evidence.table.column(feature.name))
         listed = [*names(self.options.categorical), *(feature.name for feature, _ in recoded.values())]
@@ -176,6 +178,7 @@ class Proposer:
         data, options = self.evidence.data, self.options
         suspects = {*self._flagged("id_column"), *self._flagged("extreme_value"), *self._clocks()}
         named = {_plain(name) for name in (*names(options.categorical), *names(options.text))}
+        named |= {_plain(name) for name in options.monotone or ()}
         dropped = {at: f.name for at, f in self._features.items() if at in suspects and _plain(f.name) not in named}
         if len(dropped) == len(self._features):
             return

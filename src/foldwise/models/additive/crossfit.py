@@ -58,7 +58,10 @@ def _cross_fitted(data: Dataset, loss: Loss, seed: int) -> CrossFitted:
         if held.all() or np.ptp(data.y[~held]) == 0:
             continue
         weight = None if data.weight is None else data.weight[~held]
-        problem, rows = SparseProblem(Z[~held], data.y[~held], weight, loss, data.n_classes), Z[held]
+        problem, rows = (
+            SparseProblem(Z[~held], data.y[~held], weight, loss, data.n_classes, design.problem.signs),
+            Z[held],
+        )
         # From nothing: a start at the whole fit would bring these rows' own targets along.
         fit = problem.solve(penalty / np.mean(~held), None, TOLERANCE, STEPS)
         scores[held] = rows @ fit.weights + fit.intercept

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.losses import Loss, Shape
 from foldwise.data.dataset import Dataset
 from foldwise.linear.sparse import SparseFit, SparseProblem
@@ -19,6 +20,8 @@ from foldwise.models.encoding.dates import READINGS, useful_parts
 ROWS_PER_KNOT = 300
 KNOTS = (5, 16)
 DATE_KNOTS = 25
+# A column that has a direction is a line and so many ramps, each a curve of two knots.
+RAMPS = 5
 # The first guess at a term's penalty, in rows, its bounds, and how often it is revised.
 FIRST_PULL = 3.0
 PULL_ROWS = (0.02, 1e5)
@@ -40,7 +43,8 @@ class SparseDesign:
     @classmethod
     def of(cls, data: Dataset, loss: Loss, curved: bool) -> "SparseDesign":
         terms = tuple(_terms(data, curved))
-        return cls(terms, SparseProblem(design_matrix(terms, data.X), data.y, data.weight, loss, data.n_classes))
+        Z, signs = design_matrix(terms, data.X), _signs(terms, data) if data.schema.is_directed else None
+        return cls(terms, SparseProblem(Z, data.y, data.weight, loss, data.n_classes, signs))
 
     def predictor(self, fit: SparseFit) -> Additive:
         return Additive(self.terms, fit.weights, fit.intercept, self.problem.loss.link.name)
@@ -107,14 +111,32 @@ def _terms(data: Dataset, curved: bool) -> Iterator[Term]:
         elif len(known) and not curved:
             weight = None if data.weight is None else data.weight[~np.isnan(column)]
             yield Line(j, "value", float(np.average(known, weights=weight)) if np.ptp(known) else float(known[0]))
+        elif len(known) and feature.direction:
+            yield from _ramps(j, known)
         elif len(known):
             yield from _curves(j, "value", known, int(np.clip(len(known) // ROWS_PER_KNOT, *KNOTS)))
-        for part in useful_parts(known) if feature.kind == "date" and curved else ():
+        for part in useful_parts(known) if feature.kind == "date" and curved and not feature.direction else ():
             values = READINGS[part](known)
             if part in ("hour", "day_of_year"):
                 yield from _curves(j, part, values, DATE_KNOTS)
             else:
                 yield Levels(j, part, np.unique(values))
+
+
+def _ramps(column: int, values: Floats) -> Iterator[Term]:
+    knots = np.unique(np.quantile(values, np.linspace(0, 1, RAMPS + 1), method="nearest"))
+    yield Curve(column, "value", knots[[0, -1]]) if len(knots) > 1 else Levels(column, "value", np.empty(0))
+    if len(knots) > 2:
+        yield from (Curve(column, "value", np.array(ends)) for ends in pairwise(knots))
+
+
+def _signs(terms: Sequence[Term], data: Dataset) -> Ints:
+    """A line's slope has its column's direction. So has a ramp's last height, and its first has the opposite."""
+    signs = np.zeros(sum(term.width for term in terms), dtype=np.int64)
+    for term, span in zip(terms, spans_of(terms), strict=True):
+        if (direction := data.schema.features[term.column].direction) and isinstance(term, Line | Curve):
+            signs[span] = (direction, 0) if isinstance(term, Line) else (-direction, direction, 0)
+    return signs
 
 
 def _curves(column: int, reading: str, values: Floats, count: int) -> Iterator[Term]:

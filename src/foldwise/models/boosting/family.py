@@ -46,6 +46,7 @@ class BoostingFamily(Family):
     tier = Tier.TREES
     turn = 50
     boosted = True
+    monotone = True
     blend_members = 12
 
     def missing(self) -> str | None:

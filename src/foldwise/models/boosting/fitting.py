@@ -3,13 +3,13 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.losses import IDENTITY, LOGIT, Loss
+from foldwise.core.losses import IDENTITY, LOGIT, Loss, Shape
 from foldwise.data.dataset import Dataset
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.boosting.export import exported
@@ -96,6 +96,12 @@ def boosted(
     units = _Units.of(data, loss)
     additive = cross_fitted(data, loss, seed) if style.from_additive else None
     parameters = FIXED_PARAMETERS | loss.tree_objective(data.n_classes) | _parameters(style, inputs.bins, seed)
+    if data.schema.is_directed:
+        parameters["monotone_constraints"] = inputs.directions(data.schema)
+    # Under a kinked loss LightGBM sets the leaves anew once a tree is grown, and so refuses constraints.
+    own_steps = data.schema.is_directed and loss.shape is Shape.KINKED
+    if own_steps:
+        parameters["objective"] = "custom"
 
     def dataset(rows: Dataset, X: Any, start: Floats | None, **more: Any) -> Any:
         weight = None if rows.weight is None else rows.weight / rows.weight.mean()
@@ -109,7 +115,7 @@ def boosted(
         X = watch.rows.X
         start = additive.model.scores(X) if additive else None
         booster.add_valid(dataset(watch.rows, as_floats(inputs.binning.apply(X)), start, reference=train), "watched")
-    done = _boost(booster, iterations, watch, loss)
+    done = _boost(booster, iterations, watch, loss, partial(_kinked_steps, loss) if own_steps else None)
     link = "softmax" if data.task.column_per_class else loss.link.name
     trees = exported(booster, inputs.binning, link, data.n_classes, inputs.bins)
     base = trees.base + (0.0 if additive else units.shift)
@@ -163,7 +169,16 @@ def _parameters(style: Style, bins: Bins, seed: int) -> dict[str, Any]:
     }
 
 
-def _boost(booster: Any, iterations: int, watch: Watch | None, loss: Loss) -> int:
+def _kinked_steps(loss: Loss, scores: Floats, rows: Any) -> tuple[Floats, Floats]:
+    """Slopes and curvatures under which a leaf's step is about Newton's, by the present size of the errors."""
+    y, errors = rows.get_label(), np.abs(scores - rows.get_label())
+    weight = np.ones(len(y)) if rows.get_weight() is None else rows.get_weight()
+    usual = float(np.median(errors) or errors.mean())
+    curvature = loss.typical_curvature(y, weight, usual**2) if usual**2 else np.inf
+    return weight * loss.gradient(y, scores) / curvature, weight
+
+
+def _boost(booster: Any, iterations: int, watch: Watch | None, loss: Loss, objective: Any) -> int:
     def mean_loss(predictions: Floats, rows: Any) -> tuple[str, float, bool]:
         return "loss", float(np.average(loss.rows(rows.get_label(), predictions), weights=rows.get_weight())), False
 
@@ -171,7 +186,7 @@ def _boost(booster: Any, iterations: int, watch: Watch | None, loss: Loss) -> in
     finished = False
     for done in range(1, iterations + 1):
         # No iteration is skipped, so that the first trees of a long fit are those of a shorter one.
-        finished = finished or not _add_trees(booster, done)
+        finished = finished or not _add_trees(booster, done, objective)
         if watch is not None and done in watch.checks:
             losses.append(booster.eval_valid(mean_loss)[0][2])
             if watch.has_stalled(losses):
@@ -179,9 +194,9 @@ def _boost(booster: Any, iterations: int, watch: Watch | None, loss: Loss) -> in
     return iterations
 
 
-def _add_trees(booster: Any, iteration: int) -> bool:
+def _add_trees(booster: Any, iteration: int, objective: Any) -> bool:
     for _ in range(MOST_DRAWS):
-        booster.update()
+        booster.update(fobj=objective)
         if booster.current_iteration() == iteration:
             return True
     return False

@@ -35,6 +35,11 @@ class ForestFamily(Family):
     tier = Tier.TREES
     turn = 60
     interpolates = True
+    monotone = True
+
+    def is_monotone_under(self, loss: Loss) -> bool:
+        """A leaf's quantile is set after the tree is grown, and so escapes the constraints."""
+        return not isinstance(loss, Quantile)
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
         """By default only the deepest forest, which adds most to a blend; larger leaves too when it is named."""
@@ -69,6 +74,8 @@ class ForestGrid(Grid):
         spread = 1.0 if data.n_classes else data.y.std()
         y = data.y.astype(np.int64) if data.n_classes else (data.y - centre) / spread
         estimator = self.estimator(data, setting)
+        if data.schema.is_directed:
+            estimator.set_params(monotonic_cst=inputs.directions(data.schema))
         estimator.fit(inputs.as_floats(), y, None if data.weight is None else data.weight / data.weight.mean())
         if isinstance(self.loss, Quantile):
             _fill_with_quantiles(estimator, inputs.as_floats(), y, data.weight, self.loss.quantile)

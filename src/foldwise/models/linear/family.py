@@ -76,7 +76,8 @@ class PlainGrid(LinearGrid):
         if (
             self.loss.shape is not Shape.QUADRATIC
             or caps_levels(data)
-            or self.has_closed_form(folds)
+            or data.schema.is_directed
+            or self.has_closed_form(data, folds)
             or self.width(data) > len(data)
         ):
             return super().cross_validation_seconds(data, folds)
@@ -109,7 +110,7 @@ class PlainGrid(LinearGrid):
 
     def _shared_design(self, data: Dataset) -> Columns | None:
         """The design of all rows, unless each fold must learn its own."""
-        if caps_levels(data):
+        if caps_levels(data) or data.schema.is_directed:
             return None
         design = self.learn(data)
         return design if self.loss.shape is Shape.QUADRATIC or not len(gaps_of(design).columns) else None
@@ -122,6 +123,7 @@ class LinearFamily(Family):
     name = "linear"
     tier = Tier.LINEAR
     turn = 10
+    monotone = True
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[PlainGrid]:
         grid = _unpenalised(self.name, options.loss)
@@ -132,6 +134,7 @@ class PenalisedFamily(Family):
     """A path of alphas. `l1_ratio` is the family's own, or None where the user may set it."""
 
     tier = Tier.PENALISED
+    monotone = True
     options: tuple[str, ...] = ("loss", "alpha")
     l1_ratio: float | None = None
 

@@ -61,7 +61,9 @@ class LinearGrid(Grid):
         rows = data.totals or data  # So that an exposure is an offset, and weighs neither the penalty nor the scaling.
         weight = None if rows.weight is None else rows.weight / rows.weight.max()
         X, alphas = np.ascontiguousarray(design.expand(data.X)), np.array(self.alphas)
-        yield Problem(X, rows.y, weight, alphas, self.l1_ratio, self.standardize, data.n_classes, rows.exposure)
+        directions = np.array([feature.direction for feature in data.schema.features])
+        signs = design.signs(directions) if directions.any() else None
+        yield Problem(X, rows.y, weight, alphas, self.l1_ratio, self.standardize, data.n_classes, rows.exposure, signs)
 
     def only(self, setting: int) -> Self:
         """The grid of one setting."""
@@ -88,16 +90,17 @@ class LinearGrid(Grid):
         return (solver.first_sweeps + solver.sweeps_per_alpha * len(self.settings)) * sweep
 
     def cross_validation_seconds(self, data: Dataset, folds: Folds) -> float:
-        if self.has_closed_form(folds):
+        if self.has_closed_form(data, folds):
             return CLOSED_FORM_FITS * self.seconds(len(data), data)
         return super().cross_validation_seconds(data, folds)
 
-    def has_closed_form(self, folds: Folds) -> bool:
-        return folds.scheme == "loo" and self.loss.shape is Shape.QUADRATIC and not (self.l1_ratio and any(self.alphas))
+    def has_closed_form(self, data: Dataset, folds: Folds) -> bool:
+        has_corners = data.schema.is_directed or (self.l1_ratio and any(self.alphas))
+        return folds.scheme == "loo" and self.loss.shape is Shape.QUADRATIC and not has_corners
 
     def cross_validate(self, data: Dataset, folds: Folds, numbers: Sequence[int], scorer: Scorer) -> Arrays:
         with one_blas_thread():
-            if self.has_closed_form(folds):
+            if self.has_closed_form(data, folds):
                 return left_out_answer(data, numbers, scorer, *self.left_out(data))
             return gathered(self.scored_folds(data, folds, numbers, scorer), numbers)
 

@@ -55,6 +55,10 @@ class Columns(Part, kind="columns"):
         order = np.argsort(np.concatenate([self.numbers, self.with_gaps, self.level_columns]), kind="stable")
         return Coefficients([names[j] for j in order], weights[order], intercept.tolist())
 
+    def signs(self, directions: Ints) -> Ints:
+        """The signs of the design's weights under which the score follows the `directions` of the table's columns."""
+        return np.append(directions[self.numbers], np.zeros(self.n_indicators, dtype=np.int64))
+
     def filled(self, X: Floats) -> Floats:
         """The numeric columns, with their gaps filled."""
         values = X[:, self.numbers]

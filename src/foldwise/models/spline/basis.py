@@ -18,10 +18,14 @@ RANK_SHARE = 0.7
 # The distance over which the random curve stays correlated, where the whole column is 1.
 REACH = 0.3
 NEGLIGIBLE = 1e-9
+MOST_RAMPS = 6
 
 
-def column_curves(values: Floats, count: int) -> tuple[Floats, Floats]:
-    """The knots, and the heights of up to `count` curves. The line has variance 1, as have the others together."""
+def column_curves(values: Floats, count: int, rising: bool = False) -> tuple[Floats, Floats]:
+    """The knots, and the heights of up to `count` curves. The line has variance 1, as have the others together.
+
+    If they are to be `rising`, the others are ramps, so that weights of one sign give a monotone effect.
+    """
     ordered = np.sort(values[~np.isnan(values)])
     knots = _knots(ordered)
     if len(knots) < 2 or not varies(knots[0], np.ptp(knots)):
@@ -34,6 +38,10 @@ def column_curves(values: Floats, count: int) -> tuple[Floats, Floats]:
         return knots, line[:, None]
 
     place = RANK_SHARE * (np.cumsum(mass) - mass / 2) + (1 - RANK_SHARE) * along
+    if rising:
+        ramps = _ramps(place, min(count - 1, MOST_RAMPS))
+        ramps -= mass @ ramps
+        return knots, np.column_stack([line, ramps / np.sqrt((mass @ ramps**2).sum())])
     distance = np.abs(place[:, None] - place) * (np.sqrt(3) / REACH)
     centring = np.eye(len(knots)) - mass
     covariance = centring @ ((1 + distance) * np.exp(-distance)) @ centring.T  # Matérn's, once differentiable.
@@ -42,6 +50,12 @@ def column_curves(values: Floats, count: int) -> tuple[Floats, Floats]:
     kept = np.flatnonzero(sizes > NEGLIGIBLE * sizes[-1])[::-1][: count - 1]
     bends = covariance @ (shapes[:, kept] * root[:, None]) / np.sqrt(sizes[kept] * sizes[kept].sum())
     return knots, np.column_stack([line, bends])
+
+
+def _ramps(place: Floats, count: int) -> Floats:
+    """Each rises over its own stretch of the knots' places, and is level on either side."""
+    ends = np.unique(place[np.searchsorted(place, np.linspace(place[0], place[-1], count + 1)[:-1])])
+    return np.asarray(np.clip(place[:, None], ends, np.append(ends[1:], place[-1])))
 
 
 def _knots(ordered: Floats) -> Floats:

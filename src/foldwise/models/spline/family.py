@@ -53,7 +53,8 @@ class SplineGrid(LinearGrid):
     def learn(self, data: Dataset) -> Splines:
         plain = learn_columns(data)
         sample = data if len(data) <= SAMPLE_ROWS else data.take(np.linspace(0, len(data) - 1, SAMPLE_ROWS).astype(int))
-        columns = [column_curves(sample.X[:, j], self.curves) for j in plain.numbers]
+        features = data.schema.features
+        columns = [column_curves(sample.X[:, j], self.curves, features[j].direction != 0) for j in plain.numbers]
         design = _splines(plain, columns, np.ones(plain.n_indicators))
         scales = np.ones(design.width)
         if self.adaptive and design.width:
@@ -76,6 +77,7 @@ class SplineFamily(Family):
     name = "spline"
     tier = Tier.CURVED
     turn = 30
+    monotone = True
     options = ("loss", "alpha")
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:

@@ -43,6 +43,11 @@ class Splines(Columns, kind="splines"):
     def describe(self, schema: Schema, weights: Floats, intercept: Floats) -> None:
         """The curves' coefficients would tell a reader nothing."""
 
+    def signs(self, directions: Ints) -> Ints:
+        """All curves of a column that has a direction must be rising ones."""
+        repeats = np.append(self.shapes[:, 1], np.ones(self.n_indicators, dtype=np.int64))
+        return np.repeat(super().signs(directions), repeats)
+
     def _write(self, X: Floats, design: Floats) -> None:
         start = 0
         for column, (knots, heights) in zip(self.numbers, self.curves(), strict=True):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.losses import Loss, Shape
 from foldwise.data.dataset import Dataset
+from foldwise.data.schema import Schema
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.additive.terms import Words
 from foldwise.models.encoding.dates import days_around, useful_parts
@@ -47,6 +48,10 @@ class TreeInputs:
     bins: Bins
     unordered: list[int]
 
+    def directions(self, schema: Schema) -> list[int]:
+        """Of each output. A column that has one gives a single output, whose bins rise with it."""
+        return [schema.features[column].direction for column in self.binning.columns]
+
     def as_floats(self) -> NDArray[np.float32]:
         return as_floats(self.bins)
 
@@ -79,7 +84,7 @@ def learn_inputs(data: Dataset, loss: Loss, coding: LevelCoding, seed: int, inne
     outputs: list[_Output] = []
     for j, feature in enumerate(data.schema.features):
         first = sum(part.width for part in derived)
-        if feature.kind == "date" and (parts := useful_parts(data.X[:, j])):
+        if feature.kind == "date" and not feature.direction and (parts := useful_parts(data.X[:, j])):
             days = np.unique(np.floor(data.X[~np.isnan(data.X[:, j]), j])) if "day" in parts else np.empty(0)
             derived.append(DateParts(j, tuple(parts), days))
             for source, (part, values) in enumerate(zip(parts, derived[-1].values(data.X).T, strict=True), first):

@@ -40,6 +40,15 @@ def missing_families(choice: Choice, with_probe: bool) -> Iterator[Finding]:
             yield Finding("family_unavailable", "flagged", family.name, message)
 
 
+def not_monotone(choice: Choice) -> Iterator[Finding]:
+    """Flagged where the user asked for a model that was left out."""
+    space, tried = choice.procedure.space, dict.fromkeys(trial.grid.family for trial in choice.trials)
+    if left_out := [family for family in tried if space.disobeys(family, choice.validation.data)]:
+        asked = space.options.named or space.options.degree is not None or bool(space.estimators)
+        message = say("monotone.left_out_finding", families=listing(left_out))
+        yield Finding("not_monotone", "flagged" if asked else "passed", None, message, {"families": left_out})
+
+
 def cut_by_budget(choice: Choice) -> Iterator[Finding]:
     cut = [c for c in choice.contenders if c.trial and c.trial.out_of_time]
     if cut:
@@ -95,6 +104,7 @@ def omissions(choice: Choice) -> Iterator[Finding]:
 CHOICE_CHECKS = {
     "fit_failed": failed_fits,
     "not_converged": unconverged_fits,
+    "not_monotone": not_monotone,
     "budget_cut": cut_by_budget,
     "grid_edge": winners_on_edge,
     "se_too_wide": wide_one_se,
