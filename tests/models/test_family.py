@@ -85,3 +85,10 @@ def test_a_family_is_refused_for_a_task_loss_or_option_that_it_lacks():
 def test_an_unknown_family_is_refused_with_the_known_ones():
     with pytest.raises(fw.InputError, match=r'no family "rigde".*"ridge"'):
         fw.select(*staircase(), models="rigde")
+
+
+def test_two_parts_cannot_share_a_kind():
+    from foldwise.models.simple import Constant
+
+    with pytest.raises(TypeError, match="Constant is already saved"):
+        type("Other", (Constant,), {}, kind=Constant.kind)

@@ -26,6 +26,8 @@ class Part:
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind is not None:
+            if (other := Part.kinds.get(kind, cls)).__qualname__ != cls.__qualname__:
+                raise TypeError(f"{other.__qualname__} is already saved as {kind!r}, and its runs would open wrongly.")
             cls.kind = kind
             Part.kinds[kind] = cls
 
