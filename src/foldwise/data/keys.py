@@ -2,6 +2,9 @@
 
 import re
 
+# Years, months as 202401, days as 20240131, and Unix seconds and milliseconds.
+CALENDAR_NUMBERS = ((1900, 2100), (190001, 210012), (19000101, 21001231), (9e8, 2.2e9), (9e11, 2.2e12))
+
 _KEY = re.compile(r"(?i:(^|[^a-z])(id|uid|uuid|guid|key|row ?names?)$|^id[^a-z])|[a-z]I[dD]$|[编序卡账单]号$")
 _SERIAL = re.compile(r"(?i)(^|[^a-z])(index|no|nr|num|number)\.?$")
 _BIRTH = re.compile(r"(?i)birth|born|(^|[^a-z])(dob|yob)([^a-z]|$)|built|founded|出生|生日|建成")

@@ -86,6 +86,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
             profile=relearnt(self.pipeline.profile, data),
             seen=seen,
             background=background,
+            reference=None,
             ranges=None,  # They were the errors of another fit.
         )
         return self

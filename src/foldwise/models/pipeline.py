@@ -16,6 +16,7 @@ from foldwise.models.contributions.background import Background
 from foldwise.models.predictor import Part, Predictor
 from foldwise.models.profile import Profile
 from foldwise.models.ranges.bounds import ErrorBounds
+from foldwise.models.reference import TrainingReference
 from foldwise.models.seen import SeenRows
 from foldwise.models.user.margins import unsquashed
 
@@ -40,6 +41,7 @@ class Pipeline(Part, kind="pipeline"):
     costs: Floats | None = None
     background: Background | None = None
     ranges: ErrorBounds | None = None
+    reference: TrainingReference | None = None
 
     def check(self) -> None:
         """Raise unless the parts fit together."""
@@ -54,6 +56,8 @@ class Pipeline(Part, kind="pipeline"):
                 raise ValueError("the predictor does not match the classes")
         if self.profile is not None and len(self.profile.missing) != len(self.schema.features):
             raise ValueError("the profile does not match the features")
+        if self.reference is not None and len(self.reference.totals) != len(self.schema.features) + 1:
+            raise ValueError("the reference does not match the features")
         if self.costs is not None and self.costs.shape != (len(self.classes),) * 2:
             raise ValueError("the costs do not match the classes")
         if self.ranges is not None and any(each.column >= len(self.schema.features) for each in self.ranges.factors):
@@ -67,6 +71,26 @@ class Pipeline(Part, kind="pipeline"):
     def has_margin(self) -> bool:
         """Whether the predictor's output is the positive class's margin, squashed."""
         return self.positive is not None and self.predictor.gives == "margins"
+
+    @property
+    def scores_a_number(self) -> bool:
+        """Whether one of `columns` ranks the rows. Otherwise the predicted class is all that there is to watch."""
+        return not self.classes or (self.positive is not None and self.predictor.gives != "decisions")
+
+    @property
+    def score_name(self) -> str:
+        """That of `columns` which is watched for drift."""
+        if self.positive is None or not self.scores_a_number:
+            return "prediction"
+        return f"{'margin' if self.has_margin else 'probability'}_{self.classes[self.positive]}"
+
+    def score(self, prediction: Floats, own: Ints | None = None) -> Floats:
+        """That column, with a class as its place."""
+        return self.unsquashed(prediction) if self.scores_a_number else self.decisions(prediction, own) * 1.0
+
+    def unsquashed(self, prediction: Floats) -> Floats:
+        """The predictor's output on the model's own scale."""
+        return unsquashed(prediction) if self.has_margin else prediction
 
     def ranges_for(self, level: float) -> ErrorBounds:
         """Raises InputError unless the model can give prediction intervals at this level."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.data.dataset import Dataset
-from foldwise.data.keys import names_a_time
+from foldwise.data.keys import CALENDAR_NUMBERS, names_a_time
 from foldwise.data.placeholders import PLACEHOLDER_DAYS
 from foldwise.data.schema import Feature
 from foldwise.data.splits.folds import Folds
@@ -28,8 +28,6 @@ WILD_MULTIPLES = (4.0, 20.0)
 ROUNDING = 1e-6
 # Dates may be this much earlier or later, or by their own span if that is more.
 CALENDAR_DAYS = 30 * 365
-# Years, months as 202401, days as 20240131, and Unix seconds and milliseconds.
-CALENDAR_NUMBERS = ((1900, 2100), (190001, 210012), (19000101, 21001231), (9e8, 2.2e9), (9e11, 2.2e12))
 TREND_CORRELATION = 0.8
 
 

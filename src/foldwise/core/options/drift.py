@@ -21,6 +21,9 @@ class DriftOptions(shared.RunOptions):
 
     Numbers and dates are cut at the reference's quantiles; text has a bin for each level. `weight` is a column of both
     tables, or a pair of arrays. Files that do not fit in `memory` are read in parts, with the same result.
+
+    `reference` may also be a study, or the folder of one. Its model's score then comes first, followed by the model's
+    columns, each with its effect on the score. If `current` has the target, the metric is held against the test's.
     """
 
     verb = "drift"
@@ -38,6 +41,8 @@ class DriftOptions(shared.RunOptions):
     bins: Annotated[int | None, Option(whole(2, MOST_BINS), "judging")] = None
     edges: Annotated[str | Sequence[float] | None, Option(kinds.EDGES, "judging")] = None
     require: shared.Require = None
+
+    trust: Annotated[shared.Names, Option(kinds.NAMES.shown_as("TYPE"), "reading")] = None
 
     def check_together(self) -> None:
         if self.bins is not None and self.edges is not None:

@@ -1,9 +1,9 @@
 """What `drift` answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from foldwise.core.results.common import Requirement, Result
+from foldwise.core.results.common import Estimate, Requirement, Result
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,61 @@ class LevelStability:
     columns: dict[str, Stability]
 
 
+@dataclass(frozen=True)
+class ShiftEffect:
+    """What one column's shift does to the score: the current rows, less the same with that column as in training.
+
+    `value` is the change in the mean of `on`, one of the columns of `predict`. `per_row` is the mean size of a row's
+    change, which also shows the shifts that cancel in the mean.
+    """
+
+    value: float
+    per_row: float
+    on: str
+
+
+@dataclass(frozen=True)
+class MetricCheck:
+    """A metric on the `rows` that have the target: all of them, or those at one `level` of `--by`.
+
+    The `verdict` allows for the noise in both samples, and for the number of checks, as `p_value` does.
+    """
+
+    metric: str
+    level: str | None
+    rows: int
+    estimate: Estimate
+    verdict: Literal["worse", "better", "as_expected", "too_few"]
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Performance:
+    """The model on the current rows that have the `target`. `expected` holds the run's own estimates, by metric."""
+
+    target: str
+    source: Literal["test", "validation"]
+    expected: dict[str, Estimate]
+    checks: list[MetricCheck]
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    """What a run adds as the reference. `score` names the first of the columns, unless it was dropped.
+
+    The score is compared with the model's own scores of its training rows (`fitted`) or, where it has learnt them by
+    heart, with scores that each row's own target had no part in (`left_out`). A mean is NaN for predicted classes.
+    """
+
+    model: str
+    score: str
+    score_reference: Literal["fitted", "left_out"]
+    reference_mean: float
+    current_mean: float
+    effects: dict[str, ShiftEffect]
+    performance: Performance | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class DriftResult(Result):
     """How far each column has moved from a reference sample."""
@@ -57,3 +112,8 @@ class DriftResult(Result):
     # What each level of `--by` was compared with: the whole reference or the same level of it, and why.
     against: Literal["whole", "level"] | None = None
     against_reason: str | None = None
+    # Whether the levels are periods. None without levels, and in the runs of earlier releases.
+    periods: bool | None = None
+    # The columns of dates that have only moved on with time. They count in neither the verdict nor `--require`.
+    calendar: list[str] = field(default_factory=list)
+    monitoring: Monitoring | None = None

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
+from foldwise.data.cells.columns import Kind
 from foldwise.data.digest import Digest
 from foldwise.data.frames import as_series
-from foldwise.metrics.population import bin_codes, quantile_edges
+from foldwise.metrics.population import bin_codes, present, quantile_edges
 from foldwise.workflows.drift.levels import DriftLevels
 from foldwise.workflows.drift.quantiles import EdgeSearch
 from foldwise.workflows.drift.samples import MEMORY_SHARE, Batch, DriftSample, Paired, Spellings, padded
@@ -107,10 +109,25 @@ class BinWeights:
         return padded(self.sums[:, :count], len(self.sums), count)
 
 
+class Sizes:
+    """By level of `--by`: a sample's rows that have weight, and the sum of their squared weights."""
+
+    def __init__(self, levels: int) -> None:
+        self.rows, self.squares = np.zeros((2, levels))
+
+    def add(self, rows: int, level: Ints | None, weight: Floats | None) -> None:
+        """Take in so many rows."""
+        level = np.zeros(rows, np.int8) if level is None else level
+        given = np.bincount(level, minlength=len(self.rows))
+        self.rows += given if weight is None else np.bincount(level, weight > 0, len(self.rows))
+        self.squares += given if weight is None else np.bincount(level, np.square(weight), len(self.rows))
+
+
 class Tallies:
     """What one sample holds in one column, by level of `--by`."""
 
-    def __init__(self, levels: int) -> None:
+    def __init__(self, sizes: Sizes) -> None:
+        self.sizes, levels = sizes, len(sizes.rows)
         # In the bins of the whole reference, and in each level's own.
         self.common, self.own = BinWeights(levels), BinWeights(levels)
         # Of numbers and dates.
@@ -136,50 +153,65 @@ class Tallies:
         return float(self.least[levels].min()), float(self.greatest[levels].max())
 
 
-@dataclass
+@dataclass(eq=False)
 class ColumnCounter:
-    """One column's tallies in both samples. It has `edges`, or else a bin for each of its `spellings`."""
+    """One column's tallies in the reference, which is counted first, and in the current rows.
 
-    column: Paired
+    It has `edges`, or else a bin for each of its `spellings`.
+    """
+
+    name: str
+    kind: Kind
     edges: Edges | None
-    levels: int
+    before: Tallies
+    after: Tallies
     spellings: Spellings = field(default_factory=Spellings)
+    # The current values that lie above all of the reference's.
+    beyond: int = 0
 
-    def __post_init__(self) -> None:
-        self.tallies = {side: Tallies(self.levels) for side in self.column.spelt}
+    @property
+    def levels(self) -> int:
+        return len(self.after.sizes.rows)
 
     @property
     def overflowed(self) -> bool:
         """Whether the column has too many levels to count."""
-        return any(tallies.overflowed for tallies in self.tallies.values())
+        return self.before.overflowed or self.after.overflowed
 
     @property
     def size(self) -> int:
         """The number of bins so far."""
         return 0 if self.overflowed else len(self.spellings) + 1 if self.edges is None else len(self.edges.whole) + 2
 
-    def add(self, side: DriftSample, batch: Batch, level: Ints | None, rows_of: Sequence[Ints]) -> None:
-        """Count a batch. `level` is each row's, and `rows_of` holds the rows of each level."""
-        tallies = self.tallies[side]
-        if self.edges is not None:
-            values = self.column.values(side, batch)
-            tallies.watch(values, level, batch.weight)
-            tallies.common.add(level, bin_codes(values, self.edges.whole), batch.weight)
-            if self.edges.by_level:
-                own = np.zeros(len(values), np.int64)
-                for rows, edges in zip(rows_of, self.edges.by_level, strict=True):
-                    own[rows] = bin_codes(values[rows], edges)
-                tallies.own.add(level, own, batch.weight)
-        elif not self.overflowed:
-            codes = self.spellings.codes(batch.table.column(self.column.spelt[side]).cells, MAX_LEVELS)
-            if codes is None:
-                tallies.overflowed = True
-                return
-            size = len(self.spellings) + 1
-            tallies.uses = padded(tallies.uses, size) + np.bincount(codes, minlength=size)
-            # Past the limit, the column either proves to be an identifier, or is refused.
-            if self.levels * size <= MAX_CELLS:
-                tallies.common.add(level, codes, batch.weight)
+    def add_values(
+        self, tallies: Tallies, values: Floats, weight: Floats | None, level: Ints | None, rows_of: Sequence[Ints] = ()
+    ) -> None:
+        """Count numbers or dates. `level` is each row's, and `rows_of` holds the rows of each level."""
+        assert self.edges is not None
+        tallies.watch(values, level, weight)
+        tallies.common.add(level, bin_codes(values, self.edges.whole), weight)
+        if tallies is self.after:
+            self.beyond += np.count_nonzero(present(values, weight)[0] > self.before.extent()[1])
+        if self.edges.by_level:
+            own = np.zeros(len(values), np.int64)
+            for rows, edges in zip(rows_of, self.edges.by_level, strict=True):
+                own[rows] = bin_codes(values[rows], edges)
+            tallies.own.add(level, own, weight)
+
+    def add_cells(
+        self, tallies: Tallies, cells: pl.Series, weight: Floats | None, level: Ints | None, rows: Ints | None = None
+    ) -> None:
+        """Count text. A cell may stand for several `rows`, whose weight it then has."""
+        if self.overflowed:
+            return
+        if (codes := self.spellings.codes(cells, MAX_LEVELS, rows)) is None:
+            tallies.overflowed = True
+            return
+        size = len(self.spellings) + 1
+        tallies.uses = padded(tallies.uses, size) + np.bincount(codes, rows, size).astype(np.int64)
+        # Past the limit, the column either proves to be an identifier, or is refused.
+        if self.levels * size <= MAX_CELLS:
+            tallies.common.add(level, codes, weight)
 
 
 def refuse_too_many_cells(counters: Sequence[ColumnCounter]) -> None:
@@ -188,29 +220,28 @@ def refuse_too_many_cells(counters: Sequence[ColumnCounter]) -> None:
         raise InputError(say("drift.too_many_cells", limit=MAX_CELLS))
 
 
-class SampleCounter:
-    """One pass over a sample. By level, it sums the rows that have weight, and their squared weights."""
+def count_sample(
+    side: DriftSample, columns: Sequence[Paired], counters: Sequence[ColumnCounter], levels: DriftLevels | None
+) -> str:
+    """Fill the bins in one pass over a sample, and return its fingerprint."""
+    digest, names = Digest(), [column.spelt[side] for column in columns]
+    tallies = [counter.before if side.is_reference else counter.after for counter in counters]
+    own_bins = any(counter.edges and counter.edges.by_level for counter in counters)
+    for batch in side.batches(names):
+        level = None if levels is None or batch.by is None else levels.codes(batch.by)
+        tallies[0].sizes.add(len(batch.table), level, batch.weight)
+        rows_of = _rows_of_each(level, counters[0].levels - 1) if level is not None and own_bins else []
+        for column, counter, own in zip(columns, counters, tallies, strict=True):
+            if counter.edges is None:
+                counter.add_cells(own, batch.table.column(column.spelt[side]).cells, batch.weight, level)
+            else:
+                counter.add_values(own, column.values(side, batch), batch.weight, level, rows_of)
+        fingerprint(digest, batch, names)
+    return digest.text()
 
-    def __init__(self, side: DriftSample, counters: Sequence[ColumnCounter], levels: DriftLevels | None) -> None:
-        height = counters[0].levels
-        self.rows, self.squares = np.zeros((2, height))
-        self.digest = Digest()
-        names = [counter.column.spelt[side] for counter in counters]
-        for batch in side.batches(names):
-            level = None if levels is None or batch.by is None else levels.codes(batch.by)
-            self._add_rows(np.zeros(len(batch.table), np.int8) if level is None else level, batch.weight)
-            own_bins = level is not None and any(counter.edges and counter.edges.by_level for counter in counters)
-            rows_of = _rows_of_each(level, height - 1) if level is not None and own_bins else []
-            for counter in counters:
-                counter.add(side, batch, level, rows_of)
-            self._fingerprint(batch, names)
 
-    def _add_rows(self, level: Ints, weight: Floats | None) -> None:
-        given = np.bincount(level, minlength=len(self.rows))
-        self.rows += given if weight is None else np.bincount(level, weight > 0, len(self.rows))
-        self.squares += given if weight is None else np.bincount(level, np.square(weight), len(self.rows))
-
-    def _fingerprint(self, batch: Batch, names: Sequence[str]) -> None:
-        cells = [batch.table.column(name).cells.alias(f"column {name}") for name in names]
-        weight = [] if batch.weight is None else [as_series("weight", batch.weight)]
-        self.digest.add([*cells, *weight, *([] if batch.by is None else [batch.by.cells.alias("by")])])
+def fingerprint(digest: Digest, batch: Batch, names: Sequence[str]) -> None:
+    """Add these columns of a batch, its weights and its levels."""
+    cells = [batch.table.column(name).cells.alias(f"column {name}") for name in names]
+    weight = [] if batch.weight is None else [as_series("weight", batch.weight)]
+    digest.add([*cells, *weight, *([] if batch.by is None else [batch.by.cells.alias("by")])])

@@ -32,10 +32,10 @@ _SENTENCE = r"\S+\s+\S+\s+\S+\s+\S|\p{Han}{10}"
 
 def is_identifier(counter: ColumnCounter) -> bool:
     """Judged by the reference where it can be, since a category that has turned into noise has drifted."""
-    before, after = counter.tallies.values()
-    if counter.column.kind == "category":
-        return _names_rows(counter.column.name, counter.spellings.text(), before, after)
-    return counter.column.kind == "number" and _numbers_rows(counter.column.name, before, after)
+    before, after = counter.before, counter.after
+    if counter.kind == "category":
+        return _names_rows(counter.name, counter.spellings.text(), before, after)
+    return counter.kind == "number" and _numbers_rows(counter.name, before, after)
 
 
 def _names_rows(name: str, text: pl.Series, before: Tallies, after: Tallies) -> bool:

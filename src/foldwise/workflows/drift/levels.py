@@ -55,6 +55,10 @@ class DriftLevels:
     # Some levels that only the reference has, where levels are compared with themselves.
     vanished: list[str] = field(default_factory=list)
 
+    @property
+    def are_periods(self) -> bool:
+        return are_periods(self.column, self.names[:-1])
+
     def codes(self, cells: Column) -> Ints:
         """Each row's position in `names`, or `len(names)` for a level that only the reference has."""
         return self._match(cells)[0]
@@ -86,12 +90,12 @@ class DriftLevels:
 
 def find_levels(reference: DriftSample, current: DriftSample, asked: str | None) -> DriftLevels:
     """The levels of the current rows. Unless `asked` otherwise, each is compared with the same level if it can be."""
-    levels = _levels_of(current)
+    levels = levels_of(current)
     if asked == "level" and not reference.has_levels:
         raise InputError(say("drift.no_levels_in_reference", column=quoted(levels.column)))
     if asked == "whole":
         levels.compare_with("whole", "asked")
-    elif asked is None and are_periods(levels.column, levels.names[:-1]):
+    elif asked is None and levels.are_periods:
         levels.compare_with("whole", "periods")
     elif not reference.has_levels:
         levels.compare_with("whole", "lacking")
@@ -112,7 +116,8 @@ def find_levels(reference: DriftSample, current: DriftSample, asked: str | None)
     return levels
 
 
-def _levels_of(current: DriftSample) -> DriftLevels:
+def levels_of(current: DriftSample) -> DriftLevels:
+    """The levels of the current rows, in order of time where they have one."""
     spellings, column = Spellings(), ""
     for batch in current.batches([]):
         assert batch.by is not None

@@ -11,6 +11,7 @@ import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import InputError
+from foldwise.core.options.values import byte_size
 from foldwise.core.words import say
 from foldwise.data.cells.columns import Census, Column, Kind, Notation, UnclearError
 from foldwise.data.cells.labels import Labels, read_labels, spellings_of
@@ -60,7 +61,7 @@ class DriftSample:
             _ARRAY_NAMES[r]: as_series(r, given) for r, given in roles.items() if not isinstance(given, str)
         }
         self._roles = {role: given if isinstance(given, str) else _ARRAY_NAMES[role] for role, given in roles.items()}
-        self._source, self._reading = source, reading
+        self._source, self._reading, self.is_reference = source, reading, is_reference
         self._hint = None if columns is None else [*columns, *self._roles.values()]
         self._budget = int(min(memory * MEMORY_SHARE, MOST_BATCH_BYTES))
         self._styles: dict[str, Notation] = {}
@@ -71,6 +72,10 @@ class DriftSample:
             del self._roles["by"]
         self.has_levels = "by" in self._roles
         self.reserved = {self.first.resolve(name) for name in self._roles.values() if name not in self._arrays}
+
+    def weigh_by(self, name: str) -> None:
+        """Take the rows' weights from this column."""
+        self._roles["weight"] = name
 
     def _read(self, columns: Sequence[str] | None) -> Iterator[Table]:
         batches = read_batches(self._source, self._reading, columns, self._budget)
@@ -175,14 +180,14 @@ class Spellings:
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def codes(self, cells: pl.Series, limit: int) -> Ints | None:
-        """Each cell's number, or None once there are more than `limit` spellings."""
+    def codes(self, cells: pl.Series, limit: int, rows: Ints | None = None) -> Ints | None:
+        """Each cell's number, or None once there are more than `limit` spellings. A cell stands for its `rows`."""
         _, text, codes = spellings_of(cells)
         if len(text) > limit:
             return None
         numbers = [self._numbers.setdefault(spelling, len(self._numbers) + 1) for spelling in text.to_list()]
         found = np.array([*numbers, 0])[codes]
-        self._rows = padded(self._rows, len(self) + 1) + np.bincount(found, minlength=len(self) + 1)
+        self._rows = padded(self._rows, len(self) + 1) + np.bincount(found, rows, len(self) + 1).astype(np.int64)
         return found if len(self) <= limit else None
 
     def text(self) -> pl.Series:
@@ -197,3 +202,10 @@ class Spellings:
 def padded(sums: np.ndarray, *shape: int) -> np.ndarray:
     """`sums`, grown to `shape` with zeros."""
     return sums if sums.shape == shape else np.pad(sums, [(0, n - m) for n, m in zip(shape, sums.shape, strict=True)])
+
+
+def allowed_memory(asked: str | int | None) -> int:
+    """The bytes of `--memory`, or half of those that are free."""
+    import psutil
+
+    return int(psutil.virtual_memory().available) // 2 if asked is None else byte_size(asked)

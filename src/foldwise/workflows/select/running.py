@@ -40,6 +40,7 @@ from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline
 from foldwise.workflows.select.outputs import as_given, cut_off_in_use
 from foldwise.workflows.select.partition import Partition, partition_rows
 from foldwise.workflows.select.procedure import procedure_for, requested_models
+from foldwise.workflows.select.referencing import with_reference
 from foldwise.workflows.select.rounds import Round, filled_in, following, hashed_columns, with_rounds
 from foldwise.workflows.select.runners import library_versions, runner_for
 from foldwise.workflows.select.testing import score_test_rows
@@ -204,7 +205,8 @@ def _study(
     result = with_rounds(
         describing.with_keys(result, partition, worst), ledger, hashed, partition.roles, partition.carried
     )
-    saved = remembering(saved, list(sides.values()) if options.refit else [partition.train], partition.roles)
+    fitted_on = list(sides.values()) if options.refit else [partition.train]
+    saved = with_reference(remembering(saved, fitted_on, partition.roles), used, fitted_on, options.base_rate)
     return Finished(result, model_from(saved, choice.recipe), predictions, worst, ledger.frame)
 
 
