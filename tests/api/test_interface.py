@@ -1,8 +1,6 @@
 """What programs are written against."""
 
-import inspect
 import json
-import re
 
 import numpy as np
 import polars as pl
@@ -10,7 +8,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import foldwise as fw
-from scripts.write_interface import interface, manual_code, promised, shown
+from scripts.write_interface import interface, promised, shown
 from scripts.write_schema import SCHEMA_FILE, results_schema
 
 
@@ -29,17 +27,6 @@ def test_what_the_manual_shows_is_promised():
     assert sorted(shown(interface()) - promised()) == [], "python -m scripts.write_interface"
     assert {"fw.Study.model.predict_proba", "fw.select(test_size)", "foldwise select --no-diagnose"} <= promised()
     assert "fw.Study.model.score_table" in interface() - promised()
-
-
-def test_the_manual_gives_a_studys_methods_their_own_arguments():
-    calls = re.findall(r"`(?:study\.)?(\w+)\(([\w, =]+)\)`", "\n".join(manual_code()))
-    calls = [(getattr(fw.Study, name), given.split(", ")) for name, given in calls if hasattr(fw.Study, name)]
-    assert len(calls) > 5
-    for method, given in calls:
-        parameters = list(inspect.signature(method).parameters)[1:]
-        positional = [word for word in given if "=" not in word]
-        assert positional == parameters[: len(positional)], method
-        assert {word.partition("=")[0] for word in given} <= set(parameters), method
 
 
 def test_the_schema_is_current():

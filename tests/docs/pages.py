@@ -41,9 +41,12 @@ def run_page(page, capture):
 
 
 def run_line(line):
-    """Our commands run in this process, to spare each the start-up. Setting up is left out: it has been done."""
-    words = shlex.split(line, comments=True)
-    if not words or words[0] in ("make", "pip", ".", "python3"):
+    """Our commands run in this process, to spare each the start-up. Setting up is left out.
+
+    `make` would run this very test, so a comment gives the command that it stands for.
+    """
+    words = shlex.split(line.partition("then runs: ")[2] or line, comments=True)
+    if not words or words[0] in ("make", "pip", "."):
         return
     ours = words[0] == "foldwise" and not {"|", ">", "&&"} & set(words)
     code = exit_code(words[1:]) if ours else subprocess.run(line, shell=True).returncode

@@ -15,11 +15,21 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if {"sh", "python"} & dict(blocks(page)).keys()], ids=name_of)
-def test_the_examples_run(page, tmp_path, monkeypatch, capfd):
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+def test_the_readmes_run(clone, capfd):
+    """In one folder, so that both can show the demo's run."""
+    for readme in READMES:
+        run_page(readme, capfd)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page not in READMES], ids=name_of)
+def test_the_examples_run(page, clone, capfd):
     run_page(page, capfd)
 
 

@@ -98,7 +98,12 @@ def declared(kind: Declared) -> Declared:
 
 @declared
 class BlendFamily(Family):
-    """The search makes it from the other families' predictions, so it has no grid."""
+    """A weighted mean of the other families' leading models, made from their out-of-fold predictions.
+
+    In each fold the weights come from the other folds alone, and so does the single model that the blend must beat. So
+    it can win with a slightly worse `cv` than a single model, whose `cv` is flattered by having won. Named alone, it
+    blends the default families. There is none under `--cv holdout`.
+    """
 
     name = BLEND_NAME
     tier = Tier.BLEND

@@ -42,6 +42,18 @@ LEAF_RANGE = (2, 255)
 
 @declared
 class BoostingFamily(Family):
+    """Boosted trees, fitted by LightGBM with early stopping.
+
+    It reads a date's parts, categories of many levels and free text. Trees carry no trend forward. The model is usually
+    the mean of the folds' models, and so a little better than its `cv`. A candidate's name gives its settings:
+
+    - `leaves`, `rate`, `min_leaf`, `l2`: a tree's size, the learning rate, a leaf's least rows and its penalty.
+    - `columns`, `rows`: the shares that each tree sees. With `by_split`, the columns are drawn for each split.
+    - `levels`: a category is read as its levels' mean targets (`means`), as any `sets` of levels, or as `counts`.
+    - `random_cuts`: thresholds are drawn at random, which gives smoother effects.
+    - `from_additive`: the trees correct a model like that of `spline`.
+    """
+
     name = "boosting"
     tier = Tier.TREES
     turn = 50

@@ -31,6 +31,11 @@ ROWS_BEYOND = 1.5
 
 @declared
 class ForestFamily(Family):
+    """Extremely randomised trees, on the same inputs as `boosting`.
+
+    A default run tries it under 5,000 rows, or from `--effort 2`. Named, it tries three sizes of leaf.
+    """
+
     name = "forest"
     tier = Tier.TREES
     turn = 60

@@ -118,7 +118,11 @@ class PlainGrid(LinearGrid):
 
 @declared
 class LinearFamily(Family):
-    """No penalty."""
+    """Least squares or logistic regression, with no penalty.
+
+    A missing number gets the mean and an indicator, `missing(Income)`. A category gets an indicator, `Home=rent`, for
+    each of its commonest levels: 512 at most, and fewer on a wide or long table. Free text is not read.
+    """
 
     name = "linear"
     tier = Tier.LINEAR
@@ -150,7 +154,11 @@ class PenalisedFamily(Family):
 
 @declared
 class RidgeFamily(PenalisedFamily):
-    """Its design is sparse where a dense one would lose levels or words."""
+    """A linear model with an L2 penalty.
+
+    It keeps every level of a category and reads free text as TF-IDF, with a sparse design where a dense one would lose
+    levels or words. Under leave-one-out the design stays dense.
+    """
 
     name = "ridge"
     turn = 11
@@ -164,6 +172,8 @@ class RidgeFamily(PenalisedFamily):
 
 @declared
 class LassoFamily(PenalisedFamily):
+    """A linear model with an L1 penalty, which sets coefficients to 0. It reads columns as `linear` does."""
+
     name = "lasso"
     turn = 12
     l1_ratio = 1.0
@@ -171,6 +181,8 @@ class LassoFamily(PenalisedFamily):
 
 @declared
 class ElasticNetFamily(PenalisedFamily):
+    """A linear model with both penalties, by default half of each. It reads columns as `linear` does."""
+
     name = "elastic_net"
     turn = 13
     options = ("loss", "alpha", "l1_ratio")

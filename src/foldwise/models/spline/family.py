@@ -74,6 +74,12 @@ class SplineGrid(LinearGrid):
 
 @declared
 class SplineFamily(Family):
+    """A smooth curve for each number, and an effect for each level, word and part of a date, added up.
+
+    Skewed columns need no transformation, and columns without signal fade. Curves are flat outside the training range,
+    so a trend is not extrapolated. It reports no coefficients, and a default run leaves it out of very wide tables.
+    """
+
     name = "spline"
     tier = Tier.CURVED
     turn = 30
