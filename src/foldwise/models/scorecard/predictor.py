@@ -11,6 +11,8 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.models.calibration import Calibrated
 from foldwise.models.predictor import Part, Predictor
 
+FLOAT32_DIGITS = 6
+
 
 @dataclass(frozen=True)
 class Scale(Part, kind="points_scale"):
@@ -76,7 +78,7 @@ class Bins(Part, kind="scorecard_bins"):
     @cached_property
     def cuts(self) -> Floats:
         """The edges as values are compared with them."""
-        return cuts_at(self.edges)
+        return np.maximum.accumulate([*map(cut_at, self.edges.tolist())], dtype=np.float64)
 
     def of(self, X: Floats) -> Ints:
         """Each row's bin."""
@@ -94,13 +96,10 @@ class Bins(Part, kind="scorecard_bins"):
         return found
 
 
-def cuts_at(edges: Floats) -> Floats:
+def cut_at(edge: float) -> float:
     """0.1 is a little more as a float32, and must still fall in the bin that ends at 0.1."""
-    with np.errstate(over="ignore"):
-        narrow = edges.astype(np.float32).astype(np.float64)
-    cuts = np.where(edges % 1 == 0, edges, np.maximum(edges, narrow))
-    # Edges that lie closer than a float32 can tell come from values that were never stored as one.
-    return cuts if (cuts[:-1] < edges[1:]).all() else edges
+    is_short = edge % 1 != 0 and float(f"{edge:.{FLOAT32_DIGITS}g}") == edge
+    return max(edge, float(np.float32(edge))) if is_short else edge
 
 
 @dataclass(frozen=True)

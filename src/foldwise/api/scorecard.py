@@ -1,0 +1,45 @@
+"""A run's scorecard as frames."""
+
+import polars as pl
+
+from foldwise.core.errors import InputError
+from foldwise.core.results.document import plain
+from foldwise.core.results.scorecard import ScorecardSummary
+from foldwise.core.results.selection import SelectResult
+from foldwise.core.words import language, say
+
+FLOAT, WHOLE, TEXT = pl.Float64, pl.Int64, pl.String
+CARD = {"column": TEXT, "bin": TEXT, "points": WHOLE, "kind": TEXT, "low": FLOAT, "high": FLOAT, "rows": WHOLE}
+CARD |= {"positives": WHOLE, "share": FLOAT, "rate": FLOAT, "woe": FLOAT, "iv": FLOAT}
+VARIABLES = {"column": TEXT, "kept": pl.Boolean, "iv": FLOAT, "psi": FLOAT, "coefficient": FLOAT, "trend": TEXT}
+VARIABLES |= {"dropped": TEXT, "reason": TEXT, "note": TEXT}
+
+
+def summary_of(result: SelectResult) -> ScorecardSummary:
+    """Raises InputError if the run has no card."""
+    if result.scorecard is not None:
+        return result.scorecard
+    from foldwise.models.scorecard.family import ScorecardFamily
+
+    tried = [each for each in result.candidates if each.family == ScorecardFamily.name]
+    raise InputError(say("scorecard.not_scored", reason=tried[0].reason) if tried else say("scorecard.absent"))
+
+
+def card_frame(result: SelectResult) -> pl.DataFrame:
+    lines = summary_of(result).card.lines
+    bins = [(each.column, line) for each in result.variables if each.kept for line in each.bins] or [(None, lines[0])]
+    rows = [plain(line, language()) | {"column": column} for column, line in bins]
+    return pl.DataFrame([row | {"bin": row["label"]} for row in rows], schema=CARD)
+
+
+def variables_frame(result: SelectResult) -> pl.DataFrame:
+    summary_of(result)
+    return pl.DataFrame(plain(result.variables, language()), schema=VARIABLES)
+
+
+def further_sheets(result: SelectResult) -> dict[str, pl.DataFrame]:
+    """What a workbook holds beside the card."""
+    from foldwise.report.scorecard import card_cost, card_summary
+
+    notes = [card_summary(result), card_cost(result), say("scorecard.note.neutral")]
+    return {"variables": variables_frame(result), "notes": pl.DataFrame({"note": [*map(str, notes)]})}
