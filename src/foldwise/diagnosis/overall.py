@@ -24,7 +24,7 @@ from foldwise.diagnosis.steps.effort import more_effort
 from foldwise.diagnosis.steps.gains import as_probe, measured_steps, untried_step
 from foldwise.diagnosis.steps.proposals import Proposer
 from foldwise.diagnosis.steps.trying import CURVES_PART, Experiments
-from foldwise.diagnosis.verdict import judge
+from foldwise.diagnosis.verdict import Probe, judge
 from foldwise.diagnosis.worst import Errors, class_names, confused_pairs, empty_frame, worst_frame, worst_rows
 from foldwise.search.choosing import Choice
 from foldwise.search.execution.jobs import Runner
@@ -38,6 +38,7 @@ class Diagnosed:
     diagnosis: Diagnosis
     findings: list[Finding]
     worst: pl.DataFrame
+    probes: list[Probe]
 
 
 def diagnose(
@@ -94,7 +95,7 @@ def diagnose(
         forecast = list(more_effort(choice)) if full else []
         steps = next_steps(diagnosis, chosen, evidence, losses, so_far, measured, forecast)
         diagnosis = replace(diagnosis, next_steps=steps)
-    return Diagnosed(verdicts.candidates, diagnosis, verdicts.findings + broken, worst)
+    return Diagnosed(verdicts.candidates, diagnosis, verdicts.findings + broken, worst, probes)
 
 
 def _with_curves(

@@ -103,7 +103,9 @@ def calibrated_like(earlier: Predictor, refitted: Predictor) -> Predictor:
     return replace(earlier, inner=refitted) if isinstance(earlier, Calibrated) else refitted
 
 
-def learn_curve(y: Floats, prediction: Floats, weight: Floats | None, repeats: int, seed: int) -> CalibrationCurve:
+def learn_curve(
+    y: Floats, prediction: Floats, weight: Floats | None, repeats: int, seed: int, *, may_bend: bool = True
+) -> CalibrationCurve:
     """The likeliest straight curve or, where it gains more than Schwarz's criterion asks, a more flexible one.
 
     `prediction` is out of fold, and holds each row `repeats` times.
@@ -127,7 +129,7 @@ def learn_curve(y: Floats, prediction: Floats, weight: Floats | None, repeats: i
         score = _log_odds(prediction)
         knots = np.unique(np.quantile(score, KNOT_SHARES, method="nearest"))
         knots = knots[(knots > score.min()) & (knots < score.max())]
-        fits = [_broken_line(targets, score, shares, at) for at in (knots[:0], knots[1::2], knots)]
+        fits = [_broken_line(targets, score, shares, at) for at in (knots[:0], *[knots[1::2], knots] * may_bend)]
     return min(fits, key=lambda fit: fit[0] + price * (len(fit[1].knots) + (fit[1].cushion > 0)))[1]
 
 

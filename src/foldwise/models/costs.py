@@ -7,6 +7,7 @@ from typing import Any
 from foldwise.models.additive.predictor import Additive
 from foldwise.models.linear.predictor import Linear
 from foldwise.models.predictor import Predictor
+from foldwise.models.scorecard.predictor import Scorecard
 from foldwise.models.trees.predictor import Trees
 from foldwise.models.user.predictor import UserPredictor
 
@@ -23,6 +24,8 @@ def seconds_a_row(part: Any) -> float:
         return CELL_SECONDS * part.design.width
     if isinstance(part, Additive):
         return TERM_SECONDS * len(part.terms)
+    if isinstance(part, Scorecard):
+        return BINNING_SECONDS * len(part.columns)
     if isinstance(part, UserPredictor):
         return USER_SECONDS
     if isinstance(part, Trees):

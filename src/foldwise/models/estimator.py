@@ -28,6 +28,7 @@ from foldwise.models.inspection import Inspection
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.predictor import Predictor
 from foldwise.models.profile import relearnt
+from foldwise.models.scorecard.predictor import card_of
 from foldwise.models.seen import remember
 from foldwise.models.user.feeds import layouts_in
 from foldwise.models.user.predictor import UserPredictor
@@ -123,6 +124,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         X = self.encoded(table)
         prediction, own = self._output(table, X, inspection)
         columns = self.pipeline.columns(prediction, own)
+        if (card := card_of(self.pipeline.predictor)) is not None:
+            columns["points"] = card.points(X)
         if level is not None:
             low, high = self.pipeline.ranges_for(level).bounds(X, prediction, level)
             columns |= {"prediction_low": low, "prediction_high": high}

@@ -1,7 +1,7 @@
 """What every family gives the layers above: grids of settings that know how to be fitted and cross-validated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -48,6 +48,10 @@ class FamilyOptions:
     named: bool = False
     # How much to search, as a multiple of the default.
     effort: float = 1.0
+    # A scorecard's scale, and the edges and special codes of its features by name.
+    points: tuple[float, ...] | None = None
+    edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,10 @@ class Grid(ABC):
 
     # True where one call serves all folds, on our own threads. Other grids run a fold a task, and can be raced.
     all_folds_at_once: ClassVar[bool] = False
+    # True where the user is given its model even if another is chosen, so that no race may drop it.
+    always_finishes: ClassVar[bool] = False
+    # True where its log-odds must stay a sum over the columns, so that calibration may only scale and shift them.
+    stays_additive: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, data: Dataset, setting: int) -> Predictor:

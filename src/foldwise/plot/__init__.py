@@ -5,7 +5,7 @@ apply. A figure that is drawn for each model, family, metric or column comes as 
 """
 
 from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve, LearningCurve, ValidationCurve
-from foldwise.plot import choice, classes, drivers, error_terms, failures, fit, ranking, regression, shifts
+from foldwise.plot import choice, classes, drivers, error_terms, failures, fit, ranking, regression, scorecard, shifts
 from foldwise.plot.export import Chart, draw
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "auc_by_group",
     "bias_variance",
     "bias_variance_curve",
+    "bins",
     "calibration",
     "capture",
     "coefficient_path",
@@ -65,6 +66,11 @@ def validation_curve(result: object, *, family: str | None = None, lang: str | N
 def coefficient_path(result: object, *, family: str | None = None, lang: str | None = None) -> Chart:
     """The largest standardised coefficients against alpha."""
     return draw("coefficient_path", fit.coefficient_path_figures, result, lang, family)
+
+
+def bins(result: object, *, column: str | None = None, lang: str | None = None) -> Chart:
+    """The rate of positives and the points in each bin of a scorecard's columns."""
+    return draw("bins", scorecard.bins_figures, result, lang, column)
 
 
 def learning_curve(result: object, *, lang: str | None = None) -> Chart:

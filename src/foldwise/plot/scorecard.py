@@ -42,6 +42,8 @@ def _bins(variable: Variable, positive: str) -> Figure:
         height=ROW_HEIGHT * max(len(bins), 4),
     )
     ends = {"low": short(low.label, LONGEST_LABEL), "high": short(high.label, LONGEST_LABEL)}
-    summary = say("scorecard.figure.summary", positive=positive, least=percent(low.rate), most=percent(high.rate), **ends)
+    summary = say(
+        "scorecard.figure.summary", positive=positive, least=percent(low.rate), most=percent(high.rate), **ends
+    )
     title = say("scorecard.figure.title", column=short(variable.column, LONGEST_LABEL))
     return Figure("bins", title, summary, spec, variable.column)

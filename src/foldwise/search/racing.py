@@ -128,7 +128,7 @@ class Standings:
 def _drop_losers(heat: Sequence[Trial], standings: Standings, race: Race) -> None:
     """The worst is judged first, so that of two grids that add the same to the blend the better stays."""
     for trial in sorted((t for t in heat if t in standings.losses), key=lambda t: -standings.losses[t].mean()):
-        if _is_linear(trial) and len(standings.validation.data) < LINEAR_RACE_ROWS:
+        if trial.grid.always_finishes or (_is_linear(trial) and len(standings.validation.data) < LINEAR_RACE_ROWS):
             continue
         if race.ours and race.blends:
             running = [each for each in standings.losses if each.ended is None]
@@ -160,6 +160,7 @@ def _race_on_sample(trials: Sequence[Trial], runner: Runner, deadline: float | N
     standings = Standings.of(twins, 1)
     # Trees that trail a linear model on a sample may well pass it on all the rows, so the first ones always run.
     spared = [trial for trial in trials if not _is_linear(trial)][:1]
+    spared += [trial for trial in trials if trial.grid.always_finishes]
     for trial, twin in zip(trials, twins, strict=True):
         margin = LINEAR_SAMPLE_MARGIN if _is_linear(trial) else DROP_MARGIN
         if trial not in spared and standings.trails(twin, margin, DROP_Z):

@@ -3,7 +3,7 @@
 import gzip
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import polars as pl
@@ -30,12 +30,13 @@ def write_table(
     *,
     for_people: bool = False,
     metadata: Callable[[], dict[str, str]] = dict,
+    further: Mapping[str, pl.DataFrame] | None = None,
 ) -> None:
     """Write whole or not at all. The name is checked before the first batch is asked for. Tags are spared.
 
     Text is UTF-8, with the cells unchanged. `for_people` adds what Excel needs: a byte-order mark, without which
     it garbles Chinese, and an apostrophe before each cell that it would run as a formula. Parquet alone has
-    `metadata`, which is asked for after the last batch.
+    `metadata`, which is asked for after the last batch. A workbook alone has `further` sheets, by name.
     """
     if path == STANDARD_OUTPUT:
         # Through the descriptor's buffer, so that the locale cannot change the encoding.
@@ -48,7 +49,7 @@ def write_table(
         if holds_tags(path):
             raise InputError(say("store.holds_tags", path=path))
         if ending == ".xlsx":
-            write_workbook(scratch, map(_flat, batches))
+            write_workbook(scratch, map(_flat, batches), further)
         elif ending == ".parquet":
             _write_parquet(scratch, batches, metadata)
         else:

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,31 +22,38 @@ NUMERAL = r"^-?[0-9]+(\.[0-9]+)?$"
 PADDED_WITH_ZEROS = r"^-?0[0-9]"
 
 
-def write_workbook(path: Path, batches: Iterable[pl.DataFrame]) -> None:
-    """One sheet, with a frozen header and filters. Nothing in it is a formula or a link."""
+def write_workbook(
+    path: Path, batches: Iterable[pl.DataFrame], further: Mapping[str, pl.DataFrame] | None = None
+) -> None:
+    """One sheet and any `further` ones, each with a frozen header and filters. Nothing is a formula or a link."""
     import xlsxwriter
 
-    rows = 0
     try:
         with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
-            sheet = book.add_worksheet()
-            # Without this mark, such text becomes a formula once someone has put the cursor in it.
-            literal = book.add_format({"quote_prefix": True})
-            for batch in batches:
-                if rows + batch.height > MAX_ROWS or batch.width > MAX_COLUMNS:
-                    raise InputError(say("store.too_big_for_excel", rows=MAX_ROWS, columns=MAX_COLUMNS))
-                if not rows:
-                    _write_header(sheet, batch.columns, book.add_format({"bold": True, "quote_prefix": True}))
-                for cells in zip(*map(_cells, batch), strict=True):
-                    rows += 1
-                    for place, cell in enumerate(cells):
-                        if isinstance(cell, str):
-                            sheet.write_string(rows, place, cell, literal if cell.startswith(FORMULA_SIGNS) else None)
-                        elif cell is not None:
-                            sheet.write(rows, place, cell)
-                sheet.autofilter(0, 0, rows, batch.width - 1)
+            _write_sheet(book, None, batches)
+            for name, frame in (further or {}).items():
+                _write_sheet(book, name, [frame])
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None
+
+
+def _write_sheet(book: Any, name: str | None, batches: Iterable[pl.DataFrame]) -> None:
+    sheet, rows = book.add_worksheet(name), 0
+    # Without this mark, such text becomes a formula once someone has put the cursor in it.
+    literal = book.add_format({"quote_prefix": True})
+    for batch in batches:
+        if rows + batch.height > MAX_ROWS or batch.width > MAX_COLUMNS:
+            raise InputError(say("store.too_big_for_excel", rows=MAX_ROWS, columns=MAX_COLUMNS))
+        if not rows:
+            _write_header(sheet, batch.columns, book.add_format({"bold": True, "quote_prefix": True}))
+        for cells in zip(*map(_cells, batch), strict=True):
+            rows += 1
+            for place, cell in enumerate(cells):
+                if isinstance(cell, str):
+                    sheet.write_string(rows, place, cell, literal if cell.startswith(FORMULA_SIGNS) else None)
+                elif cell is not None:
+                    sheet.write(rows, place, cell)
+        sheet.autofilter(0, 0, rows, batch.width - 1)
 
 
 def _write_header(sheet: Any, names: list[str], bold: Any) -> None:

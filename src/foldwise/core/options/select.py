@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Annotated, Any
 
 from foldwise.core.errors import InputError
-from foldwise.core.options import kinds, shared
+from foldwise.core.options import kinds, scorecard, shared
 from foldwise.core.options.declaration import Kind, Option
 from foldwise.core.options.kinds import COLUMN, SWITCH, above_zero, as_given, items, number, one_of, refusal, whole
 from foldwise.core.options.values import finite_number, names
@@ -136,8 +136,8 @@ class SelectOptions(shared.TargetOptions):
 
     `models` is a list of family names, or a dict that also holds scikit-learn estimators and `Search`es under names of
     your own. `test` is a table like `data`, or a pair of features and target. `cv` also takes a scikit-learn
-    splitter, or pairs of training and validation rows. `split_from` also takes a study, and `derive` and
-    `monotone` a dict.
+    splitter, or pairs of training and validation rows. `split_from` also takes a study, and `derive`, `monotone`,
+    `edges` and `special` a dict.
     """
 
     verb = "select"
@@ -169,6 +169,9 @@ class SelectOptions(shared.TargetOptions):
     quantile: Annotated[float | None, Option(number(0, 1, "Q"), "candidates")] = None
     transform: Annotated[str | None, Option(one_of(("log",)), "candidates")] = None
     monotone: Annotated[Any, Option(Kind(_signs, "A=+,B=-", "joined"), "candidates")] = None
+    points: Annotated[Any, Option(scorecard.POINTS, "candidates")] = None
+    edges: Annotated[Any, Option(scorecard.EDGES, "candidates")] = None
+    special: Annotated[Any, Option(scorecard.SPECIAL, "candidates")] = None
 
     cv: Annotated[Any, Option(FOLDS, "splits")] = None
     repeats: Annotated[int, Option(whole(1, MOST_REPEATS), "splits")] = 1

@@ -10,6 +10,7 @@ from foldwise.core.results.delivery import CalibrationSummary, PredictionInterva
 from foldwise.core.results.diagnosis import Diagnosis, Verdict
 from foldwise.core.results.explanation import Explanation
 from foldwise.core.results.rounds import Rounds
+from foldwise.core.results.scorecard import Card, ScorecardSummary, Variable
 from foldwise.core.results.scores import Scores
 from foldwise.core.results.stability import Stability
 from foldwise.core.tasks import Task
@@ -98,6 +99,8 @@ class ModelSummary:
     link: str | None = None
     # The column that the model's rate is multiplied by.
     exposure: str | None = None
+    # Only where the saved model is a scorecard.
+    scorecard: Card | None = None
 
 
 @dataclass(frozen=True)
@@ -173,3 +176,6 @@ class SelectResult(Result):
     rounds: Rounds | None = None
     intervals: PredictionIntervals | None = None
     calibration: CalibrationSummary | None = None
+    # Wherever a scorecard was among the candidates, chosen or not.
+    scorecard: ScorecardSummary | None = None
+    variables: list[Variable] = field(default_factory=list)

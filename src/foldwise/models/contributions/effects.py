@@ -11,6 +11,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.models.additive.predictor import Additive
 from foldwise.models.contributions.formula import Game, Piece, Views, members
 from foldwise.models.linear.predictor import Columns, chunks
+from foldwise.models.scorecard.predictor import Scorecard
 
 
 class Effects(Piece, ABC):
@@ -88,6 +89,27 @@ class TermEffects(Effects):
         effects = np.zeros((len(X), len(self.columns), self.outputs))
         for term, weights in self.model.weighted_terms():
             effects[:, np.searchsorted(self.columns, term.column)] += term.effect(X, weights)
+        return effects
+
+
+@dataclass(frozen=True, eq=False)
+class BinEffects(Effects):
+    """A scorecard without its intercept."""
+
+    card: Scorecard
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    @cached_property
+    def columns(self) -> Ints:
+        return np.array([bins.column for bins in self.card.columns], dtype=np.int64)
+
+    def view(self, X: Floats) -> Floats:
+        effects = np.zeros((len(X), len(self.columns), 1))
+        for place, (bins, effect) in enumerate(zip(self.card.columns, self.card.effects, strict=True)):
+            effects[:, place, 0] = effect[bins.of(X)]
         return effects
 
 

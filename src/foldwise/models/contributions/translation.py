@@ -9,7 +9,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.losses import IDENTITY, LINKS, LOGARITHM, LOGIT
 from foldwise.models.additive.predictor import Additive
 from foldwise.models.calibration import Calibrated
-from foldwise.models.contributions.effects import DesignEffects, Exposure, TermEffects
+from foldwise.models.contributions.effects import BinEffects, DesignEffects, Exposure, TermEffects
 from foldwise.models.contributions.formula import EachOutput, Formula, Linked, Product, Sum
 from foldwise.models.contributions.polynomial import Polynomial
 from foldwise.models.contributions.trees import Leaves
@@ -18,6 +18,7 @@ from foldwise.models.linear.predictor import Columns, Linear
 from foldwise.models.log_target import Exponential
 from foldwise.models.polynomial.predictor import Monomials
 from foldwise.models.predictor import Predictor, among_all_classes
+from foldwise.models.scorecard.predictor import Scorecard
 from foldwise.models.simple import Blend, Constant
 from foldwise.models.spline.predictor import Splines
 from foldwise.models.trees.predictor import Averaged, Trees
@@ -67,6 +68,11 @@ def _linear(predictor: Linear, width: int, classifies: bool) -> Formula:
 @formula_of.register
 def _additive(predictor: Additive, width: int, classifies: bool) -> Formula:
     return _linked(Sum.of(predictor.intercept, TermEffects(predictor)), predictor.link)
+
+
+@formula_of.register
+def _scorecard(predictor: Scorecard, width: int, classifies: bool) -> Formula:
+    return Linked(Sum.of(np.array([predictor.intercept]), BinEffects(predictor)), LOGIT)
 
 
 @formula_of.register

@@ -24,7 +24,7 @@ NO_GROUPS = np.empty(0, dtype=np.int64)
 
 @dataclass(frozen=True)
 class Binned:
-    """`counts` are the negatives and positives of each bin. `chance` is roughly how often noise would differ as much."""
+    """`counts` are the negatives and positives of each bin. `chance` is about how often noise differs as much."""
 
     bins: Bins
     counts: Floats
@@ -58,7 +58,7 @@ def bin_number(
 
 
 def bin_category(X: Floats, column: int, levels: int, outcomes: Outcomes) -> Binned:
-    """Rare levels are pooled whatever their rates. The levels are then put in order of risk, and joined like numbers."""
+    """Rare levels are pooled whatever their rates. Levels are then put in order of risk, and joined like numbers."""
     values = X[:, column]
     codes = np.where(np.isnan(values), levels, np.where(values < 0, levels + 1, values)).astype(np.int64)
     by_level = outcomes.counts(codes, levels + 2)

@@ -24,6 +24,9 @@ class ScorecardGrid(Grid):
 
     rules: CardRules
 
+    always_finishes = True
+    stays_additive = True
+
     def fit(self, data: Dataset, setting: int) -> Predictor:
         return fit_card(data, self.rules).card
 
@@ -36,7 +39,7 @@ class ScorecardGrid(Grid):
 class ScorecardFamily(Family):
     """A credit scorecard: each column is cut into bins, and each bin is worth whole points.
 
-    It is a logistic regression on the bins' weights of evidence. Weak, collinear and wrongly signed columns are dropped.
+    It is a logistic regression on the bins' weights of evidence, without weak, collinear or wrongly signed columns.
     """
 
     name = "scorecard"

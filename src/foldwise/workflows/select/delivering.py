@@ -117,7 +117,10 @@ def delivered(choice: Choice, options: SelectOptions) -> Delivered | None:
     validation, found = choice.validation, choice.out_of_fold
     curve, learns = None, options.calibrate or (rate is not None and not gives_estimates(choice))
     if learns:
-        curve = learn_curve(found.y, found.prediction, found.weight, validation.folds.repeats, options.seed)
+        bends = len(choice.recipe.members) > 1 or not choice.recipe.members[0][0].stays_additive
+        curve = learn_curve(
+            found.y, found.prediction, found.weight, validation.folds.repeats, options.seed, may_bend=bends
+        )
     if rate is not None:
         # In time or under a hold-out, the curve was learnt from other rows than the model.
         learnt_at = float(np.average(found.y, weights=found.weight)) if learns else math.nan

@@ -48,12 +48,12 @@ def fitted_pipeline(partition: Partition, choice: Choice) -> Pipeline:
     return replace(pipeline, background=learn_background(predictor, data))
 
 
-def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) -> Pipeline:
-    """The same setting and cut-off on every row of a known class, with the levels that training lacked."""
+def every_row(partition: Partition) -> Dataset:
+    """The rows of a known class on all sides, with the levels that training lacked."""
     sides = [side for side in (partition.train, partition.gap, partition.test) if side is not None]
     if len(sides) == 1:
-        return tested
-    schema = tested.schema
+        return sides[0].data
+    schema = sides[0].data.schema
     for side in sides[1:]:
         new = schema.unseen(side.table)
         features = tuple(replace(f, levels=(*f.levels, *new.get(f.name, ()))) for f in schema.features)
@@ -71,10 +71,17 @@ def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) ->
         data = replace(data, frame=UserFrame.of([side.table for side in sides], layout, schema))
     if data.n_classes and (data.y < 0).any():
         data = data.take(np.flatnonzero(data.y >= 0))
+    return data
+
+
+def refitted_pipeline(partition: Partition, choice: Choice, tested: Pipeline) -> Pipeline:
+    """The same setting and cut-off on `every_row`."""
+    if (data := every_row(partition)) is partition.train.data:
+        return tested
     predictor = _fit(choice, partial(choice.refitted, data))
     return replace(
         tested,
-        schema=schema,
+        schema=data.schema,
         predictor=predictor,
         background=learn_background(predictor, data),
         profile=relearnt(tested.profile, data),

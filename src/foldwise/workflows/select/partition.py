@@ -8,6 +8,7 @@ from foldwise.core.arrays import Ints
 from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.options.declaration import flag
+from foldwise.core.options.scorecard import numbers_by_column
 from foldwise.core.options.select import SelectOptions
 from foldwise.core.options.values import finite_number, names
 from foldwise.core.tasks import Task
@@ -153,6 +154,7 @@ def _read(
         named = [getattr(options, role) for role in Roles.__dataclass_fields__]
         columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named, *coded]
         columns += [*operands, *(options.monotone or ()), *(earlier.rounds.hashed if earlier else ())]
+        columns += [*numbers_by_column("edges", options.edges), *numbers_by_column("special", options.special)]
     refuse_if_too_large(options, columns)
     test, test_target = options.test if isinstance(options.test, tuple) else (options.test, None)
     readings = Reading(options.encoding, options.sheet, names(options.na)).among(

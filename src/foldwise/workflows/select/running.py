@@ -43,6 +43,7 @@ from foldwise.workflows.select.procedure import procedure_for, requested_models
 from foldwise.workflows.select.referencing import with_reference
 from foldwise.workflows.select.rounds import Round, filled_in, following, hashed_columns, with_rounds
 from foldwise.workflows.select.runners import library_versions, runner_for
+from foldwise.workflows.select.scorecard import with_codes_binned, with_scorecard
 from foldwise.workflows.select.testing import score_test_rows
 
 # Shares of a budget by which the search, and then nesting and diagnosis, must end. The rest fits, scores and saves.
@@ -124,7 +125,7 @@ def _study(
     adjusted = delivered(choice, options)
     used = adjusted or choice
     pipeline = replace(fitted_pipeline(partition, used), ranges=ranges_of(choice))
-    findings = [*partition.findings, *_training_checks(partition, choice, options.diagnose)]
+    findings = [*partition.findings, *with_codes_binned(_training_checks(partition, choice, options.diagnose), choice)]
     findings += adjusted.findings() if adjusted else ()
     if procedure.scorer.metric.ranks_lists:  # Grades are meant to be a few whole values.
         findings = [each for each in findings if each.code != "few_values"]
@@ -152,7 +153,7 @@ def _study(
             name, sample, classes, target.positive_name, cost=procedure.cost, seed=seed, chosen_by=metric
         )
     findings += tested.findings if tested else []
-    findings += remaining_traps(partition, findings)
+    findings += with_codes_binned(remaining_traps(partition, findings), choice)
     findings += _split_checks(data, test.data if test else None, choice, findings)
     saved = refitted_pipeline(partition, used, pipeline) if options.refit else pipeline
 
@@ -195,6 +196,7 @@ def _study(
         intervals=interval_summary(pipeline, test.data if test else None, tested.prediction if tested else None),
         calibration=adjusted.summary() if adjusted else None,
     )
+    result = with_scorecard(result, partition, choice, saved, options, diagnosed.probes)
     predictions = describing.prediction_frame(partition, used, pipeline, tested.prediction if tested else None)
     unfounded = [] if gives_estimates(choice) else ["probability_of_actual"]
     worst = diagnosed.worst.drop(unfounded, strict=False)

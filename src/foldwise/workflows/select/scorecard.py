@@ -108,7 +108,10 @@ def _variables(card: Scorecard, rules: CardRules, data: Dataset, partition: Part
     if (test := partition.test) is not None:
         # A refit knows levels that the test rows were encoded without.
         is_encoded = data.schema == test.data.schema
-        samples = partition.train.data, test.data if is_encoded else replace(test.data, X=data.schema.encode(test.table))
+        samples = (
+            partition.train.data,
+            test.data if is_encoded else replace(test.data, X=data.schema.encode(test.table)),
+        )
     return Reading(fit_card(data, rules), card, rules, data, samples).variables()
 
 
