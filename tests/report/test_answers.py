@@ -20,7 +20,7 @@ def test_a_model_without_signal_is_not_recommended_nor_said_to_lead(binary):
     finding = Finding("no_signal", "flagged", None, "Nothing beats the trivial predictor.")
     noise = replace(binary, diagnosis=replace(binary.diagnosis, verdict="no_signal"), findings=[finding])
     assert answers.choice(noise).startswith("No model is worth using")
-    assert standings.leads(noise) == [finding.message]
+    assert standings.leads(noise) == ["In validation, it has no real lead over the trivial predictor."]
 
 
 def test_a_refused_blend_is_not_hidden(binary):
@@ -31,7 +31,7 @@ def test_a_refused_blend_is_not_hidden(binary):
 def test_a_chosen_blend_is_told_by_family(binary):
     weights = {binary.candidates[0].name: 0.25, binary.candidates[1].name: 0.5, "mine": 0.25}
     blend = replace(binary.chosen, name="blend", family="blend", params={"weights": weights})
-    assert answers.blend(replace(binary, chosen=blend)) == "The blend is 75% lasso, 25% mine."
+    assert answers.blend(replace(binary, chosen=blend)) == "It mixes 75% lasso, 25% mine."
 
 
 def test_only_the_champion_is_met_on_the_test_rows(predictions):
@@ -47,7 +47,7 @@ def test_the_weakest_level_is_the_one_with_the_largest_error():
 
 
 def test_a_rare_warning_survives_many_of_another_kind(binary):
-    many = [Finding("unseen_level", "flagged", None, f"level {at}") for at in range(50)]
+    many = [Finding("extreme_value", "flagged", None, f"level {at}") for at in range(50)]
     findings = [*many, Finding("few_values", "flagged", None, "few"), Finding("leak", "flagged", None, "leak")]
     result = replace(binary, findings=findings)
     assert [each.text for each in cautions.distrust(result, 4).items] == [
@@ -115,7 +115,7 @@ def test_a_failed_requirement_names_only_the_models_that_fail():
 
 def test_a_tuned_cutoff_is_not_advised_again(binary):
     untuned = replace(binary, threshold=replace(binary.threshold, source="default"))
-    assert ["run again with --cost" in render_page(each) for each in (binary, untuned)] == [False, True]
+    assert ["To tune one fairly" in render_page(each) for each in (binary, untuned)] == [False, True]
 
 
 def test_levels_without_a_value_do_not_ask_for_levels():

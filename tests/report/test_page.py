@@ -23,7 +23,9 @@ SIZE_LIMIT = 3_000_000
 
 def prose(page):
     """What a reader sees, without the charts."""
-    return html.unescape(re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", page, flags=re.DOTALL))
+    return html.unescape(
+        re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", re.sub("</?span[^>]*>|<wbr>", "", page), flags=re.DOTALL)
+    )
 
 
 def figures_of(page):
@@ -32,10 +34,10 @@ def figures_of(page):
 
 def test_the_first_screen_holds_the_answer(binary):
     leak = Finding("leak", "flagged", "Debt", "Debt gives the answer away.")
-    first_screen = prose(render_page(replace(binary, findings=[leak])).split("<nav>")[0])
+    first_screen = prose(render_page(replace(binary, findings=[*binary.findings, leak])).split("<nav ")[0])
     numbers = [f"{value:.3f}" for value in (binary.estimate.value, binary.estimate.low, binary.estimate.high)]
-    verdict = "Underfit"  # Out of fold, a curved model beats even the lasso's training loss.
-    for part in (binary.chosen.name, *numbers, verdict, leak.message, binary.diagnosis.next_steps[0].message):
+    verdict = "too simple"  # Out of fold, a curved model beats even the lasso's training loss.
+    for part in ("Lasso", "Not yet", *numbers, verdict, leak.message, binary.diagnosis.next_steps[0].message):
         assert part in first_screen
 
 

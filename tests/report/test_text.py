@@ -29,6 +29,7 @@ def test_a_selection_gives_the_answer_before_the_tables(binary):
     parts = [
         f'Use "{binary.chosen.name}"',
         f"{binary.estimate.value:.3f} (95% interval",
+        "Can it be trusted? Yes",
         "Verdict:",
         "Test scores",
         "Next steps",

@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foldwise as fw
+from foldwise.core.words.names import model_label
 
 FOLDER = Path(__file__).parent / "format1"
 RUNS = sorted(path.parent.name for path in FOLDER.glob("*/result.json"))
@@ -53,7 +54,7 @@ def test_it_opens_and_renders(name, tmp_path):
     assert holds(outcome.to_dict(), saved(name))
     subject = outcome.chosen.name if name in STUDIES else "debt"
     assert subject in outcome.summary()
-    assert subject in outcome.report(tmp_path / "report.html", lang="zh").read_text("utf-8")
+    assert model_label(subject).versions["zh"] in outcome.report(tmp_path / "report.html", lang="zh").read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", STUDIES)

@@ -151,7 +151,6 @@ def leaderboard_figures(result: Result) -> list[Figure]:
     scale = spanning(row[field] for row in rows for field in ("low", "value"))
     summary = say(
         "plot.leaderboard.summary",
-        name=short(result.chosen.name),
         metric=metric,
         cv=number(result.chosen.cv),
         trivial=number(result.trivial.cv),
@@ -169,7 +168,12 @@ def comparison_groups(result: Result) -> dict[tuple[str, str], list[Comparison]]
 
 def leader_first(comparison: Comparison) -> Comparison:
     """The same comparison, told from the side of the model that is really ahead."""
-    if comparison.leader != comparison.b:
+    return turned_to(comparison, comparison.leader)
+
+
+def turned_to(comparison: Comparison, name: str | None) -> Comparison:
+    """The same comparison, told from the side of the model `name`."""
+    if name != comparison.b:
         return comparison
     low, high = -comparison.high, -comparison.low
     return replace(comparison, a=comparison.b, b=comparison.a, difference=-comparison.difference, low=low, high=high)

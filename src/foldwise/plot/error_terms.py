@@ -6,6 +6,7 @@ from foldwise.core.results.common import Result
 from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
+from foldwise.core.words.names import parameter_label
 from foldwise.plot.digits import number, percent, setting
 from foldwise.plot.fit import parameter_axis
 from foldwise.plot.marks import (
@@ -75,7 +76,7 @@ def terms_curve_figure(curve: BiasVarianceCurve) -> Figure:
     least = min(range(len(places)), key=lambda at: curve.terms[at].error)
     summary = say(
         "plot.bias_variance_curve.summary",
-        parameter=short(curve.parameter),
+        parameter=short(parameter_label(curve.parameter)),
         value=short(setting(curve.values[least], 3)),
         first=number(curve.terms[0].variance, 3),
         last=number(curve.terms[-1].variance, 3),

@@ -11,6 +11,7 @@ from foldwise.core.results.common import Result
 from foldwise.core.results.diagnosis import LearningCurve, ValidationCurve
 from foldwise.core.results.selection import CoefficientPath, SelectResult
 from foldwise.core.words import say
+from foldwise.core.words.names import parameter_label
 from foldwise.plot.digits import alike, count, number, setting
 from foldwise.plot.marks import (
     BLUE,
@@ -41,7 +42,7 @@ MOST_DOTS = 12
 
 def parameter_axis(parameter: str, values: Sequence[Any]) -> tuple[Spec, list[Any]]:
     """An axis with the simplest setting on the left, and each setting's place on it."""
-    title = say("plot.axis.parameter", parameter=short(parameter, 40))
+    title = say("plot.axis.parameter", parameter=short(parameter_label(parameter), 40))
     numeric = all(type(value) in (int, float) for value in values)
     # Zero has no place on the logarithmic axis that the other values ask for.
     if not numeric or (0 in values and spanning(value for value in values if value)):
@@ -91,10 +92,13 @@ def validation_curve_figure(curve: ValidationCurve, metric: str) -> Figure:
         side = {"align": "right" if at >= 0.85 * (len(places) - 1) else "left", "dy": -24 if crowded else -12}
         layers.append(mark("point", look, rows=point, x=x, y="y"))
         layers.append(mark("text", side, rows=point, x=x, y="y", text={"field": "text", "type": "nominal"}))
-    parameter = short(curve.parameter, 40)
+    parameter = short(parameter_label(curve.parameter), 40)
     # A ridge's or a lasso's name gives its l1_ratio.
     fixed = {} if curve.fixed in ({"l1_ratio": 0}, {"l1_ratio": 1}) else curve.fixed
-    held = ", ".join(f"{short(name, 40)} = {short(setting(value), 40)}" for name, value in fixed.items())
+    held = ", ".join(
+        f"{short(parameter_label(name), 40)} = {short(parameter_label(setting(value)), 40)}"
+        for name, value in fixed.items()
+    )
     summary = sentences(
         say(
             "plot.validation_curve.summary",

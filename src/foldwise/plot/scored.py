@@ -12,7 +12,7 @@ from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import number, rounded
 from foldwise.plot.marks import MOST_SERIES, Row, rows_of
-from foldwise.plot.wording import short
+from foldwise.plot.wording import brief_name, short
 
 # For all the models of one chart together.
 MOST_POINTS = 1200
@@ -29,7 +29,7 @@ def scored_models(result: Result) -> dict[str, Scores]:
         return {}
     champion = result.run.options.get("champion")
     champion_name = champion if isinstance(champion, str) and champion != "<array>" else say("plot.champion")
-    models = {result.chosen.name: result.test or result.validation, champion_name: result.champion}
+    models = {brief_name(result, result.chosen.name): result.test or result.validation, champion_name: result.champion}
     return {name: scores for name, scores in models.items() if scores}
 
 

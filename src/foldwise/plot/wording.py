@@ -6,12 +6,14 @@ import re
 from foldwise.core.results.common import Estimate
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import catalogue, language, say, translated
+from foldwise.core.words.names import MISSING_LEVEL, level_label, model_label
 from foldwise.metrics.registry import metric_label
 from foldwise.plot.digits import alike
 
 # In a sentence or a title, and in the one table where a name is given in full.
 LONGEST_NAME = 100
 LONGEST_FULL_NAME = 500
+BRIEF_NAME, BRIEF_SETTINGS = 50, 2
 
 # Control codes would drive a terminal, and direction overrides would reorder the numbers beside a name.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -57,10 +59,28 @@ def heading(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def model_name(result: object, name: str) -> str:
+def model_name(result: object, name: str, longest: int = LONGEST_NAME) -> str:
     """A model's name, which is the user's or the candidate's own except for the trivial predictor."""
-    trivial = isinstance(result, SelectResult) and name == result.trivial.name
-    return say("plot.trivial") if trivial else short(name)
+    if not isinstance(result, SelectResult):
+        return short(name)
+    return say("plot.trivial") if name == result.trivial.name else short(model_label(name), longest)
+
+
+def brief_name(result: SelectResult, name: str) -> str:
+    """A candidate's name for a sentence or a short table. One that is long keeps its first settings."""
+    whole = model_name(result, name, LONGEST_FULL_NAME)
+    *first, _ = whole.split(", ", BRIEF_SETTINGS)
+    return short(", ".join([*first, "…)"]) if len(name) > BRIEF_NAME and first and whole.endswith(")") else whole)
+
+
+def level_name(level: str) -> str:
+    """A level of `--by`, which is the user's own text except for the missing one."""
+    return short(level_label(level) if level == MISSING_LEVEL else level)
+
+
+def finding_name(code: str) -> str:
+    """A few words for a kind of finding. A later release's code stands for itself."""
+    return say(f"names.finding.{code}") if f"finding.{code}" in catalogue("en", "names") else code
 
 
 def estimate_text(estimate: Estimate) -> str:

@@ -4,8 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from foldwise.core.findings import Finding
 from foldwise.core.results.common import Requirement
+from foldwise.core.results.diagnosis import Step
 from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import Candidate, SelectResult
@@ -15,7 +15,7 @@ from foldwise.metrics.top_k import FORMULAS as TOP_K
 from foldwise.plot.choice import ranked
 from foldwise.plot.digits import alike, apart, beside, count, fixed, number, percent, setting
 from foldwise.plot.shifts import band_text, most_moved
-from foldwise.plot.wording import metric_name, sentences, short, term
+from foldwise.plot.wording import brief_name, metric_name, sentences, short, shown, term
 from foldwise.report import cautions, delivery
 from foldwise.report.blocks import Remark, Remarks
 
@@ -69,32 +69,43 @@ def blend(result: SelectResult) -> str | None:
     return say("report.choice.blend", parts=say("report.and").join(parts)) if parts else None
 
 
+def rule_of(result: SelectResult) -> str:
+    """Why the choice was made: it is the `only` candidate, the `best`, or the `simplest` that is near the best."""
+    return "only" if len(result.candidates) == 1 else "best" if result.chosen.name == result.best.name else "simplest"
+
+
+def large_gain(result: SelectResult) -> str | None:
+    """The share of the error that the best change tried removed, if that is too much to pass over."""
+    gain = max((step.gain.value for step in result.diagnosis.next_steps if step.gain), default=0.0)
+    return f"{gain:.0%}" if gain >= LARGE_GAIN else None
+
+
 def choice(result: SelectResult) -> str:
     """What was chosen, and by which rule."""
-    rule = "only" if len(result.candidates) == 1 else "best" if result.chosen.name == result.best.name else "simplest"
-    top = ranked(result)[0]
+    rule, top = rule_of(result), ranked(result)[0]
     if rule == "best" and top.cv != result.best.cv:
         rule = "blend_refused" if top.is_blend else "blend_preferred" if result.best.is_blend else rule
-    gain = max((step.gain.value for step in result.diagnosis.next_steps if step.gain), default=0.0)
+    gain = large_gain(result)
     if result.diagnosis.verdict == "no_signal":
         rule = "no_signal"
-    elif cautions.alarms(result) or any(_is_probe_signal(each) for each in result.findings):
+    elif cautions.is_unfit(result) or misses_signal(result):
         rule = "not_yet"
-    elif gain >= LARGE_GAIN:
+    elif gain:
         rule = "improvable"
     sentence = say(
         f"report.choice.{rule}",
-        name=short(result.chosen.name),
-        best=short(result.best.name),
+        name=brief_name(result, result.chosen.name),
+        best=brief_name(result, result.best.name),
         metric=metric_name(result.metric),
         count=count(len(result.candidates)),
-        gain=f"{gain:.0%}",
+        gain=gain,
     )
     return sentences(sentence, blend(result))
 
 
-def _is_probe_signal(finding: Finding) -> bool:
-    return finding.code == "no_signal" and "probe" in finding.evidence
+def misses_signal(result: SelectResult) -> bool:
+    """Whether only a probe beats the trivial predictor."""
+    return any(each.code == "no_signal" and "probe" in each.evidence for each in result.findings)
 
 
 def blend_hurdle(result: SelectResult) -> str | None:
@@ -145,8 +156,7 @@ def verdict_name(result: SelectResult, candidate: Candidate | None = None) -> st
     return term("verdict", code or "unclear")
 
 
-def verdict(result: SelectResult) -> str:
-    """What the verdict means."""
+def _verdict_meaning(result: SelectResult) -> str:
     diagnosis, reference = result.diagnosis, result.diagnosis.reference
     key: str = diagnosis.verdict or "none"
     if key == "just_right":
@@ -154,12 +164,28 @@ def verdict(result: SelectResult) -> str:
         key = "improvable" if improvable else f"just_right_{reference.source}"
     if key == "unclear" and diagnosis.drifted(result.chosen.variance_gap):
         key = "drift"
-    facts = {"baseline": setting(reference.value), "tolerance": number(diagnosis.tolerance, 2)}
-    probe = None
+    return say(f"report.verdict.{key}", baseline=setting(reference.value), tolerance=number(diagnosis.tolerance, 2))
+
+
+def verdict(result: SelectResult) -> str:
+    """What the verdict means, and the probe that it rests on."""
+    reference, probe = result.diagnosis.reference, None
     if reference.source == "probe":
         scores = {"probe": beside(reference.value, result.chosen.cv), "cv": number(result.chosen.cv)}
-        probe = say("report.verdict.probe", name=short(reference.model), metric=metric_name(result.metric), **scores)
-    return sentences(say(f"report.verdict.{key}", **facts), probe)
+        probe = say(
+            "report.verdict.probe",
+            name=brief_name(result, str(reference.model)),
+            metric=metric_name(result.metric),
+            **scores,
+        )
+    return sentences(_verdict_meaning(result), probe)
+
+
+def fit_in_brief(result: SelectResult) -> str | None:
+    """Whether it could be better, without the figures. An alarm from the test rows outranks what validation says."""
+    if result.diagnosis.verdict == "no_signal" or cautions.alarms(result):
+        return None
+    return sentences(_verdict_meaning(result), more_data(result))
 
 
 def more_data(result: SelectResult) -> str | None:
@@ -240,9 +266,18 @@ def requirements(conditions: Sequence[Requirement]) -> str | None:
     return say("report.requirements.failed", failed=count(len(failed)), total=count(len(conditions)), names=names)
 
 
+def _advice(result: SelectResult, step: Step) -> str:
+    """A step without the finding that it quotes, which stands in a list of its own."""
+    text = shown(step.message)
+    for finding in result.findings:
+        if finding.code == step.evidence.get("finding"):
+            text = text.replace(say("plot.between_sentences") + shown(finding.message), "")
+    return short(text, 1500)
+
+
 def next_steps(result: SelectResult) -> Remarks:
     """The diagnosis's advice, most useful first."""
-    steps = [Remark(short(step.message, 1500)) for step in result.diagnosis.next_steps]
+    steps = [Remark(_advice(result, step)) for step in result.diagnosis.next_steps]
     # The diagnosis never reads the test rows, so what they call for is added here.
     steps = (
         [Remark(say("report.alarm.step")), *steps]
@@ -270,18 +305,3 @@ def has_gaps(result: SelectResult) -> bool:
     """Against the model's own score, the two gaps are one number with two signs."""
     chosen = result.chosen
     return result.diagnosis.reference.value != chosen.cv and not math.isnan(chosen.bias_gap + chosen.variance_gap)
-
-
-def gaps(result: SelectResult) -> str | None:
-    """The two gaps behind a verdict that finds fault."""
-    chosen, reference, drift = result.chosen, result.diagnosis.reference, result.diagnosis.drift
-    if not has_gaps(result) or result.diagnosis.verdict in ("just_right", "no_signal"):
-        return None
-    summary = say(
-        "report.gaps.summary",
-        reference=number(reference.value),
-        source=say(f"report.gaps.source.{reference.source}"),
-        bias=beside(chosen.bias_gap, chosen.cv),
-        variance=beside(chosen.variance_gap, chosen.cv),
-    )
-    return sentences(summary, say("report.gaps.drift", drift=beside(drift, chosen.cv)) if drift > 0 else None)

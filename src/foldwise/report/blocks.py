@@ -23,7 +23,7 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Remark:
-    """A sentence in a list, with the code that the manual knows it by."""
+    """A sentence in a list, with the name of its kind."""
 
     text: str
     code: str | None = None
@@ -87,6 +87,15 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Bar:
+    """A figure, with a bar that fills `share` of its room."""
+
+    label: str
+    text: str
+    share: float
+
+
+@dataclass(frozen=True)
 class Card:
     """One fact of the first screen."""
 
@@ -94,6 +103,7 @@ class Card:
     value: str
     detail: str = ""
     tone: Tone = "plain"
+    bars: Sequence[Bar] = ()
 
 
 @dataclass(frozen=True)

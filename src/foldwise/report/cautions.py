@@ -8,44 +8,47 @@ from foldwise.core.findings import Finding
 from foldwise.core.results.common import Result
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
-from foldwise.core.words import say
+from foldwise.core.words import language, say
 from foldwise.plot.digits import count
-from foldwise.plot.wording import sentences, short, term
+from foldwise.plot.wording import finding_name, heading, level_name, sentences, short, term
 from foldwise.report.blocks import Remark, Remarks, TextTable
 from foldwise.report.score_tables import columns, cut_short
 
 LONGEST_MESSAGE = 1500
-# These tell how the table was understood, and cast no doubt on the numbers.
+# These tell how the table was understood, or what the search left out, and cast no doubt on the numbers.
 NOTICES = (
-    "count_target",
-    "skewed_target",
-    "few_values",
-    "labels_merged",
-    "positive_class",
-    "split_kept",
-    "metrics_differ",
+    *("count_target", "skewed_target", "few_values", "labels_merged", "positive_class", "split_kept", "metrics_differ"),
+    *("budget_cut", "fit_failed", "not_converged", "grid_edge", "levels_pooled", "family_unavailable", "free_text"),
+    "later_dates",
 )
+# Rows that are left out, or hold a new level, cast doubt only beyond this share.
+SLIGHT_SHARE = 0.1
 # What the test rows say against a model. The summary opens with these.
 ALARMS = ("worse_than_trivial", "biased", "worse_than_validation")
-# The most harmful first: the model fails; the scores mean nothing; they flatter it; the data is wrong. Then come the
-# codes that are not listed, and last those that cost only a little of the fit.
+# With one of these the model fails, or its scores mean nothing.
+FATAL = (*ALARMS, "leak", "seen_rows", "reversed_score", "index_mismatch", "no_signal", "one_class", "labels_as_scores")
+# The most harmful first: after those, the scores flatter the model; the data is wrong. The codes not listed come last.
 GRAVE = (
-    *ALARMS,
-    *("leak", "seen_rows", "reversed_score", "index_mismatch", "no_signal", "one_class", "labels_as_scores"),
+    "worse_than_test",
+    *FATAL,
     *("time_ignored", "group_overlap", "duplicate_rows", "ks_too_good", "score_shift"),
     *("missing_code", "extreme_value", "miscalibrated", "rare_class"),
 )
-SLIGHT = ("budget_cut", "fit_failed", "not_converged", "grid_edge", "unseen_level", "levels_pooled")
 
 
 def _harm(finding: Finding) -> int:
-    order = (*GRAVE, None, *SLIGHT)
+    order = (*GRAVE, None)
     return order.index(finding.code if finding.code in order and finding.status == "flagged" else None)
 
 
 def alarms(result: Result) -> list[Finding]:
     """What the test rows say against the model, gravest first."""
-    return [each for each in _warnings(result) if each.code in ALARMS and each.status == "flagged"]
+    return [each for each in doubts(result) if each.code in ALARMS and each.status == "flagged"]
+
+
+def is_unfit(result: Result) -> bool:
+    """Whether something must be settled before the model is used."""
+    return any(each.code in FATAL and each.status == "flagged" for each in result.findings)
 
 
 def against_trivial(result: SelectResult, *, cut_off: bool = False) -> Finding | None:
@@ -67,9 +70,36 @@ def _is_about_psi(result: Result, finding: Finding) -> bool:
     )
 
 
-def _warnings(result: Result) -> list[Finding]:
+def _share_concerned(result: Result, finding: Finding) -> float:
+    """Of the rows or groups, for the findings that matter only if those are many."""
+    match finding.code, finding.evidence:
+        case ("unseen_level", {"rows": part, "total": whole}) | ("groups_skipped", {"skipped": part, "groups": whole}):
+            return float(part / whole)
+        case "unseen_level", {"columns": _}:  # Levels so rare that a fold's training rows lack them.
+            return 0.0
+        case "rows_dropped", {"count": part, "rows": whole}:
+            return float(part / whole)
+        case "rows_dropped", {"rows": part, "cause": _} if isinstance(result, SelectResult):
+            return float(part / (part + result.rows.train + result.rows.test))
+    return 1.0
+
+
+def _is_notice(result: Result, finding: Finding) -> bool:
+    is_slight = finding.code in NOTICES or _share_concerned(result, finding) <= SLIGHT_SHARE
+    return finding.status == "flagged" and is_slight
+
+
+def doubts(result: Result) -> list[Finding]:
+    """The reasons for distrust, gravest first."""
     raised = [each for each in result.findings if each.status in ("flagged", "error")]
-    return sorted((each for each in raised if each.code not in NOTICES and not _is_about_psi(result, each)), key=_harm)
+    return sorted(
+        (each for each in raised if not _is_notice(result, each) and not _is_about_psi(result, each)), key=_harm
+    )
+
+
+def _tag(code: str) -> str:
+    """The manual, which is in English, knows a finding by its code."""
+    return code if language() == "en" else finding_name(code)
 
 
 def _listed(findings: Sequence[Finding], most: int, overflow: str = "report.more_in_json") -> list[Remark]:
@@ -80,14 +110,14 @@ def _listed(findings: Sequence[Finding], most: int, overflow: str = "report.more
         seen[finding.code] += 1
         turns.append(seen[finding.code])
     kept = [at for at in sorted(sorted(range(len(turns)), key=turns.__getitem__)[:most]) if turns[at] <= most / 2]
-    items = [Remark(short(findings[at].message, LONGEST_MESSAGE), findings[at].code) for at in kept]
+    items = [Remark(short(findings[at].message, LONGEST_MESSAGE), _tag(findings[at].code)) for at in kept]
     left = len(findings) - len(kept)
     return [*items, Remark(say(overflow, count=count(left)))] if left else items
 
 
 def distrust(result: Result, most: int, overflow: str = "report.more_in_json") -> Remarks:
     """What was flagged, and the checks that broke. The sentence `overflow` counts those left out."""
-    return Remarks(say("report.distrust.title"), _listed(_warnings(result), most, overflow), "warn")
+    return Remarks(say("report.distrust.title"), _listed(doubts(result), most, overflow), "warn")
 
 
 def further_distrust(result: Result, most: int) -> Remarks:
@@ -97,8 +127,8 @@ def further_distrust(result: Result, most: int) -> Remarks:
 
 
 def notices(result: Result, most: int) -> Remarks:
-    """How the table was understood."""
-    flagged = [each for each in result.findings if each.status == "flagged" and each.code in NOTICES]
+    """What is worth knowing, but is no reason for distrust."""
+    flagged = [each for each in result.findings if _is_notice(result, each)]
     return Remarks(say("report.notes"), _listed(flagged, most))
 
 
@@ -110,11 +140,13 @@ def on_psi(result: Result) -> str:
 
 
 def _level_warnings(result: Result) -> list[Finding]:
+    """Those that say no more than a warning over all rows are left out."""
+    overall = {(each.code, each.subject) for each in result.findings if each.status == "flagged"}
     return [
-        replace(each, message=say("report.reason", subjects=short(level.level), reason=each.message))
+        replace(each, message=say("report.reason", subjects=level_name(level.level), reason=each.message))
         for level in (result.by if isinstance(result, EvaluateResult) else ())
         for each in level.findings
-        if each.status in ("flagged", "error")
+        if each.status in ("flagged", "error") and (each.code, each.subject) not in overall
     ]
 
 
@@ -125,7 +157,7 @@ def at_levels(result: Result, most: int) -> Remarks:
 
 def tally(result: Result) -> str:
     """How many checks found something."""
-    statuses = Counter(each.status for each in _warnings(result))
+    statuses = Counter(each.status for each in doubts(result))
     local = len(_level_warnings(result))
     overall = "some" if statuses["flagged"] else "none_overall" if local else "none"
     broke = say("report.distrust.broke", count=count(statuses["error"])) if statuses["error"] else None
@@ -139,7 +171,10 @@ def tally(result: Result) -> str:
 def other_checks(result: Result, most: int) -> TextTable:
     """The checks that passed or did not apply."""
     quiet = [each for each in result.findings if each.status in ("passed", "not_applicable")]
-    rows = [[each.code, term("status", each.status), short(each.message, LONGEST_MESSAGE)] for each in quiet[:most]]
+    rows = [
+        [heading(finding_name(each.code)), term("status", each.status), short(each.message, LONGEST_MESSAGE)]
+        for each in quiet[:most]
+    ]
     return TextTable(
         say("report.table.checks"),
         columns("check", "outcome", "detail"),

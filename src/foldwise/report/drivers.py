@@ -4,7 +4,7 @@ import math
 
 from foldwise.core.results.common import Estimate, Result
 from foldwise.core.results.explanation import Explanation
-from foldwise.core.words import say
+from foldwise.core.words import listing, say
 from foldwise.plot.digits import count, setting
 from foldwise.plot.drivers import effect_figures, explanation_of, importance_figures, joined_name
 from foldwise.plot.wording import estimate_text, metric_name, sentences, short
@@ -14,17 +14,21 @@ from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
 NAMED = 3
 
 
-def leans_on(result: Result) -> str | None:
+def leans_on(result: Result, *, with_values: bool = True) -> str | None:
     """The first few columns that clearly matter."""
     if (explanation := explanation_of(result)) is None:
         return None
     clear = [each for each in explanation.ranked if each.low > 0][:NAMED]
     if not clear:
         return say("explanation.none_clear")
+    joined = say("explanation.joined") if any(len(each.columns) > 1 for each in clear) else None
+    if not with_values:
+        names = listing(joined_name(each.columns) for each in clear)
+        return sentences(say("explanation.leans_on_names", columns=names), joined)
     named = [say("explanation.named", name=joined_name(each.columns), value=setting(each.value, 3)) for each in clear]
     return sentences(
         say("explanation.leans_on", columns=say("common.comma").join(named), metric=metric_name(explanation.metric)),
-        say("explanation.joined") if any(len(each.columns) > 1 for each in clear) else None,
+        joined,
     )
 
 

@@ -12,16 +12,12 @@ from foldwise.core.words import say
 from foldwise.plot.digits import alike, count, fixed
 from foldwise.plot.shifts import may_be_noise, most_moved
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
-from foldwise.report import answers, cautions, standings
+from foldwise.report import answers, brief, cautions, standings
 from foldwise.report.blocks import Block, Card, Overview, Remark, Remarks, Tone, present
 
 MOST_FINDINGS = 4
 LONGEST_TITLE = 90
 TONES: dict[str | None, Tone] = {
-    "just_right": "good",
-    "underfit": "warn",
-    "overfit": "warn",
-    "no_signal": "bad",
     "stable": "good",
     "shifted": "warn",
     "unstable": "bad",
@@ -43,12 +39,12 @@ def _kind(result: Result, kind: str) -> str:
     return " · ".join(filter(None, (say(f"report.kind.{kind}"), _file(result, "data"))))
 
 
-def _estimate_card(label: str, estimate: Estimate, source: str = "") -> Card:
+def _estimate_card(label: str, estimate: Estimate) -> Card:
     if math.isnan(estimate.value):
         return Card(label, heading(say("plot.undefined")), estimate.reason or "")
     value, low, high = alike(estimate.value, estimate.low, estimate.high)
-    interval = None if math.isnan(estimate.low) else say("report.card.interval", low=low, high=high)
-    return Card(label, value, say("report.comma").join(filter(None, (interval, source))))
+    interval = "" if math.isnan(estimate.low) else say("report.card.interval", low=low, high=high)
+    return Card(label, value, interval)
 
 
 def _lists(result: Result, *advice: Remarks) -> list[Block]:
@@ -69,39 +65,18 @@ def _gate(requirements: list[Requirement]) -> list[Card]:
     ]
 
 
-def _verdict_card(result: SelectResult) -> Card:
-    """What the test rows say against the model outranks any verdict from validation."""
-    label, verdict = say("report.column.verdict"), result.diagnosis.verdict
-    if alarms := cautions.alarms(result):
-        return Card(label, say(f"report.alarm.{alarms[0].code}"), say("report.alarm.where"), "bad")
-    unproven = verdict == "just_right" and result.diagnosis.reference.source == "best"
-    tone = "plain" if unproven else TONES.get(verdict, "plain")
-    return Card(label, heading(answers.verdict_name(result)), answers.verdict(result), tone)
-
-
 def select_overview(result: SelectResult) -> Overview:
-    metric = heading(metric_name(result.metric))
-    rule = "only" if len(result.candidates) == 1 else "best" if result.chosen.name == result.best.name else "simplest"
-    cards = [
-        Card(
-            say("report.card.chosen"),
-            short(result.chosen.name, LONGEST_TITLE),
-            sentences(say(f"report.card.{rule}", count=count(len(result.candidates))), answers.blend(result)),
-        ),
-        _estimate_card(
-            say(f"report.card.headline_{result.better}", metric=metric),
-            result.estimate,
-            answers.headline_source(result),
-        ),
-        _verdict_card(result),
-    ]
     return Overview(
         _kind(result, "select"),
         say("report.title.select", target=short(result.target, LONGEST_TITLE)),
-        answers.context(result),
-        cards,
-        sentences(*standings.leads(result), answers.more_data(result)),
-        _lists(result, answers.next_steps(result)),
+        sentences(answers.context(result), say("brief.quality.guessing")),
+        [brief.model_card(result), brief.quality_card(result), brief.trust_card(result)],
+        sentences(brief.in_practice(result), standings.against_champion(result), answers.fit_in_brief(result)),
+        present(
+            cautions.distrust(result, MOST_FINDINGS, "report.distrust.more_below"),
+            answers.next_steps(result),
+            cautions.notices(result, MOST_FINDINGS),
+        ),
     )
 
 

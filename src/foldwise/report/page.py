@@ -1,10 +1,11 @@
 """The report as one HTML document."""
 
+import re
 from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from foldwise.core.results.common import Result
 from foldwise.core.results.rounds import CompareResult
@@ -21,10 +22,17 @@ from foldwise.report.sections.evaluation import evaluate_sections
 from foldwise.report.sections.selection import select_sections
 
 LANGUAGE_TAGS = {"en": "en", "zh": "zh-Hans"}
+FLAG = re.compile(r"(?<![-a-z])--[a-z][-a-z0-9]{1,20}")
+BEFORE_BRACKET = re.compile("(?<=.)(?=[(（])")
 
 
 def _asset(name: str) -> Markup:
     return Markup((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+
+
+def _prose(text: str) -> Markup:
+    """A sentence in which no line ends inside a flag."""
+    return Markup(FLAG.sub(r'<span class="flag">\g<0></span>', str(escape(shown(text)))))
 
 
 @cache
@@ -38,6 +46,8 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "allow_nan": False, "separators": (",", ":")}
+    environment.filters["value_and_aside"] = lambda cell: BEFORE_BRACKET.split(shown(cell), maxsplit=1)
+    environment.filters["prose"] = _prose
     environment.globals |= {"say": say, "kind_of": lambda block: type(block).__name__}
     return environment.get_template("page.html")
 
@@ -61,5 +71,5 @@ def page_of(result: Result) -> str:
         sections=sections,
         method=method_section(result),
         style=_asset("page.css"),
-        scripts=[_asset("slider.js"), Markup(vega_script()), _asset("charts.js")],
+        scripts=[*map(_asset, ("tables.js", "tabs.js", "slider.js")), Markup(vega_script()), _asset("charts.js")],
     )

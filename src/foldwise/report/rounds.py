@@ -4,6 +4,7 @@ import math
 
 from foldwise.core.results.rounds import CompareResult
 from foldwise.core.words import say
+from foldwise.core.words.names import model_label
 from foldwise.plot.choice import differences_figures
 from foldwise.plot.digits import UNDEFINED, alike, beside, count, number, p_value
 from foldwise.plot.wording import heading, metric_name, sentences, short
@@ -85,7 +86,7 @@ def compare_overview(result: CompareResult) -> Overview:
 
 def compare_sections(result: CompareResult) -> list[Section]:
     runs = [
-        [short(run.name, LONGEST_NAME), short(run.chosen), metric_name(run.metric)]
+        [short(run.name, LONGEST_NAME), short(model_label(run.chosen)), metric_name(run.metric)]
         for run in (result.first, result.second)
     ]
     models = TextTable(

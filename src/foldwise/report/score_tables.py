@@ -9,7 +9,16 @@ from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import alike, beside, count, number, p_value, percent, setting
 from foldwise.plot.scored import cutoff_text, scored_models, titled
-from foldwise.plot.wording import LONGEST_FULL_NAME, estimate_text, heading, metric_name, model_name, short, term
+from foldwise.plot.wording import (
+    LONGEST_FULL_NAME,
+    estimate_text,
+    heading,
+    level_name,
+    metric_name,
+    model_name,
+    short,
+    term,
+)
 from foldwise.report.blocks import TextTable
 
 MOST_ROWS = 500
@@ -106,7 +115,7 @@ def cutoffs_table(result: SelectResult | EvaluateResult) -> TextTable:
                     [short(name), criterion, cutoff_text(result, scores, threshold), *map(count, counts.values())]
                 )
     first = 0 if len(models) > 1 else 1
-    header = [*columns("model", "criterion", "cutoff"), "TP", "FP", "FN", "TN"]
+    header = columns("model", "criterion", "cutoff", "tp", "fp", "fn", "tn")
     return TextTable(say("report.table.cutoffs"), header[first:], "llrrrrr"[first:], [row[first:] for row in rows])
 
 
@@ -155,7 +164,7 @@ def levels_table(result: EvaluateResult, most: int | None = MOST_ROWS) -> TextTa
     }
     codes = [code for code in result.key_metrics if code in measured][:3]
     rows = [
-        [short(level.level), count(level.rows), short(name)]
+        [level_name(level.level), count(level.rows), short(name)]
         + [estimate_text(scores.metrics[code]) if code in scores.metrics else "" for code in codes]
         for level in result.by
         for name, scores in level.models.items()
@@ -184,7 +193,7 @@ def requirements_table(requirements: Sequence[Requirement], most: int | None = M
             short(each.condition),
             short(each.subject)
             if each.level is None
-            else say("report.at_level", subject=short(each.subject), level=short(each.level)),
+            else say("report.at_level", subject=short(each.subject), level=level_name(each.level)),
             say("plot.undefined") if math.isnan(each.value) else number(each.value, EXACT_DIGITS),
             say("report.requirements.holds" if each.holds else "report.requirements.fails"),
         ]

@@ -30,14 +30,15 @@ def _track(result: SelectResult | EvaluateResult, name: str, scores: Scores) -> 
     for code, (threshold, confusion) in named.items():
         if confusion and math.isfinite(threshold) and (counts_there := outcomes(confusion, result.positive)):
             stops[threshold] = [counts_there[outcome] for outcome in OUTCOMES]
-            marks[say(f"report.slider.jump.{code}")] = threshold
+            marks[code] = threshold
+    marks.pop("cost", None)  # The page finds that one itself, at the costs that are typed in.
     thresholds = sorted(stops)
     return {
         "name": short(name, 80),
         "thresholds": thresholds,
         "labels": [cutoff_text(result, scores, threshold) for threshold in thresholds],
         "counts": [stops[threshold] for threshold in thresholds],
-        "marks": [[label, thresholds.index(threshold)] for label, threshold in marks.items()],
+        "marks": [[say(f"report.slider.jump.{code}"), thresholds.index(at)] for code, at in marks.items()],
     }
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from foldwise.core.findings import Finding
 from foldwise.core.results.common import Comparison, Result
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import Candidate, SelectResult
@@ -11,7 +12,7 @@ from foldwise.metrics.registry import METRICS, find_metric
 from foldwise.plot.choice import comparison_groups, disputes_signal, finalists, leader_first
 from foldwise.plot.digits import alike, number, p_clause
 from foldwise.plot.scored import featured, value_of
-from foldwise.plot.wording import estimate_text, metric_name, sentences, short, shown
+from foldwise.plot.wording import brief_name, estimate_text, level_name, metric_name, sentences, short, shown
 from foldwise.report import cautions
 
 MOST_LEADS = 6
@@ -20,7 +21,7 @@ MOST_LEADS = 6
 def _mention(result: Result, name: str) -> str:
     if isinstance(result, SelectResult) and name == result.trivial.name:
         return say("report.lead.trivial")
-    return say("report.quoted", name=short(name))
+    return say("report.quoted", name=brief_name(result, name) if isinstance(result, SelectResult) else short(name))
 
 
 def lead(result: Result, comparison: Comparison) -> str:
@@ -61,7 +62,7 @@ def front_runner(result: EvaluateResult) -> str:
 
 def front_runner_first(result: SelectResult | EvaluateResult, names: Iterable[str]) -> list[str]:
     """For what shows one model at a time: it opens on the one that the sentences speak of."""
-    first = result.chosen.name if isinstance(result, SelectResult) else front_runner(result)
+    first = brief_name(result, result.chosen.name) if isinstance(result, SelectResult) else front_runner(result)
     return sorted(names, key=lambda name: name != first)
 
 
@@ -78,6 +79,23 @@ def _on_test_rows(result: SelectResult, comparison: Comparison) -> bool:
     return comparison.b not in {each.name for each in (result.trivial, *result.candidates)}
 
 
+def _by_rows(result: SelectResult, signal: Finding) -> str:
+    if result.diagnosis.verdict == "no_signal":
+        return say("report.lead.no_signal")
+    if "probe" in signal.evidence or "p_value" not in signal.evidence:
+        return shown(signal.message)
+    return say("report.lead.by_rows", p=p_clause(signal.evidence["p_value"]))
+
+
+def against_champion(result: SelectResult) -> str | None:
+    """How it fared against today's model, without the figures."""
+    met = next((each for each in result.comparisons if _on_test_rows(result, each)), None)
+    if met is None or math.isnan(met.p_adjusted):
+        return None
+    outcome = "champion_tied" if not met.leader else "champion_ahead" if met.leader == met.b else "champion"
+    return say(f"report.lead.{outcome}", name=short(met.b))
+
+
 def _study_leads(result: SelectResult) -> list[str]:
     def told(comparison: Comparison, place: str) -> str:
         sentence = lead(result, comparison)
@@ -87,7 +105,7 @@ def _study_leads(result: SelectResult) -> list[str]:
     parts = [told(each, "validation") for each in trivial]
     # The test over rows decides whether there is signal. Where the weaker one over folds differs, it must not speak.
     if trivial and disputes_signal(result, trivial[0]):
-        parts = [shown(each.message) for each in result.findings if each.code == "no_signal"]
+        parts = [_by_rows(result, each) for each in result.findings if each.code == "no_signal"]
     if cautions.loses_to_trivial(result) and result.diagnosis.verdict != "no_signal":
         scores = {"cv": number(result.chosen.cv), "trivial": number(result.trivial.cv)}
         parts = [say("report.lead.did_not_hold", metric=metric_name(result.metric), **scores)]
@@ -114,18 +132,24 @@ def rivals(result: SelectResult) -> str | None:
     others.sort(key=lambda each: abs(each.difference))
     ahead, tied = [each.b for each in others if each.leader == each.b], [each.b for each in others if not each.leader]
     if result.chosen.standing and result.chosen.name == result.best.name:
-        return _standings([each for each in finalists(result) if each.standing and each.name != result.best.name])
+        return _standings(
+            result, [each for each in finalists(result) if each.standing and each.name != result.best.name]
+        )
     return sentences(
-        say("report.rivals.ahead", names=listing(map(short, ahead), 3)) if ahead else None,
-        say("report.rivals.tied", names=listing(map(short, tied), 3)) if tied else None,
+        say("report.rivals.ahead", names=_listed(result, ahead)) if ahead else None,
+        say("report.rivals.tied", names=_listed(result, tied)) if tied else None,
         None if ahead or tied else say("report.rivals.beaten"),
     )
 
 
-def _standings(others: list[Candidate]) -> str:
+def _listed(result: SelectResult, names: Iterable[str]) -> str:
+    return listing((brief_name(result, name) for name in names), 3)
+
+
+def _standings(result: SelectResult, others: list[Candidate]) -> str:
     """By the test on rows, which also marks the table."""
-    names = {code: [short(each.name) for each in others if each.standing == code] for code in ("tied", "too_noisy")}
-    told = [say(f"report.rivals.rows_{code}", names=listing(some, 3)) for code, some in names.items() if some]
+    names = {code: [each.name for each in others if each.standing == code] for code in ("tied", "too_noisy")}
+    told = [say(f"report.rivals.rows_{code}", names=_listed(result, some)) for code, some in names.items() if some]
     return sentences(*told) or say("report.rivals.beaten")
 
 
@@ -140,5 +164,9 @@ def weakest_level(result: EvaluateResult) -> str:
     level, scores = featured(levels, metric, -_sign(result, metric))
     estimate = estimate_text(scores.metrics[metric])
     return say(
-        "report.levels.weakest", name=short(name), level=short(level), metric=metric_name(metric), estimate=estimate
+        "report.levels.weakest",
+        name=short(name),
+        level=level_name(level),
+        metric=metric_name(metric),
+        estimate=estimate,
     )

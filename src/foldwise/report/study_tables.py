@@ -10,7 +10,7 @@ from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import beside, count, number, p_value, percent
 from foldwise.plot.failures import failures_of
-from foldwise.plot.wording import LONGEST_FULL_NAME, heading, metric_name, model_name, short, term
+from foldwise.plot.wording import LONGEST_FULL_NAME, brief_name, heading, metric_name, model_name, short, term
 from foldwise.report import answers
 from foldwise.report.blocks import TextTable
 from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
@@ -40,7 +40,7 @@ def candidates_table(
     listed = [*candidates[:MOST_ROWS], result.trivial]
     rows = [
         [
-            model_name(result, each.name),
+            model_name(result, each.name, LONGEST_FULL_NAME) if gaps else brief_name(result, each.name),
             *(beside(value, result.chosen.cv) for value in (each.cv, each.se, each.train)),
             *([beside(gap, result.chosen.cv) for gap in (each.bias_gap, each.variance_gap)] if gaps else []),
             answers.verdict_name(result, each) if each.verdict and each is not result.trivial else "",
@@ -52,7 +52,9 @@ def candidates_table(
     failures = {
         short(each.reason, 1000): each.name for each in reversed(listed) if each.status == "failed" and each.reason
     }
-    notes: list[str] = [say("report.reason", subjects=short(name), reason=reason) for reason, name in failures.items()]
+    notes: list[str] = [
+        say("report.reason", subjects=model_name(result, name), reason=reason) for reason, name in failures.items()
+    ]
     notes += filter(None, [answers.blend_hurdle(result)])
     return TextTable(
         say(f"report.table.in_metric_{result.better}", title=title, metric=metric_name(result.metric)),
@@ -66,7 +68,7 @@ def candidates_table(
 
 def gaps_table(result: SelectResult) -> TextTable:
     """The numbers behind the verdict."""
-    chosen, reference = result.chosen, result.diagnosis.reference
+    chosen, reference, drift = result.chosen, result.diagnosis.reference, result.diagnosis.drift
     values = (reference.value, chosen.train, chosen.cv, chosen.bias_gap, chosen.variance_gap)
     note = say(
         "report.gaps.note",
@@ -79,7 +81,7 @@ def gaps_table(result: SelectResult) -> TextTable:
         header,
         "r" * 5,
         [[beside(value, chosen.cv) for value in values]],
-        notes=[note],
+        notes=[note, *([say("report.gaps.drift", drift=beside(drift, chosen.cv))] if drift > 0 else [])],
     )
 
 
@@ -116,7 +118,7 @@ def _loose(value: float | None) -> str:
 
 def nested_table(result: SelectResult) -> TextTable:
     folds = zip(result.nested.choices, result.nested.scores, strict=True) if result.nested else ()
-    rows = [[str(at), short(name), number(score)] for at, (name, score) in enumerate(folds, 1)]
+    rows = [[str(at), model_name(result, name), number(score)] for at, (name, score) in enumerate(folds, 1)]
     header = [*columns("outer_fold", "model"), heading(metric_name(result.metric))]
     return TextTable(say("report.nested.title"), header, "rlr", rows[:MOST_ROWS], notes=cut_short(len(rows), MOST_ROWS))
 

@@ -17,7 +17,17 @@ from foldwise.core.words import say
 from foldwise.plot.choice import finalists
 from foldwise.plot.scored import scored_models
 from foldwise.plot.wording import sentences, shown, term
-from foldwise.report import answers, cautions, delivery, drift_tables, rounds, score_tables, standings
+from foldwise.report import (
+    answers,
+    brief,
+    cautions,
+    delivery,
+    drift_tables,
+    level_leads,
+    rounds,
+    score_tables,
+    standings,
+)
 from foldwise.report.blocks import Block, Remarks, TextTable, present
 from foldwise.report.drivers import leans_on
 from foldwise.report.study_tables import candidates_table, segments_table
@@ -32,20 +42,17 @@ GUTTER = "  "
 
 
 def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
-    verdict = answers.verdict_name(result)
+    trust, fit = brief.trust_card(result), answers.fit_in_brief(result)
     opening = [
         *(each.message for each in cautions.alarms(result)),
         answers.choice(result),
-        sentences(answers.headline(result), answers.beside_trivial(result)),
+        brief.quality_sentence(result),
+        brief.in_practice(result),
         answers.optimism(result),
-        *standings.leads(result),
-        sentences(
-            say("terminal.verdict_in_validation" if cautions.alarms(result) else "terminal.verdict", verdict=verdict),
-            answers.verdict(result),
-            answers.more_data(result),
-        ),
-        answers.gaps(result),
-        leans_on(result),
+        standings.against_champion(result),
+        sentences(say("terminal.trust", answer=trust.value), trust.detail),
+        fit and sentences(say("terminal.verdict", verdict=answers.verdict_name(result)), fit),
+        leans_on(result, with_values=False),
         answers.nested_choice(result),
         delivery.intervals(result),
         delivery.calibration(result),
@@ -70,10 +77,10 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
     bands = [
         say("terminal.ks_band", band=term("ks_band", scores.ks_band))
         for name, scores in models.items()
-        if scores.ks_band and name == standings.front_runner(result)
+        if scores.ks_band and not scores.lists and name == standings.front_runner(result)
     ]
-    opening = [standings.standing(result), *bands, *standings.leads(result), answers.requirements(result.requirements)]
-    opening += [delivery.flagged(result), leans_on(result)]
+    opening = [standings.standing(result), *bands, *standings.leads(result), level_leads.summary(result)]
+    opening += [answers.requirements(result.requirements), delivery.flagged(result), leans_on(result)]
     if result.diagnosis is not None:
         opening += [None if result.diagnosis.slices else say("report.segments.none"), *result.diagnosis.notes]
     measured = [code for each in models.values() for code in each.metrics]
@@ -87,6 +94,7 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
         score_tables.costs_table(models),
         score_tables.cutoffs_table(result),
         score_tables.levels_table(result, None),
+        level_leads.table(result, None),
         segments_table(result),
         cautions.at_levels(result, MOST_FINDINGS),
         score_tables.requirements_table(result.requirements, None),

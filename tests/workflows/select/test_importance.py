@@ -58,12 +58,12 @@ def test_effects_are_the_terms_themselves(study):
 
 
 def test_it_is_said_drawn_and_saved(study, tmp_path):
-    assert 'It leans most on "a" (' in study.summary()
+    assert 'It leans most on "a", ' in study.summary()
     assert '模型最依赖 "a"' in study.summary(lang="zh")
     loaded = fw.load(study.save(tmp_path / "run"))
     assert loaded.importance.equals(study.importance)
     assert fw.plot.effects(loaded, column="kind").to_dict()["title"] == 'The effect of "kind"'
-    assert "What does it lean on?" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+    assert "What drives it" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_test_rows_are_not_read():

@@ -81,8 +81,8 @@ def listing(items: Iterable[object], most: int = 8) -> Text:
     '"a", "b" and 1 more'
     """
     values = list(items)
-    quoted = [f'"{value}"' for value in values[:most]]
-    shown = Text.of({lang: comma.join(quoted) for lang, comma in say("common.comma").versions.items()})
+    commas = say("common.comma").versions
+    shown = Text.of({lang: commas[lang].join(f'"{translated(v, lang)}"' for v in values[:most]) for lang in commas})
     return shown if len(values) <= most else say("common.and_more", shown=shown, count=len(values) - most)
 
 

@@ -2,6 +2,8 @@
 const { color: ink, fontFamily: font } = getComputedStyle(document.body);
 const theme = {
   font,
+  // Vega would describe every axis and point, in English. The figure's title and sentence speak for it.
+  aria: false,
   view: { stroke: null },
   axis: {
     labelFontSize: 11,
@@ -53,7 +55,9 @@ async function draw(figure, width) {
   const spec = fitted(JSON.parse(figure.querySelector("script").textContent), width);
   const options = { renderer: "svg", actions: false, mode: "vega-lite" };
   figure.embedded = await vegaEmbed(document.createElement("div"), spec, options);
-  box.replaceChildren(figure.embedded.view.container());
+  const drawing = figure.embedded.view.container();
+  for (const name of ["role", "aria-label", "aria-roledescription"]) drawing.removeAttribute(name);
+  box.replaceChildren(drawing);
   figure.dataset.drawn = "";
 }
 
@@ -67,11 +71,3 @@ new ResizeObserver(() => {
 drawAll();
 addEventListener("beforeprint", () => figures.forEach((figure) => draw(figure, PAPER / (figure.matches(".wide") ? 1 : 2.1))));
 addEventListener("afterprint", drawAll);
-
-// In a notebook's frame, a link to "#..." would load the notebook's own address.
-for (const link of document.querySelectorAll("nav a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    document.querySelector(link.getAttribute("href")).scrollIntoView();
-  });
-}

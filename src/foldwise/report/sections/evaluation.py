@@ -7,7 +7,7 @@ from foldwise.core.words import say
 from foldwise.plot import failures
 from foldwise.plot.scored import cutoff_text
 from foldwise.plot.wording import metric_name, sentences, short
-from foldwise.report import answers, delivery, score_tables, standings, study_tables
+from foldwise.report import answers, delivery, level_leads, score_tables, standings, study_tables
 from foldwise.report.blocks import Remark, Remarks, Section, figures, folded
 from foldwise.report.drivers import driver_blocks, leans_on
 from foldwise.report.sections.shared import (
@@ -47,7 +47,9 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
             *quality_blocks(result, key_metrics.title, [] if several else [key_metrics]),
         ),
         section(
-            "lead", sentences(*standings.leads(result)) or say("report.lead.none"), *comparison_blocks(result, metric)
+            "lead",
+            sentences(*standings.leads(result), level_leads.summary(result)) or say("report.lead.none"),
+            *comparison_blocks(result, metric),
         ),
         section("fit", say("report.verdict.needs_training")),
         distrust_section(result),
@@ -57,6 +59,7 @@ def evaluate_sections(result: EvaluateResult) -> list[Section]:
             slider_of(result),
             score_tables.cutoffs_table(result),
             score_tables.levels_table(result),
+            level_leads.table(result),
             Remarks(say("report.notes"), [Remark(note) for note in failures.failures_of(result).notes]),
             figures(failures.segments_figures(result)),
             study_tables.segments_table(result),
