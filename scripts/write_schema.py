@@ -11,7 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 import foldwise
-from foldwise.core.results.actions import PredictResult, SheetResult, TagsResult
+from foldwise.core.results.actions import ExportResult, PredictResult, SheetResult, TagsResult
 from foldwise.core.results.rounds import CompareResult
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
@@ -19,7 +19,16 @@ from foldwise.core.results.stability import DriftResult
 from foldwise.core.version import FORMAT
 
 SCHEMA_FILE = Path(foldwise.__file__).with_name("results.schema.json")
-RESULTS = (SelectResult, EvaluateResult, DriftResult, CompareResult, PredictResult, SheetResult, TagsResult)
+RESULTS = (
+    SelectResult,
+    EvaluateResult,
+    DriftResult,
+    CompareResult,
+    PredictResult,
+    ExportResult,
+    SheetResult,
+    TagsResult,
+)
 # An undefined number is null.
 SCALARS = {float: ["number", "null"], int: "integer", str: "string", bool: "boolean", NoneType: "null"}
 

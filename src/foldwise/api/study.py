@@ -10,16 +10,18 @@ import polars as pl
 
 from foldwise.api.contributions import Contributions, contributions_of
 from foldwise.api.examined import ExaminedOutcome
+from foldwise.api.export import export, sql_of
 from foldwise.api.predict import ScoredBatches
 from foldwise.core.errors import SeenRowsWarning, UnlikeTrainingWarning
 from foldwise.core.findings import Finding
+from foldwise.core.options.export import ExportOptions, SqlOptions
 from foldwise.core.options.signatures import in_language, method_taking
 from foldwise.core.options.study import (
     NewRowsOptions,
     PredictOptions,
     WritePredictionsOptions,
 )
-from foldwise.core.results.actions import PredictResult
+from foldwise.core.results.actions import ExportResult, PredictResult
 from foldwise.core.results.common import Comparison, Estimate
 from foldwise.core.results.diagnosis import Diagnosis
 from foldwise.core.results.scores import Scores
@@ -130,6 +132,21 @@ class Study(ExaminedOutcome[SelectResult]):
             out=str(options.out),
             seen_rows=scoring.seen_rows,
         )
+
+    @method_taking(SqlOptions)
+    def to_sql(self, options: SqlOptions) -> str:
+        """One SELECT that gives the columns which `predict` adds, for each row of a database's table.
+
+        A model that SQL cannot hold, such as one that reads free text, is refused.
+        """
+        return sql_of(self, options.table, options.keep).text
+
+    @method_taking(ExportOptions)
+    def export(self, options: ExportOptions) -> ExportResult:
+        """The model as a file that works without foldwise."""
+        file = expanded(options.out)
+        self._spare(file)
+        return export(self, file, options)
 
     def _worst(self) -> pl.DataFrame:
         return self._contents.worst

@@ -15,6 +15,7 @@ from foldwise.core.options.compare import CompareOptions
 from foldwise.core.options.declaration import Option, Options, flag
 from foldwise.core.options.drift import DriftOptions
 from foldwise.core.options.evaluate import EvaluateOptions
+from foldwise.core.options.export import ExportOptions
 from foldwise.core.options.select import SelectOptions
 from foldwise.core.options.study import ErrorsOptions, TagsOptions, WritePredictionsOptions
 from foldwise.core.words import listing, say
@@ -143,6 +144,17 @@ def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "",
     return DONE
 
 
+def _export(terminal: Terminal, run: str, out: str, **options: Any) -> int:
+    from foldwise.api.load import load_study
+
+    terminal = _beside(terminal, out)
+    with printing():
+        written = load_study(run).export(out, **options)
+        facts = {"path": out, "columns": listing(written.columns), "needs": listing(written.needs)}
+        terminal.print_written(written, say(f"export.written.{written.form}", **facts))
+    return DONE
+
+
 def _errors(terminal: Terminal, run: str, out: str | None = None, tags: str | None = None, **options: Any) -> int:
     from foldwise.api.load import load_examined
     from foldwise.store.files import numbered
@@ -178,6 +190,7 @@ COMMANDS = {
     "drift": Command(_drift, DriftOptions),
     "compare": Command(_compare, CompareOptions),
     "predict": Command(_predict, PredictFlags, WritePredictionsOptions),
+    "export": Command(_export, RunArgument, ExportOptions),
     "report": Command(_report, ReportFlags),
     "errors": Command(_errors, ErrorsOptions, ErrorsFlags, TagsOptions),
 }

@@ -87,9 +87,9 @@ def _calendar(part: Callable[[Any], pl.Expr], *settings: str) -> Rule:
 
 
 _COMPARED = [f"{kind} flag" for kind in ("flag", "number", "text", "date")]
-_ALIKE = [f"{kind} {kind}" for kind in ("flag", "number", "text", "date")]
+ALIKE = [f"{kind} {kind}" for kind in ("flag", "number", "text", "date")]
 RULES: dict[type, Rule] = {
-    exp.Paren: Rule(lambda x: x, _ALIKE),
+    exp.Paren: Rule(lambda x: x, ALIKE),
     exp.Add: Rule(operator.add, ["number number", "date number date", "number date date"]),
     exp.Sub: Rule(operator.sub, ["number number", "date number date", "date date number"]),
     exp.Mul: Rule(operator.mul),
@@ -108,10 +108,10 @@ RULES: dict[type, Rule] = {
     exp.Floor: Rule(pl.Expr.floor),
     exp.Ceil: Rule(pl.Expr.ceil),
     exp.Round: Rule(_rounded, parts=("this", "decimals")),
-    exp.Greatest: Rule(pl.max_horizontal, _ALIKE[1:], settings=["ignore_nulls"]),
-    exp.Least: Rule(pl.min_horizontal, _ALIKE[1:], settings=["ignore_nulls"]),
-    exp.Coalesce: Rule(pl.coalesce, _ALIKE, settings=["is_nvl", "is_null"]),
-    exp.Nullif: Rule(lambda a, b: pl.when(a.ne_missing(b)).then(a), _ALIKE),
+    exp.Greatest: Rule(pl.max_horizontal, ALIKE[1:], settings=["ignore_nulls"]),
+    exp.Least: Rule(pl.min_horizontal, ALIKE[1:], settings=["ignore_nulls"]),
+    exp.Coalesce: Rule(pl.coalesce, ALIKE, settings=["is_nvl", "is_null"]),
+    exp.Nullif: Rule(lambda a, b: pl.when(a.ne_missing(b)).then(a), ALIKE),
     exp.EQ: Rule(operator.eq, _COMPARED),
     exp.NEQ: Rule(operator.ne, _COMPARED),
     exp.LT: Rule(operator.lt, _COMPARED),
@@ -142,7 +142,7 @@ RULES: dict[type, Rule] = {
     exp.DayOfWeek: _calendar(lambda time: time.weekday() % 7, "zero_based"),
     exp.Hour: _calendar(lambda time: time.hour()),
 }
-_EXTRACTED = {"YEAR": exp.Year, "QUARTER": exp.Quarter, "MONTH": exp.Month, "DAY": exp.Day, "HOUR": exp.Hour}
+EXTRACTED = {"YEAR": exp.Year, "QUARTER": exp.Quarter, "MONTH": exp.Month, "DAY": exp.Day, "HOUR": exp.Hour}
 
 
 @lru_cache(maxsize=256)
@@ -251,14 +251,14 @@ class _Rows:
                 return self._like(node)
             case exp.Cast():
                 return self._cast(node)
-            case exp.Extract() if node.name.upper() in _EXTRACTED:
-                return self.value(_EXTRACTED[node.name.upper()](this=node.expression.copy()))
+            case exp.Extract() if node.name.upper() in EXTRACTED:
+                return self.value(EXTRACTED[node.name.upper()](this=node.expression.copy()))
         if (rule := RULES.get(type(node))) is None:
             raise InputError(say("derive.not_row_wise", part=_spelt(node)))
         listed = [node.args.get(name) for name in rule.parts]
         parts = [each for part in listed if part for each in (part if isinstance(part, list) else [part])]
         kind, values = self._fitted(node, parts, rule.takes)
-        if _looks_up_a_level(node, parts, values):
+        if is_level_lookup(node, parts) and values[0].kind == "text":
             values = [Value("text", _as_levels(value.cells)) for value in values]
         try:
             return _computed(kind, rule.compute, values)
@@ -283,16 +283,12 @@ class _Rows:
         """True and false serve as 1 and 0, and quoted text such as '2026-01-31' as a date."""
         if value.kind in (kind, None) or (value.kind, kind) == ("flag", "number"):
             return Value(kind, value.cells.cast(TYPES[kind]))
-        if kind == "date" and node.is_string and re.match(r"\d{4}-\d\d-\d\d", node.this):
-            try:
-                since = datetime.fromisoformat(node.this) - datetime(1970, 1, 1)
-            except (ValueError, TypeError):
-                return None
-            return self._constant("date", since.total_seconds() / 86_400)
+        if kind == "date" and (days := literal_days(node)) is not None:
+            return self._constant("date", days)
         return None
 
     def _choice(self, node: Any, tests: Sequence[Any], results: Sequence[Any]) -> Value:
-        kind, values = self._fitted(node, [result or exp.Null() for result in results], _ALIKE)
+        kind, values = self._fitted(node, [result or exp.Null() for result in results], ALIKE)
         return _computed(kind, _chosen, [*self._fitted(node, tests, ["flag flag"])[1], *values])
 
     def _like(self, node: Any) -> Value:
@@ -317,11 +313,21 @@ class _Rows:
         raise InputError(say("derive.not_row_wise", part=_spelt(node)))
 
 
-def _looks_up_a_level(node: Any, parts: Sequence[Any], values: Sequence[Value]) -> bool:
+def literal_days(node: Any) -> float | None:
+    """Quoted text such as '2026-01-31' as days since 1970; None for any other node."""
+    if not node.is_string or not re.match(r"\d{4}-\d\d-\d\d", node.this):
+        return None
+    try:
+        return (datetime.fromisoformat(node.this) - datetime(1970, 1, 1)).total_seconds() / 86_400
+    except (ValueError, TypeError):
+        return None
+
+
+def is_level_lookup(node: Any, parts: Sequence[Any]) -> bool:
     """Whether a column is held against quoted text, as in job = 'fixed'."""
     are_plain = all(isinstance(part, exp.Column) or part.is_string for part in parts)
     is_lookup = type(node) in (exp.EQ, exp.NEQ, exp.In) and any(part.is_string for part in parts)
-    return is_lookup and are_plain and values[0].kind == "text"
+    return is_lookup and are_plain
 
 
 def _as_levels(cells: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""What `predict` and `errors` answer. Their `run` is that of the saved run which they used."""
+"""What `predict`, `export` and `errors` answer. Their `run` is that of the saved run which they used."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -19,6 +19,17 @@ class PredictResult(Result):
     columns: list[str]
     out: str
     seen_rows: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportResult(Result):
+    """The model was written to `out` in this `form`. It gives `columns`, and `needs` these columns of a table."""
+
+    kind: Literal["export"] = "export"
+    form: Literal["sql"]
+    out: str
+    columns: list[str]
+    needs: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)

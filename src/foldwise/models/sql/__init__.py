@@ -1,0 +1,1 @@
+"""A saved model as one SELECT, in the SQL that SQLite, DuckDB and PostgreSQL share."""

@@ -1,0 +1,86 @@
+"""Named values, laid out as a chain of steps that each read the one before."""
+
+import re
+from collections.abc import Mapping
+
+from foldwise.core.errors import InputError
+from foldwise.core.words import say
+from foldwise.models.sql.syntax import identifier, table_name
+
+# PostgreSQL allows a step 1,664 columns.
+MOST_COLUMNS = 1600
+MOST_STEPS = 250
+MOST_BRANCHES = 10**9
+# SQLite and PostgreSQL merge steps, copying a value's expression to each place that uses it. A query that stays within
+# so many characters even then is left to them, so that a caller's WHERE reaches the table's index.
+MOST_MERGED_CHARACTERS = 30_000
+# No database merges a step that ends so. PostgreSQL also expects a tenth of the rows from a limit that it cannot
+# foresee, which keeps the plan's cost under that at which it would spend minutes compiling the trees (JIT).
+FENCE = "LIMIT (SELECT 1000000000000000) OFFSET 0"
+SOURCE = "source"
+# No user's text holds this character, so it can mark where an expression uses a value.
+_MARK = "\0"
+_USE = re.compile(r"\0(\d+)\0")
+
+
+class Query:
+    """Gathers values. Those that no output needs are left out."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, int] = {}
+        self._branches = 0
+
+    def value(self, expression: str) -> str:
+        """A name for the expression, which is then computed once for each row."""
+        if _USE.fullmatch(expression):
+            return expression
+        if expression not in self._places:
+            self._places[expression] = len(self._places)
+            self._branches += expression.count(" THEN ")
+            self.check_room(0)
+        return f"{_MARK}{self._places[expression]}{_MARK}"
+
+    def cell(self, column: str, form: str = "{}") -> str:
+        """A name for a `form` of the table's own column."""
+        # Unless it is qualified, SQLite takes the name of a column that is absent for a text.
+        return self.value(form.format(f"{SOURCE}.{identifier(column)}"))
+
+    def check_room(self, branches: int) -> None:
+        """Refuse now if so many more would be too many."""
+        if self._branches + branches > MOST_BRANCHES:
+            raise InputError(say("export.too_many_branches", most=MOST_BRANCHES))
+
+    def statement(self, table: str, outputs: Mapping[str, str]) -> str:
+        """The SELECT of these expressions, under these names."""
+        expressions = list(self._places)
+        uses = [[int(place) for place in _USE.findall(expression)] for expression in expressions]
+        step: list[int] = []
+        merged: list[int] = []
+        for expression, used in zip(expressions, uses, strict=True):
+            step.append(1 + max((step[place] for place in used), default=0))
+            merged.append(len(expression) + sum(merged[place] for place in used))
+        wanted = [int(place) for output in outputs.values() for place in _USE.findall(output)]
+        count = max((step[place] for place in wanted), default=1)
+        if count > MOST_STEPS:
+            raise InputError(say("export.too_many_steps", count=count, most=MOST_STEPS))
+        # The last step that must hold each value.
+        held_until = dict.fromkeys(wanted, count)
+        for place in reversed(range(len(expressions))):
+            for used_place in uses[place] if place in held_until else ():
+                held_until[used_place] = max(held_until.get(used_place, 0), step[place] - 1)
+
+        fence = f"\n  {FENCE}" if sum(merged[place] for place in wanted) > MOST_MERGED_CHARACTERS else ""
+        stem = "stage" if "step" in table.lower() else "step"
+        source, written = f"{table_name(table)} AS {SOURCE}", []
+        for at in range(1, count + 1):
+            held = [place for place in sorted(held_until) if step[place] <= at <= held_until[place]]
+            if len(held) > MOST_COLUMNS:
+                raise InputError(say("export.too_many_columns", count=len(held), most=MOST_COLUMNS))
+            passed = ", ".join(f"v{place}" for place in held if step[place] < at)
+            made = [f"{expressions[place]} AS v{place}" for place in held if step[place] == at]
+            listed = ",\n    ".join(filter(None, [passed, *made])) or "1 AS one"
+            written.append(f"{stem}_{at} AS (\n  SELECT\n    {listed}\n  FROM {source}{fence}\n)")
+            source = f"{stem}_{at}"
+        listed = ",\n  ".join(f"{expression} AS {identifier(name)}" for name, expression in outputs.items())
+        chain = ", ".join(written)
+        return _USE.sub(r"v\1", f"SELECT\n  {listed}\nFROM (WITH {chain}\nSELECT * FROM {source}) AS scored\n")
