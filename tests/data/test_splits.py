@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldwise.core.errors import InputError
+from foldwise.data.splits import grouped
 from foldwise.data.splits.holdout import holdout, quantile_strata, set_aside
 from foldwise.data.splits.kfold import kfold
 from foldwise.data.splits.timed import time_folds, time_holdout
@@ -101,3 +102,11 @@ def test_a_hold_out_in_time_takes_the_latest_rows():
     assert time_holdout(np.arange(10.0)[::-1], 0.2)[0].validation.tolist() == [0, 1]
     with pytest.raises(InputError, match="needs 6 distinct times, and these rows have 3"):
         time_folds(np.arange(9.0) % 3, 5)
+
+
+def test_many_groups_are_dealt_by_the_kernel_as_few_are_by_python(monkeypatch):
+    rng = np.random.default_rng(0)
+    group, classes = rng.integers(60, size=400) ** 2 // 50, (rng.random(400) < 0.03).astype(np.int64)
+    interpreted = grouped.deal_groups(group, classes, 4, np.random.default_rng(1))
+    monkeypatch.setattr(grouped, "MOST_INTERPRETED", 0)
+    assert (grouped.deal_groups(group, classes, 4, np.random.default_rng(1)) == interpreted).all()

@@ -69,7 +69,7 @@ def likelihood_of(classes, size):
 
 @pytest.mark.parametrize("size", [0.01, 1, 1000])
 @pytest.mark.parametrize("classes", [2, 5])
-def test_the_series_give_the_loss_and_gradient_to_rounding(classes, size):
+def test_the_loss_and_gradient_are_right_to_rounding(classes, size):
     likelihood, points = likelihood_of(classes, size)
     losses, gradients = likelihood.evaluate([1, 0], points)
     scores = likelihood.matrix @ points[0].T

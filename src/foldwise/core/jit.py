@@ -1,29 +1,61 @@
-"""The one way that kernels are compiled.
+"""The one way that kernels are compiled. Numba is imported when the first of them is called.
+
+A first run pays for each kernel that it calls, so write them to compile quickly: plain loops on scalars, few helpers,
+and one signature. A kernel cannot make an array. Its caller passes the outputs and the scratch.
 
 Kernels that call each other live in one file: Numba does not refresh a caller's cache when another file changes.
 """
 
+import threading
 from collections.abc import Callable
+from functools import update_wrapper
 from typing import Any, TypeVar, cast
-
-import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Counting references to arrays would be most of the code to compile, and a kernel that makes none needs no counts.
+FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
-def _compile(function: Function, **flags: Any) -> Function:
-    njit: Any = numba.njit
-    try:
-        return cast(Function, njit(function, cache=True, nogil=True, error_model="numpy", **flags))
-    except RuntimeError:  # Nowhere writable to keep the cache: compile in each process instead.
-        return cast(Function, njit(function, nogil=True, error_model="numpy", **flags))
+_starting = threading.Lock()
+
+
+class Kernel:
+    """A function that is compiled, or read from Numba's cache, at its first call."""
+
+    def __init__(self, body: Callable[..., Any], **flags: Any) -> None:
+        update_wrapper(self, body)
+        self._body, self._flags = body, FLAGS | flags
+        self._entry: Any = None
+        self._inner: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._entry is None:
+            with _starting:  # Threads that came together would each compile their own.
+                self._entry = self._entry or self._cached()
+        return self._entry(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What another kernel calls: a copy with no way in from Python, which is kept only as part of its caller."""
+        import numba
+
+        self._inner = self._inner or numba.njit(self._body, no_cpython_wrapper=True, **self._flags)
+        return numba.typeof(self._inner)
+
+    def _cached(self) -> Any:
+        import numba
+
+        try:
+            return numba.njit(self._body, cache=True, **self._flags)
+        except RuntimeError:  # Nowhere writable to keep the cache: compile in each process instead.
+            return numba.njit(self._body, **self._flags)
 
 
 def kernel(function: Function) -> Function:
     """Compile with strict floating point, releasing the GIL."""
-    return _compile(function)
+    return cast(Function, Kernel(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """Compile with leave to reorder sums, so that loops vectorise. NaN and infinity keep their meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return cast(Function, Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"}))

@@ -4,10 +4,12 @@ A step with the same Hessian costs two triangular solves, and each coefficient t
 of the factor. Unlike coordinate descent, none of this slows down on correlated columns.
 """
 
+import math
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.jit import vector_kernel
 
 # Added to the diagonal, relatively and absolutely, so that a singular Hessian has a factor. It shapes the steps only:
@@ -26,9 +28,9 @@ class NewtonSteps:
         self._hessian = hessian
         self._ridge = l2 + DAMPING * hessian.diagonal() + LEAST_CURVATURE
         size, self._count = len(hessian), len(support)
-        self._order = np.zeros(size, dtype=np.int64)
+        self._order = np.zeros(size, dtype=np.uint64)
         self._order[: self._count] = support
-        self._factor = np.empty((size, size))
+        self._factor, self._work = np.empty((size, size)), np.empty(size)
         if self._count:
             part = hessian.copy() if self._count == size else hessian[support][:, support]
             part.flat[:: self._count + 1] += self._ridge[support]
@@ -39,106 +41,91 @@ class NewtonSteps:
 
     def step(self, point: Floats, slope: Floats, l1: Floats) -> tuple[Floats, Floats]:
         """The minimising `point + d`, and the change of slope that the quadratic expects there."""
-        target, change = point.copy(), np.zeros_like(point)
-        self._count = _minimise(
-            self._hessian, self._ridge, self._factor, self._order, self._count, point, slope, l1, target, change
-        )
+        target, change = point.copy(), np.empty(len(point))
+        sign = np.sign(point) * (l1 > 0)
+        pull, wanted = -slope - l1 * sign, (point != 0) | (l1 == 0)
+        held = self._hessian, self._ridge, self._factor, self._order, self._count, self._work
+        self._count = _minimise(*held, point, slope, l1, sign, pull, wanted, target, change)
         return target, change
 
 
-@vector_kernel
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@vector_kernel
-def _add(into: Floats, times: float, values: Floats) -> None:
-    for i in range(len(into)):
-        into[i] += times * values[i]
+# The loops below count in unsigned numbers: the test for a negative index would keep them from vectorising, and slices,
+# which also avoid it, take far longer to compile.
+_unsigned = np.uint64
+ONE = _unsigned(1)
 
 
 @vector_kernel
 def _forward(factor: Floats, count: int, values: Floats) -> None:
-    for i in range(count):
-        values[i] /= factor[i, i]
-        _add(values[i + 1 : count], -values[i], factor[i, i + 1 : count])
+    for i in range(_unsigned(count)):
+        value = values[i] = values[i] / factor[i, i]
+        for k in range(i + ONE, _unsigned(count)):
+            values[k] -= value * factor[i, k]
 
 
 @vector_kernel
 def _enter(hessian: Floats, ridge: Floats, factor: Floats, order: Ints, count: int, j: int, work: Floats) -> None:
-    for i in range(count):
+    last = _unsigned(count)
+    for i in range(last):
         work[i] = hessian[j, order[i]]
     _forward(factor, count, work)
-    for i in range(count):
-        factor[i, count] = work[i]
-    factor[count, count] = np.sqrt(max(hessian[j, j] - _dot(work[:count], work[:count]), 0.0) + ridge[j])
-    order[count] = j
+    left = hessian[j, j]
+    for i in range(last):
+        factor[i, last] = work[i]
+        left -= work[i] * work[i]
+    factor[last, last] = math.sqrt((0.0 if left < 0 else left) + ridge[j])
+    order[last] = j
 
 
 @vector_kernel
 def _leave(factor: Floats, order: Ints, count: int, place: int) -> None:
     # Without its column the factor has one subdiagonal, which Givens rotations remove.
-    for i in range(count):
-        row = factor[i, max(place, i - 1) : count]
-        for k in range(len(row) - 1):
-            row[k] = row[k + 1]
-    for i in range(place, count - 1):
-        order[i] = order[i + 1]
-        upper, lower = factor[i, i : count - 1], factor[i + 1, i : count - 1]
-        length = np.sqrt(upper[0] ** 2 + lower[0] ** 2)
-        cosine, sine = upper[0] / length, lower[0] / length
-        for k in range(len(upper)):
-            upper[k], lower[k] = cosine * upper[k] + sine * lower[k], cosine * lower[k] - sine * upper[k]
+    first, last = _unsigned(place), _unsigned(count - 1)
+    for i in range(first + ONE):
+        for k in range(first, last):
+            factor[i, k] = factor[i, k + ONE]
+    for i in range(first, last):
+        below = i + ONE
+        order[i] = order[below]
+        length = math.sqrt(factor[i, i] * factor[i, i] + factor[below, below] * factor[below, below])
+        cosine, sine = factor[i, i] / length, factor[below, below] / length
+        for k in range(i, last):
+            upper, lower = factor[i, k], factor[below, k + ONE]
+            factor[i, k], factor[below, k] = cosine * upper + sine * lower, cosine * lower - sine * upper
 
 
 @vector_kernel
 def _advance(factor: Floats, order: Ints, count: int, sign: Floats, pull: Floats, target: Floats, work: Floats) -> int:
     """Move towards the minimum for these signs. Gives the place of the coefficient that reached 0 first, or -1."""
-    for i in range(count):
+    last = _unsigned(count)
+    for i in range(last):
         work[i] = pull[order[i]]
     _forward(factor, count, work)
-    for i in range(count - 1, -1, -1):
-        work[i] = (work[i] - _dot(work[i + 1 : count], factor[i, i + 1 : count])) / factor[i, i]
     share, blocking = 1.0, -1
-    for i in range(count):
-        j = order[i]
-        if sign[j] * work[i] < 0 and -target[j] / work[i] <= share:
-            share, blocking = max(-target[j] / work[i], 0.0), i
-    for i in range(count):
+    for back in range(last):
+        i, known = last - ONE - back, 0.0
+        for k in range(i + ONE, last):
+            known += work[k] * factor[i, k]
+        move = work[i] = (work[i] - known) / factor[i, i]
+        reach = -target[order[i]] / move
+        if sign[order[i]] * move < 0 and (reach < share or (reach == share and blocking < 0)):
+            share, blocking = reach if reach > 0 else 0.0, np.int64(i)
+    for i in range(last):
         target[order[i]] += share * work[i]
         pull[order[i]] *= 1 - share
     return blocking
 
 
 @vector_kernel
-def _match_support(
-    hessian: Floats, ridge: Floats, factor: Floats, order: Ints, count: int, point: Floats, l1: Floats, work: Floats
-) -> int:
-    """Make the factor that of the coefficients which are not 0 or not penalised."""
-    held = np.zeros(len(point))
-    for place in range(count - 1, -1, -1):
-        j = order[place]
-        held[j] = 1
-        if point[j] == 0 and l1[j] > 0:
-            _leave(factor, order, count, place)
-            count -= 1
-    for j in range(len(point)):
-        if held[j] == 0 and (point[j] != 0 or l1[j] == 0):
-            _enter(hessian, ridge, factor, order, count, j, work)
-            count += 1
-    return count
-
-
-@vector_kernel
 def _expect(hessian: Floats, ridge: Floats, point: Floats, target: Floats, change: Floats) -> None:
-    for j in range(len(point)):
+    size = _unsigned(len(point))
+    for j in range(size):
         change[j] = ridge[j] * (target[j] - point[j])
-    for j in range(len(point)):
-        if target[j] != point[j]:
-            _add(change, target[j] - point[j], hessian[j])
+    for j in range(size):
+        move = target[j] - point[j]
+        if move != 0:
+            for k in range(size):
+                change[k] += move * hessian[j, k]
 
 
 @vector_kernel
@@ -148,39 +135,44 @@ def _minimise(
     factor: Floats,
     order: Ints,
     count: int,
+    work: Floats,
     point: Floats,
     slope: Floats,
     l1: Floats,
+    sign: Floats,
+    pull: Floats,
+    wanted: Bools,
     target: Floats,
     change: Floats,
 ) -> int:
-    size = len(point)
-    work, sign, pull = np.zeros(size), np.zeros(size), np.zeros(size)
-    count = _match_support(hessian, ridge, factor, order, count, point, l1, work)
-    for j in range(size):
-        sign[j] = np.sign(point[j]) if l1[j] > 0 else 0.0
-        pull[j] = -slope[j] - l1[j] * sign[j]
-    for _ in range(CHANGES_PER_COEFFICIENT * size):
+    size, rounds = _unsigned(len(point)), CHANGES_PER_COEFFICIENT * len(point)
+    while True:
+        for place in range(count - 1, -1, -1):
+            if not wanted[order[place]]:
+                _leave(factor, order, count, place)
+                count -= 1
+            else:
+                wanted[order[place]] = False
+        for j in range(size):
+            if wanted[j]:
+                _enter(hessian, ridge, factor, order, count, j, work)
+                count += 1
+            wanted[j] = sign[j] != 0 or l1[j] == 0
+        rounds -= 1
         blocking = _advance(factor, order, count, sign, pull, target, work)
-        if blocking >= 0:
-            target[order[blocking]] = sign[order[blocking]] = 0.0
-            _leave(factor, order, count, blocking)
-            count -= 1
+        if blocking >= 0 and rounds > 0:
+            j = order[blocking]
+            target[j], sign[j], wanted[j] = 0.0, 0.0, False
             continue
         _expect(hessian, ridge, point, target, change)
         worst = 0.0
         for j in range(size):
-            waiting = l1[j] > 0 and sign[j] == 0
-            pull[j] = max(abs(slope[j] + change[j]) - l1[j] * (1 + ENTRY_MARGIN), 0.0) if waiting else 0.0
-            worst = max(worst, pull[j])
-        if worst == 0:
+            pull[j] = 0.0 if wanted[j] else abs(slope[j] + change[j]) - l1[j] * (1 + ENTRY_MARGIN)
+            worst = pull[j] if pull[j] > worst else worst
+        if worst == 0 or rounds <= 0:
             return count
         # Several may enter at once: those that start the wrong way leave again at no distance, and one always stays.
         for j in range(size):
             if pull[j] >= worst / 2:
-                sign[j] = -np.sign(slope[j] + change[j])
+                sign[j], wanted[j] = -1.0 if slope[j] + change[j] > 0 else 1.0, True
                 pull[j] *= sign[j]
-                _enter(hessian, ridge, factor, order, count, j, work)
-                count += 1
-    _expect(hessian, ridge, point, target, change)
-    return count

@@ -135,8 +135,8 @@ def _deviance(scores: Floats, y: Floats, power: float, weight: Floats, mean: Flo
     return loss
 
 
-def _write_tile(builder: Any, vectors: int, soon: Any, *arrays: Any) -> None:
-    left, starts, steps, right, sums = arrays
+def _write_tile(builder: Any, vectors: int, *values: Any) -> None:
+    left, first, last, stride, steps, right, sums, soon = values
     vector, whole, small = ir.VectorType(ir.DoubleType(), VECTOR), steps.nitems.type, ir.IntType(32)
     first_lane, lanes = ir.VectorType(small, VECTOR)([0] * VECTOR), range(0, vectors * VECTOR, VECTOR)
     prefetch = ir.FunctionType(ir.VoidType(), [left.data.type, small, small, small])
@@ -145,9 +145,11 @@ def _write_tile(builder: Any, vectors: int, soon: Any, *arrays: Any) -> None:
     def vector_at(array: Any, offset: Any) -> Any:
         return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
 
-    places = [vector_at(sums, whole(i * LANES + lane)) for i in range(DEPTH) for lane in lanes]
+    numbers = [builder.add(first, whole(i)) for i in range(DEPTH)]
+    places = [vector_at(sums, builder.add(builder.mul(i, whole(LANES)), whole(k))) for i in numbers for k in lanes]
     totals = [cgutils.alloca_once_value(builder, builder.load(place, align=8)) for place in places]
-    rows = [builder.gep(left.data, [builder.load(builder.gep(starts.data, [whole(i)]))]) for i in range(DEPTH)]
+    within = [builder.select(builder.icmp_signed("<", i, last), i, last) for i in numbers]
+    rows = [builder.gep(left.data, [builder.mul(i, stride)]) for i in within]
     with cgutils.for_range(builder, steps.nitems) as loop:
         ahead = builder.gep(left.data, [builder.add(soon, builder.mul(loop.index, whole(DEPTH)))])
         builder.call(prefetch, [ahead, small(0), small(2), small(1)])  # To read, into the second cache, as data.
@@ -164,21 +166,26 @@ def _write_tile(builder: Any, vectors: int, soon: Any, *arrays: Any) -> None:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _add_tile(typing: Any, left: Any, starts: Any, steps: Any, right: Any, sums: Any, soon: Any, vectors: Any) -> Any:
-    """`sums[i] += Σₖ left[starts[i] + steps[k]] * right[k]`, for `DEPTH` rows of so many `vectors`, held in registers.
+def _add_tile(
+    typing: Any, left: Any, first: Any, last: Any, stride: Any, steps: Any, right: Any, sums: Any, soon: Any, size: Any
+) -> Any:
+    """`sums[i] += Σₖ left[min(i, last) * stride + steps[k]] * right[k]`, in registers, for `DEPTH` rows from `first`.
 
-    Meanwhile it fetches `left` from `soon` on into the cache, which is harmless past its end. All arrays are
-    contiguous. This is written as LLVM instructions because Numba vectorises innermost loops only.
+    A row is `size` vectors. Meanwhile it fetches `left` from `soon` on into the cache, which is harmless past its end.
+    All arrays are contiguous. This is written as LLVM instructions because Numba vectorises innermost loops only.
     """
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arrays = [context.make_array(signature.args[k])(context, builder, values[k]) for k in range(5)]
+        *operands, vectors = (
+            context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+            for kind, value in zip(signature.args, values, strict=True)
+        )
         for count in range(1, LANES // VECTOR + 1):
-            with builder.if_then(builder.icmp_signed("==", values[6], values[6].type(count))):
-                _write_tile(builder, count, values[5], *arrays)
+            with builder.if_then(builder.icmp_signed("==", vectors, vectors.type(count))):
+                _write_tile(builder, count, *operands)
         return context.get_dummy_value()
 
-    return types.void(left, starts, steps, right, sums, types.intp, types.intp), write
+    return types.void(left, *[types.intp] * 3, steps, right, sums, types.intp, types.intp), write
 
 
 @kernel
@@ -186,11 +193,8 @@ def _add_product(
     left: Floats, count: int, stride: int, steps: Ints, right: Floats, sums: Floats, lanes: int, soon: int
 ) -> None:
     """`sums[i] += Σₖ left[i * stride + steps[k]] * right[k]` for i below `count`. `sums` has `DEPTH` spare rows."""
-    starts = np.empty(DEPTH, dtype=np.int64)
     for first in range(0, count, DEPTH):
-        for i in range(DEPTH):
-            starts[i] = min(first + i, count - 1) * stride
-        _add_tile(left, starts, steps, right, sums[first:], soon + first * len(steps), -(-lanes // VECTOR))
+        _add_tile(left, first, count - 1, stride, steps, right, sums, soon + first * len(steps), -(-lanes // VECTOR))
 
 
 @kernel
@@ -209,18 +213,21 @@ def _to_slopes(
     return _multinomial(scores, y, own, spare, bits)
 
 
-@kernel
-def _packed(points: Floats) -> tuple[Floats, Ints]:
-    """The coefficients in panels of `LANES` scores, for the columns that any score uses, and those columns."""
-    total, width = points.shape
-    packed, used, count = np.zeros((-(-total // LANES), width, LANES)), np.empty(width, dtype=np.int64), 0
-    for j in range(width):
-        used[count], in_use = j, False
-        for score in range(total):
-            packed[score // LANES, count, score % LANES] = points[score, j]
-            in_use |= points[score, j] != 0
-        count += in_use
-    return packed, used[:count]
+@vector_kernel
+def _write_one_score(rows: Floats, point: Floats, scores: Floats) -> None:
+    for i in range(len(rows)):
+        score = 0.0
+        for j in range(len(point)):
+            score += rows[i, j] * point[j]
+        scores[i] = score
+
+
+@vector_kernel
+def _add_one_slope(rows: Floats, slopes: Floats, gradient: Floats) -> None:
+    for i in range(len(rows)):
+        slope = slopes[i]
+        for j in range(len(gradient)):
+            gradient[j] += slope * rows[i, j]
 
 
 @kernel
@@ -245,45 +252,61 @@ def _add_slopes(rows: Floats, slopes: Floats, row_starts: Ints, lanes: Floats, g
 
 
 @kernel
-def add_gradients(
+def _add_rows(
     matrix: Floats,
     y: Floats,
     power: float,
     weight: Floats,
     trains: Bools,
     fits: Ints,
-    points: Floats,
     start: int,
     stop: int,
-    sums: Floats,
+    panels: tuple[Floats, Ints, Ints],
+    scratch: tuple[Floats, Floats, Floats, Ints],
+    losses: Floats,
+    gradients: Floats,
 ) -> None:
-    """Add the rows from `start` to `stop` to `sums`: a row for each score, of its gradient and then its fit's loss.
+    (packed, used, row_starts), (scores, lanes, work, bits) = panels, scratch
+    n_scores = len(scores) // len(fits)
+    for first in range(start, stop, ROWS_AT_A_TIME):
+        last = first + ROWS_AT_A_TIME if first + ROWS_AT_A_TIME < stop else stop
+        rows = matrix[first:last]
+        if len(scores) == 1:
+            _write_one_score(rows, packed[0, 0], scores[0])
+        else:
+            _write_scores(rows, packed, used, lanes, scores)
+        for place in range(len(fits)):
+            own, marks = scores[place * n_scores : (place + 1) * n_scores], trains[fits[place], first:last]
+            losses[place] += _to_slopes(own, y[first:last], power, weight[first:last], marks, work, bits)
+        if len(scores) == 1:
+            _add_one_slope(rows, scores[0], gradients[0, 0])
+        else:
+            _add_slopes(rows, scores, row_starts[: len(rows)], lanes, gradients)
+
+
+def summed_gradients(
+    matrix: Floats, y: Floats, power: float, weight: Floats, trains: Bools, fits: Ints, points: Floats, rows: slice
+) -> Floats:
+    """The sums over `rows`: a row for each score, of its gradient and then its fit's loss.
 
     `points` has a row for each score of each of `fits`. A loss goes into the row of its fit's first score. `power` is a
     deviance's, or `CLASSES` for the log loss.
     """
-    total, width = points.shape
-    n_scores, (packed, used) = total // len(fits), _packed(points)
-    scores, work = np.empty((total, ROWS_AT_A_TIME)), np.empty((2, ROWS_AT_A_TIME))
-    bits, row_starts = np.empty(ROWS_AT_A_TIME, dtype=np.int64), np.arange(ROWS_AT_A_TIME) * width
-    lanes, gradients = np.empty((ROWS_AT_A_TIME + DEPTH, LANES)), np.zeros((len(packed), width + DEPTH, LANES))
-    for first in range(start, stop, ROWS_AT_A_TIME):
-        last = min(first + ROWS_AT_A_TIME, stop)
-        rows = matrix[first:last]
-        if total == 1:  # One score would leave most lanes idle.
-            np.dot(rows, points[0], scores[0, : len(rows)])
-        else:
-            _write_scores(rows, packed, used, lanes, scores)
-        for place in range(len(fits)):
-            top, marks = place * n_scores, trains[fits[place], first:last]
-            own = scores[top : top + n_scores]
-            sums[top, width] += _to_slopes(own, y[first:last], power, weight[first:last], marks, work, bits)
-        if total == 1:
-            gradient = np.dot(scores[0, : len(rows)], rows)
-            for j in range(width):
-                sums[0, j] += gradient[j]
-        else:
-            _add_slopes(rows, scores, row_starts[: len(rows)], lanes, gradients)
-    for score in range(total):
-        for j in range(width):
-            sums[score, j] += gradients[score // LANES, j, score % LANES]
+    (total, width), used = points.shape, np.flatnonzero(points.any(axis=0))
+    count = -(-total // LANES)
+    if total == 1:  # One score would leave most lanes idle.
+        packed, gradients = points[None].copy(), np.zeros((1, 1, width))
+    else:  # Panels of `LANES` scores, for the columns that any score uses.
+        padded, gradients = np.zeros((count * LANES, len(used))), np.zeros((count, width + DEPTH, LANES))
+        padded[:total] = points[:, used]
+        packed = padded.reshape(count, LANES, len(used)).swapaxes(1, 2).copy()
+    scores, lanes = np.empty((total, ROWS_AT_A_TIME)), np.empty((ROWS_AT_A_TIME + DEPTH, LANES))
+    scratch = scores, lanes, np.empty((2, ROWS_AT_A_TIME)), np.empty(ROWS_AT_A_TIME, dtype=np.int64)
+    panels, losses = (packed, used, np.arange(ROWS_AT_A_TIME) * width), np.zeros(len(fits))
+    _add_rows(matrix, y, power, weight, trains, fits, rows.start, rows.stop, panels, scratch, losses, gradients)
+    sums = np.zeros((total, width + 1))
+    sums[:, :width] = (
+        gradients[0] if total == 1 else gradients.swapaxes(1, 2).reshape(count * LANES, -1)[:total, :width]
+    )
+    sums[:: total // len(fits), width] = losses
+    return sums

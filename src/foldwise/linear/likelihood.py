@@ -5,6 +5,7 @@ Coefficients have a row for each score: one for each of more than two classes, a
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -12,8 +13,10 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.losses import Deviance, Loss
 from foldwise.linear.design import row_pieces, sum_pieces
-from foldwise.linear.gradients import CLASSES, add_gradients
 
+# The kernel takes seconds to compile. On fewer rows than this, a whole selection gains a fraction of one by it.
+KERNEL_ROWS = 10_000
+LARGEST_EXPONENT = 400.0  # Short of the subnormal numbers, which are slow.
 MOST_CLASSES_IN_PAIRS = 12  # With more, one large product beats a small one for each pair.
 NUMBERS_FOR_A_SCORE = 4  # Reading this many takes about as long as one score of one row.
 
@@ -48,18 +51,16 @@ class Likelihood(ABC):
         """The cost comes in multiples of this, so that tolerances mean the same in any units of the target."""
         return 1.0
 
-    def _compiled(self, y: Floats, power: float, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
-        """`evaluate`, by the kernel."""
-        numbers, scores = np.array(fits), np.ascontiguousarray(points.reshape(-1, points.shape[-1]))
+    def _compiled(self, y: Floats, power: float | None, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
+        """`evaluate`, by the kernel, for a deviance's `power` or else the log loss."""
+        from foldwise.linear.gradients import CLASSES, summed_gradients
 
-        def piece(rows: slice) -> Floats:
-            sums = np.zeros((len(scores), scores.shape[1] + 1))
-            add_gradients(self.matrix, y, power, self.weight, self.trains, numbers, scores, rows.start, rows.stop, sums)
-            return sums
-
+        numbers, scores = np.array(fits), points.reshape(-1, points.shape[-1])
+        given = self.matrix, y, CLASSES if power is None else float(power), self.weight, self.trains, numbers, scores
         pieces = row_pieces(len(y), self.matrix.shape[1] + NUMBERS_FOR_A_SCORE * points.shape[1] * len(self.trains))
         stretches = [[slice(slices[0].start, slices[-1].stop)] for slices in pieces]
-        sums = sum_pieces(piece, stretches).reshape(*points.shape[:2], -1) / self.totals[numbers, None, None]
+        sums = sum_pieces(partial(summed_gradients, *given), stretches).reshape(*points.shape[:2], -1)
+        sums /= self.totals[numbers, None, None]
         return sums[:, 0, -1], sums[..., :-1]
 
 
@@ -119,7 +120,10 @@ class DevianceLikelihood(SmoothLikelihood):
 
     def evaluate(self, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
         with np.errstate(over="ignore", invalid="ignore"):
-            costs, gradients = self._compiled(self.y, self.loss.power, fits, points)
+            if len(self.matrix) < KERNEL_ROWS:
+                costs, gradients = super().evaluate(fits, points)
+            else:
+                costs, gradients = self._compiled(self.y, self.loss.power, fits, points)
         return costs + self.constants[fits], gradients
 
     def unit(self, fit: int) -> float:
@@ -134,7 +138,14 @@ class ClassLikelihood(Likelihood):
     n_scores: int
 
     def evaluate(self, fits: list[int], points: Floats) -> tuple[Floats, Floats]:
-        return self._compiled(self.classes, CLASSES, fits, points)
+        if len(self.matrix) >= KERNEL_ROWS:
+            return self._compiled(self.classes, None, fits, points)
+        scores = (points.reshape(-1, points.shape[-1]) @ self.matrix.T).reshape(*points.shape[:2], -1)
+        weight = self.trains[fits] * self.weight
+        with np.errstate(over="ignore", invalid="ignore"):
+            losses = (_binary if self.n_scores == 1 else _multinomial)(scores, self.classes, weight)
+            gradients = (scores.reshape(-1, len(self.matrix)) @ self.matrix).reshape(points.shape)
+        return losses / self.totals[fits], gradients / self.totals[fits, None, None]
 
     def hessian(self, fit: int, point: Floats, columns: Ints, coupled: bool) -> Floats:
         inside = np.count_nonzero(point[:, columns]) == np.count_nonzero(point)
@@ -158,6 +169,28 @@ class ClassLikelihood(Likelihood):
     def separation_loss(self, fit: int) -> float:
         """A mean loss below this gives every row its own class, which proves that the classes are separable."""
         return float(np.log(2) * self.weight[self.trains[fit]].min() / self.totals[fit])
+
+
+def _binary(scores: Floats, classes: Floats, weight: Floats) -> Floats:
+    """Turn scores, fits by 1 by rows, into weighted slopes, and give each fit's weighted loss."""
+    sign = 1.0 - 2.0 * classes
+    against = scores[:, 0] * sign
+    odds = np.exp(-np.minimum(np.abs(against), LARGEST_EXPONENT))
+    scores[:, 0] = np.maximum(odds, against > 0) / (1 + odds) * weight * sign
+    return np.asarray(np.vecdot(np.maximum(against, 0) + np.log1p(odds), weight))
+
+
+def _multinomial(scores: Floats, classes: Floats, weight: Floats) -> Floats:
+    """The same, with a row of scores for each class."""
+    is_own = classes == np.arange(scores.shape[1])[:, None]
+    scores -= scores.max(axis=1, keepdims=True)
+    own = np.einsum("fki,ki->fi", scores, is_own.astype(float))
+    np.exp(np.maximum(scores, -LARGEST_EXPONENT, out=scores), out=scores)
+    total = scores.sum(axis=1)
+    scores /= total[:, None]
+    scores -= is_own
+    scores *= weight[:, None]
+    return np.asarray(np.vecdot(np.log(total) - own, weight))
 
 
 def _gram(matrix: Floats, weight: Floats) -> Floats:

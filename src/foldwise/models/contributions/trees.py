@@ -32,6 +32,7 @@ Words = NDArray[np.uint64]
 Nodes = NDArray[np.int32]
 # The bins that go left, the side taken, its level, the last level that split on its column or 0, and the column's bit.
 Split = tuple[Bins, int, int, int, np.uint64]
+Scratch = tuple[Ints, Words, Bins, Floats, Words, Floats, Ints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,8 @@ class Leaves(Piece):
         live = np.zeros((len(self._gains), game.rows.size + 1, 5), dtype=np.uint64)
         live[0, :, 2:4] = np.array(divmod(2**game.background.size - 1, 2**64)[::-1], dtype=np.uint64)
         live[0, :, 4] = np.arange(game.rows.size + 1)
-        _walk(own, others, roots.astype(np.int64), nodes, sets, leaves, columns, self._gains, weights, live, into)
+        trees, scratch = (roots.astype(np.int64), nodes, sets, leaves), _scratch(len(live), game)
+        _walk(own, others, *trees, columns, self._gains, weights, live, scratch, into)
 
     @cached_property
     def _is_split(self) -> NDArray[np.bool_]:
@@ -103,18 +105,27 @@ class Leaves(Piece):
     @cached_property
     def _gains(self) -> Floats:
         """(a - 1)! b! / (a + b)! up to the trees' depth, and 0 where `a` is."""
-        counts = np.arange(_depth(self.trees.walk[0]) + 1)
+        counts = np.arange(_depth(self.trees) + 1)
         return np.where(counts[:, None] > 0, beta(counts[:, None].clip(1), counts + 1), 0.0)
 
 
-@kernel
-def _depth(nodes: Nodes) -> int:
-    depths = np.zeros(len(nodes) + 1, dtype=np.int64)
-    for node in range(len(nodes)):
-        if nodes[node, 0] >= 0:
-            for child in nodes[node, 2:]:
-                depths[child] = max(depths[child], depths[node] + 1)
-    return int(depths.max())
+def _depth(trees: Trees) -> int:
+    nodes, depth = trees.roots, 0
+    while len(nodes := nodes[trees.feature[nodes] >= 0]):
+        nodes, depth = np.unique([trees.left[nodes], trees.right[nodes]]), depth + 1
+    return depth
+
+
+def _scratch(levels: int, game: Game) -> Scratch:
+    size, background = game.rows.size, game.background.size
+    # For each level of the way down: its split's column, that column's slot among the way's, and how many those are;
+    # its node, how many of that one's two sides are still to be taken, and how many rows are live.
+    way = np.repeat(np.array([[-1], [0], [0], [0], [0], [size]], dtype=np.int64), levels, axis=1)
+    # Whether a row has failed the level's column by now. Its mark is how many columns it has failed, and a bit each.
+    fails, other_fails = np.zeros((levels, size), np.uint8), np.zeros((levels, background))
+    marks, last_of_slot = np.zeros((levels, background, 2), np.uint64), np.zeros(levels, np.uint64)
+    answers, answered_at = np.zeros((SPARE + 1, levels)), np.full(SPARE + 1, -1, dtype=np.int64)
+    return way, last_of_slot, fails, other_fails, marks, answers, answered_at
 
 
 @kernel
@@ -141,21 +152,15 @@ def _walk(
     gains: Floats,
     weights: Floats,
     live: Words,
+    scratch: Scratch,
     into: Floats,
 ) -> None:
     # `own` and `others` are inputs by rows, and there are at most 128 others. With `weights` for them, the same for all
     # rows or for each its own, `into` takes Shapley values: outputs by columns by rows. Without, it takes the terms of
     # `_sum_subsets`: rows by others by coalitions.
-    levels, size, background, enumerates = len(gains), own.shape[1], others.shape[1], len(weights) == 0
-    # For each level of the way down: its split's column, that column's slot among the way's, and how many those are.
-    column, slot, slots = np.full(levels, -1), np.zeros(levels, np.int64), np.zeros(levels, np.int64)
-    # Whether a row has failed the level's column by now. Its mark is how many columns it has failed, and a bit each.
-    fails, other_fails = np.zeros((levels, size), np.uint8), np.zeros((levels, background))
-    marks = np.zeros((levels, background, 2), np.uint64)
-    n_live = np.full(levels, size)
-    answers, answered_at = np.zeros((SPARE + 1, levels)), np.full(SPARE + 1, -1)
-    # The nodes of the way down, how many of each one's two sides are still to be taken, and each slot's last level.
-    path, sides, last = np.zeros(levels, np.int64), np.zeros(levels, np.int64), np.zeros(levels, np.uint64)
+    size, enumerates = own.shape[1], len(weights) == 0
+    state, last, fails, other_fails, marks, answers, answered_at = scratch
+    column, slot, slots, path, sides, n_live = state[0], state[1], state[2], state[3], state[4], state[5]
     for root in roots:
         if nodes[root, 0] < 0 and enumerates:
             _add_terms(live[0, :size], marks[0], leaves[nodes[root, 3], 0], into)
@@ -172,7 +177,7 @@ def _walk(
                 before -= 1
             slot[level] = slot[before] if before else slots[level - 1]
             slots[level] = slots[level - 1] + (before == 0)
-            split = lefts, side, level, before, np.uint64(column[level] if enumerates else min(slot[level], 63))
+            split = lefts, side, level, before, np.uint64(column[level] if enumerates else slot[level] & 63)
             passing = _step_others(others[source], split, other_fails, marks)
             n_live[level] = _step_rows(
                 own[source], split, fails, passing, live[level - 1, : n_live[level - 1]], live[level]

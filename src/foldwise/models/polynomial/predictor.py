@@ -134,32 +134,36 @@ class Orthogonal(Monomials, kind="orthogonal"):
         return np.asarray(product / self.norms[term])
 
     def terms(self, variables: Floats) -> Floats:
-        tiles = (variables[:, start : start + TILE_ROWS].copy() for start in range(0, variables.shape[1], TILE_ROWS))
-        return np.hstack([_replay(tile, self.parents, self.factors, self.overlaps, self.norms) for tile in tiles])
+        terms = np.empty((len(self.parents) + 1, variables.shape[1]))
+        for start in range(0, variables.shape[1], TILE_ROWS):
+            tile = variables[:, start : start + TILE_ROWS].copy()
+            own = np.ones((len(terms), tile.shape[1]))
+            _replay(tile, self.parents, self.factors, self.overlaps, self.norms, own)
+            terms[:, start : start + TILE_ROWS] = own
+        return terms
 
 
-@kernel
 def take_away(product: Floats, terms: Floats, overlaps: Floats) -> None:
-    """Subtract so much of each of the first terms, in a fixed order."""
-    for term in range(len(overlaps)):
-        overlap, values = overlaps[term], terms[term]
-        if overlap != 0:
-            for row in range(len(product)):
-                product[row] -= overlap * values[row]
+    """Subtract so much of each of the first terms, in the order and with the rounding of `_replay`."""
+    for term in np.flatnonzero(overlaps):
+        product -= overlaps[term] * terms[term]
 
 
 @kernel
-def _replay(variables: Floats, parents: Ints, factors: Ints, overlaps: Floats, norms: Floats) -> Floats:
-    terms = np.ones((len(parents) + 1, variables.shape[1]))
+def _replay(variables: Floats, parents: Ints, factors: Ints, overlaps: Floats, norms: Floats, terms: Floats) -> None:
+    rows = np.uint64(terms.shape[1])
     for term in range(len(parents)):
-        product = terms[term + 1]
-        for row in range(len(product)):
-            product[row] = terms[parents[term], row] * variables[factors[term], row]
+        product, parent, factor, norm = terms[term + 1], terms[parents[term]], variables[factors[term]], norms[term]
+        for row in range(rows):
+            product[row] = parent[row] * factor[row]
         for sweep in range(2):
-            take_away(product, terms, overlaps[term, sweep, : term + 1])
-        for row in range(len(product)):
-            product[row] /= norms[term]
-    return terms
+            for earlier in range(term + 1):
+                overlap = overlaps[term, sweep, earlier]
+                if overlap != 0:
+                    for row in range(rows):
+                        product[row] -= overlap * terms[earlier, row]
+        for row in range(rows):
+            product[row] /= norm
 
 
 def _raised(powers: Powers, factor: int) -> Powers:

@@ -1,5 +1,6 @@
 """What trees see: every column as a small whole number."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,9 +63,9 @@ def _bin(inputs: Floats, source: Ints, is_lookup: Bools, bounds: Ints, table: Fl
         for j in range(len(source)):
             value, start, size = inputs[row, source[j]], bounds[j], bounds[j + 1] - bounds[j]
             if is_lookup[j]:
-                slot = size - 2 if np.isnan(value) else int(value) if 0 <= value < size - 2 else size - 1
+                slot = size - 2 if math.isnan(value) else int(value) if 0 <= value < size - 2 else size - 1
                 bins[row, j] = int(table[start + slot])
-            elif np.isnan(value):
+            elif math.isnan(value):
                 bins[row, j] = MISSING_BIN
             else:
                 # A bisection without branches, which the processor could not foresee.

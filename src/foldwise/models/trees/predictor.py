@@ -92,14 +92,18 @@ class Trees(Predictor, kind="trees"):
         if total.shape[1] != len(self.base):
             raise ValueError("the trees do not match the model that they start from")
         for start, end in zip([0, *counts], counts, strict=False):
-            _add_leaves(bins, self.roots[start:end], self.output[start:end], *self.walk, self.leaves, total)
+            self._add(bins, slice(start, end), total)
             yield total.copy()
 
     def leaf_sums(self, bins: Bins) -> Floats:
         """What the trees alone add for rows that are binned already."""
         total = np.zeros((len(bins), len(self.base)))
-        _add_leaves(bins, self.roots, self.output, *self.walk, self.leaves, total)
+        self._add(bins, slice(None), total)
         return total
+
+    def _add(self, bins: Bins, trees: slice, total: Floats) -> None:
+        at, walking = np.empty(BLOCK_ROWS, dtype=np.uint32), np.empty(BLOCK_ROWS, dtype=np.uint32)
+        _add_leaves(bins, self.roots[trees], self.output[trees], *self.walk, self.leaves, at, walking, total)
 
     def linked(self, scores: Floats) -> Floats:
         """Scores as predictions."""
@@ -163,11 +167,18 @@ def _threshold_sets() -> Bins:
 
 @kernel
 def _add_leaves(
-    bins: Bins, roots: Ints, output: Ints, nodes: NDArray[np.int32], sets: Bins, leaves: Floats, total: Floats
+    bins: Bins,
+    roots: Ints,
+    output: Ints,
+    nodes: NDArray[np.int32],
+    sets: Bins,
+    leaves: Floats,
+    at: NDArray[np.uint32],
+    walking: NDArray[np.uint32],
+    total: Floats,
 ) -> None:
     # A block of rows goes down each tree a level at a time. No step waits for another or branches, and the rows that
     # have reached a leaf drop out of the list. Unsigned indices spare the test for negative ones.
-    at, walking = np.empty(BLOCK_ROWS, dtype=np.uint32), np.empty(BLOCK_ROWS, dtype=np.uint32)
     for first in range(0, len(bins), BLOCK_ROWS):
         block = bins[first : first + BLOCK_ROWS]
         for tree in range(len(roots)):
