@@ -25,6 +25,11 @@ def test_the_scorecard_ranks_recent_loans_and_is_stable(run):
     assert {"report.html", "ks.svg"} <= {path.name for path in Path("runs/scorecard").iterdir()}
 
 
+def test_every_script_is_run_here(credit_csv):
+    tested = set(re.findall(r'run\("(\w+\.py)"\)', Path(__file__).read_text()))
+    assert tested == {script.name for script in credit_csv.parent.glob("*.py")}
+
+
 def test_auc_and_gauc_pick_different_recommenders(run):
     output = run("recommender_gauc.py")
     assert "Ahead in auc: knows_users" in output

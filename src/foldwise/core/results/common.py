@@ -12,7 +12,11 @@ from foldwise.core.words import language
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its 95% interval. Where the value or the interval is NaN, `reason` says why."""
+    """A value with its 95% interval. Where the value or the interval is NaN, `reason` says why.
+
+    A metric's `method` is `delong`, `wilson`, `newcombe`, `newcombe_jackknife`, `jackknife` or `bootstrap`. That of a
+    selection's headline is `test`, `bbc` or `nested`.
+    """
 
     value: float
     low: float = math.nan
