@@ -28,7 +28,8 @@ def rows_of(chart):
 
 
 def test_every_figure_has_a_case():
-    assert {name for _, name in CASES} | {"psi_by_bin", "bias_variance_curve"} == set(fw.plot.__all__)
+    drawn_elsewhere = {"psi_by_bin", "bias_variance_curve", "shift_effects", "metric_by_level"}
+    assert {name for _, name in CASES} | drawn_elsewhere == set(fw.plot.__all__)
 
 
 @pytest.mark.parametrize(("kind", "name"), CASES)

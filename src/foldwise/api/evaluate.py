@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from foldwise.api.evaluated_run import as_in_run
 from foldwise.api.evaluation import Evaluation
+from foldwise.api.load import load_study
 from foldwise.api.study import Study
+from foldwise.core.findings import Finding
 from foldwise.core.options.signatures import taking
 from foldwise.core.options.values import names
 from foldwise.metrics.registry import METRICS
@@ -21,7 +24,7 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
     0.75
     """
     if isinstance(options.model, Study):
-        options = _of_study(options, options.model)
+        options = replace(_with_own_metric(options, options.model), model=options.model.model)
     if options.out is None:
         return _evaluated(options)
     from foldwise.store.drafts import Draft
@@ -33,20 +36,27 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
     return evaluation
 
 
-def _of_study(options: EvaluateOptions, study: Study) -> EvaluateOptions:
+def _with_own_metric(options: EvaluateOptions, study: Study) -> EvaluateOptions:
     """Unless others are asked for, its own metric leads: a model of a quantile would look biased by any other."""
     own = METRICS.get(study.metric.partition("@")[0])
     leads = study.metric != study.task.default_metric and (options.group is not None or not (own and own.needs_groups))
     if not own or not leads or options.metrics:
-        return replace(options, model=study.model)
+        return options
     settings: dict[str, Any] = {
         name: study.run.options.get(name) for name in own.parameters if getattr(options, name, 0) is None
     }
-    return replace(options, model=study.model, metrics=[study.metric], **settings)
+    return replace(options, metrics=[study.metric], **settings)
 
 
 def _evaluated(options: EvaluateOptions) -> Evaluation:
-    done, inputs = run_evaluation(options), input_paths([options.data])
+    source, noticed = options.data, list[Finding]()
+    if options.model is None and (folder := options.run_folder) is not None:
+        study = load_study(folder)
+        options, noticed = as_in_run(options, study)
+        options = options if options.data is source else _with_own_metric(options, study)
+    done, inputs = run_evaluation(options), input_paths([source])
+    if options.data is not source:
+        done.result.run.options["data"] = str(source)
     judged = [*done.result.models, *names(done.result.run.options.get("proba"))]
-    result = replace(done.result, findings=[*noted_findings(inputs, judged), *done.result.findings])
+    result = replace(done.result, findings=[*noticed, *noted_findings(inputs, judged), *done.result.findings])
     return Evaluation(result, inputs, worst=done.worst)

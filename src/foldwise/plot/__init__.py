@@ -5,7 +5,19 @@ apply. A figure that is drawn for each model, family, metric or column comes as 
 """
 
 from foldwise.core.results.diagnosis import BiasVariance, BiasVarianceCurve, LearningCurve, ValidationCurve
-from foldwise.plot import choice, classes, drivers, error_terms, failures, fit, ranking, regression, scorecard, shifts
+from foldwise.plot import (
+    choice,
+    classes,
+    drivers,
+    error_terms,
+    failures,
+    fit,
+    monitoring,
+    ranking,
+    regression,
+    scorecard,
+    shifts,
+)
 from foldwise.plot.export import Chart, draw
 
 __all__ = [
@@ -27,6 +39,7 @@ __all__ = [
     "leaderboard",
     "learning_curve",
     "lift",
+    "metric_by_level",
     "pr",
     "predicted_actual",
     "psi_by_bin",
@@ -37,6 +50,7 @@ __all__ = [
     "roc",
     "score_distribution",
     "segments",
+    "shift_effects",
     "split",
     "validation_curve",
     "worst_rows",
@@ -151,14 +165,26 @@ def psi_by_column(result: object, *, lang: str | None = None) -> Chart:
     return draw("psi_by_column", shifts.psi_by_column_figures, result, lang)
 
 
-def psi_by_bin(result: object, *, column: str | None = None, lang: str | None = None) -> Chart:
+def psi_by_bin(
+    result: object, *, column: str | None = None, level: str | None = None, lang: str | None = None
+) -> Chart:
     """Each bin's share of the two samples, for the columns that moved most or for `column`."""
-    return draw("psi_by_bin", lambda drift: shifts.psi_by_bin_figures(drift, column), result, lang, column)
+    return draw("psi_by_bin", lambda drift: shifts.psi_by_bin_figures(drift, column, level), result, lang, column)
 
 
 def psi_by_period(result: object, *, lang: str | None = None) -> Chart:
-    """The PSI at each level of `by`, for the columns that moved most."""
+    """The PSI at each level of `by`, for the columns that moved most: lines over periods, and otherwise bars."""
     return draw("psi_by_period", shifts.psi_by_period_figures, result, lang)
+
+
+def shift_effects(result: object, *, lang: str | None = None) -> Chart:
+    """In drift from a run, what each column's shift does to the mean score."""
+    return draw("shift_effects", monitoring.shift_effects_figures, result, lang)
+
+
+def metric_by_level(result: object, *, metric: str | None = None, lang: str | None = None) -> Chart:
+    """In drift from a run, the metric at each level of `by`, against the test interval."""
+    return draw("metric_by_level", monitoring.metric_by_level_figures, result, lang, metric)
 
 
 def predicted_actual(result: object, *, lang: str | None = None) -> Chart:

@@ -11,6 +11,7 @@ from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.results.stability import DriftResult
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import model_label
 from foldwise.metrics.top_k import FORMULAS as TOP_K
 from foldwise.plot.choice import ranked
 from foldwise.plot.digits import alike, apart, beside, count, fixed, number, percent, setting
@@ -27,6 +28,9 @@ def context(result: SelectResult | EvaluateResult | DriftResult | CompareResult)
     """The task and the rows."""
     if isinstance(result, CompareResult):
         return say("compare.context", rows=count(result.rows), how=say(f"rounds.matched.{result.matched_by}"))
+    if isinstance(result, DriftResult) and result.monitoring:
+        sides = {side: count(rows) for side, rows in result.rows.items()}
+        return say("monitor.context", model=short(model_label(result.monitoring.model)), **sides)
     if isinstance(result, DriftResult):
         return say(
             "report.context.drift", reference=count(result.rows["reference"]), current=count(result.rows["current"])

@@ -17,7 +17,16 @@ from foldwise.report.score_tables import columns, cut_short
 LONGEST_MESSAGE = 1500
 # These tell how the table was understood, or what the search left out, and cast no doubt on the numbers.
 NOTICES = (
-    *("count_target", "skewed_target", "few_values", "labels_merged", "positive_class", "split_kept", "metrics_differ"),
+    *(
+        "from_run",
+        "count_target",
+        "skewed_target",
+        "few_values",
+        "labels_merged",
+        "positive_class",
+        "split_kept",
+        "metrics_differ",
+    ),
     *("budget_cut", "fit_failed", "not_converged", "grid_edge", "levels_pooled", "family_unavailable", "free_text"),
     "later_dates",
 )

@@ -17,7 +17,7 @@ from foldwise.plot.wording import shown
 from foldwise.report import overview, rounds
 from foldwise.report.bundle import vega_script
 from foldwise.report.method import method_section
-from foldwise.report.sections.drift import drift_sections
+from foldwise.report.sections.drift import drift_first_screen, drift_sections
 from foldwise.report.sections.evaluation import evaluate_sections
 from foldwise.report.sections.selection import select_sections
 
@@ -60,7 +60,7 @@ def page_of(result: Result) -> str:
         case EvaluateResult():
             first_screen, sections = overview.evaluate_overview(result), evaluate_sections(result)
         case DriftResult():
-            first_screen, sections = overview.drift_overview(result), drift_sections(result)
+            first_screen, sections = drift_first_screen(result), drift_sections(result)
         case CompareResult():
             first_screen, sections = rounds.compare_overview(result), rounds.compare_sections(result)
         case _:

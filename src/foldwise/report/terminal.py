@@ -22,7 +22,6 @@ from foldwise.report import (
     brief,
     cautions,
     delivery,
-    drift_tables,
     level_leads,
     rounds,
     score_tables,
@@ -30,7 +29,9 @@ from foldwise.report import (
 )
 from foldwise.report.blocks import Block, Remarks, TextTable, present
 from foldwise.report.drivers import leans_on
+from foldwise.report.sections.drift import drift_summary
 from foldwise.report.study_tables import candidates_table, segments_table
+from foldwise.report.validator_tables import levels_table, samples_table
 
 MOST_FINDINGS = 12
 MOST_CLASSES = 30
@@ -66,6 +67,8 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         score_tables.metrics_table(say("report.table.test"), scored_models(result), key_metrics)
         if result.test
         else None,
+        levels_table(result, None),
+        samples_table(result),
         score_tables.costs_table(scored_models(result)),
         candidates_table(result, say("plot.leaderboard.title"), finalists(result)),
         answers.next_steps(result),
@@ -102,13 +105,8 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
 
 
 def _drift(result: DriftResult) -> tuple[list[str | None], list[Block]]:
-    return [answers.drift(result), answers.periods(result), answers.requirements(result.requirements)], present(
-        drift_tables.psi_table(result, None),
-        drift_tables.periods_table(result, None),
-        score_tables.requirements_table(result.requirements, None),
-        cautions.distrust(result, MOST_FINDINGS),
-        cautions.notices(result, MOST_FINDINGS),
-    )
+    opening, tables = drift_summary(result)
+    return opening, present(*tables, cautions.distrust(result, MOST_FINDINGS), cautions.notices(result, MOST_FINDINGS))
 
 
 def _write(console: Console, text: Text, indent: int = 0) -> None:

@@ -1,7 +1,9 @@
 """What `evaluate` is asked to do."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from foldwise.core.errors import InputError
@@ -17,6 +19,9 @@ PREDICTIONS = Kind(lambda name, value: value, "A,B", "joined")
 
 # Which of them are metrics, only a higher layer can tell.
 METRICS = Kind(lambda name, value: value if isinstance(value, Mapping) else kinds.items(name, value), "A,B", "joined")
+
+# What tells the folder of a run of `select`.
+RUN_FILES = ("result.json", "predictions.parquet")
 
 Role = Literal["score", "pred", "proba"]
 
@@ -43,12 +48,14 @@ class EvaluateOptions(shared.TargetOptions):
     Give one of `score`, `pred` and `proba`. The first two take several columns, or a dict of arrays, and every two are
     compared. Or give a fitted `model`, which is never refitted. Files that do not fit in `memory` are read in parts,
     with the same result.
+
+    `data` may also be the folder of a run of `select`, whose test rows are then judged at its own cut-off.
     """
 
     verb = "evaluate"
 
     data: Annotated[Any, Option(kinds.TABLE.shown_as("FILE"), "columns", argument=True)] = None
-    target: shared.Target = None
+    target: shared.Column = None
     _: KW_ONLY
     score: Annotated[Any, Option(PREDICTIONS, "columns")] = None
     pred: Annotated[Any, Option(PREDICTIONS, "columns")] = None
@@ -82,6 +89,8 @@ class EvaluateOptions(shared.TargetOptions):
 
     def check_together(self) -> None:
         shared.check_decisions(self.task, self.classes, self.flag_rate, self.threshold)
+        if self.model is None and self.run_folder is not None and (self.target is None or self._lacks_predictions):
+            return  # The run names them, and they are checked then.
         if self.target is None:
             raise InputError(say("evaluate.no_target"))
         given = [role for role in get_args(Role) if getattr(self, role) is not None]
@@ -94,6 +103,19 @@ class EvaluateOptions(shared.TargetOptions):
         elif self.lower_is_positive or self.reversed:
             first = flag("reversed" if self.reversed else "lower_is_positive")
             raise InputError(say("options.needs", first=first, second="--score"))
+
+    @property
+    def _lacks_predictions(self) -> bool:
+        return all(getattr(self, role) is None for role in get_args(Role))
+
+    @property
+    def run_folder(self) -> Path | None:
+        """The folder, if `data` is a saved run, its result or its table of predictions."""
+        if not isinstance(self.data, str | os.PathLike):
+            return None
+        path = Path(os.path.expanduser(self.data))  # noqa: PTH111  Path's own raises on an unknown ~user.
+        folder = path.parent if path.name in RUN_FILES else path
+        return folder if all(os.access(folder / name, os.F_OK) for name in (*RUN_FILES, "model.json")) else None
 
     def _check_predictions(self, given: list[Role]) -> None:
         """A model's are checked too, once they stand in its place."""

@@ -10,8 +10,9 @@ from foldwise.core.results.delivery import CalibrationSummary, PredictionInterva
 from foldwise.core.results.diagnosis import Diagnosis, Verdict
 from foldwise.core.results.explanation import Explanation
 from foldwise.core.results.rounds import Rounds
+from foldwise.core.results.samples import CoefficientSupport, SampleSummary
 from foldwise.core.results.scorecard import Card, ScorecardSummary, Variable
-from foldwise.core.results.scores import Scores
+from foldwise.core.results.scores import LevelScores, Scores
 from foldwise.core.results.stability import Stability
 from foldwise.core.tasks import Task
 
@@ -179,3 +180,7 @@ class SelectResult(Result):
     # Wherever a scorecard was among the candidates, chosen or not.
     scorecard: ScorecardSummary | None = None
     variables: list[Variable] = field(default_factory=list)
+    # The training, validation and test rows side by side; the test scores at each level of `--by`.
+    samples: list[SampleSummary] = field(default_factory=list)
+    by: list[LevelScores] = field(default_factory=list)
+    coefficient_support: list[CoefficientSupport] = field(default_factory=list)

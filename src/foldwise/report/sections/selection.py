@@ -18,6 +18,7 @@ from foldwise.report.sections.shared import (
 )
 from foldwise.report.slider import slider_of
 from foldwise.report.usage import usage_blocks
+from foldwise.report.validator_tables import coefficient_blocks, levels_table, samples_table
 
 
 def select_sections(result: SelectResult) -> list[Section]:
@@ -32,7 +33,7 @@ def _choice(result: SelectResult) -> Section:
         figures(choice.leaderboard_figures(result), choice.split_figures(result)),
         study_tables.candidates_table(result, say("plot.leaderboard.title"), choice.finalists(result)),
         folded(say("report.folded.candidates", count=count(len(result.candidates))), every),
-        folded(say("report.folded.coefficients"), study_tables.coefficients_table(result)),
+        folded(say("report.folded.coefficients"), *coefficient_blocks(result)),
         study_tables.nested_table(result),
     )
 
@@ -45,6 +46,7 @@ def _quality(result: SelectResult) -> Section:
         sentences(*alarms, answers.headline(result), answers.beside_trivial(result)),
         delivery.calibration(result),
         sentences(answers.optimism(result), None if result.test else say("report.headline.flattered")),
+        samples_table(result),
         *quality_blocks(result, title, [key_metrics_table(result, title, result.metric)]),
         delivery.intervals(result),
         delivery.coverage_table(result),
@@ -89,6 +91,7 @@ def _failures(result: SelectResult) -> Section:
         slider,
         _slider_warning(result) if slider and result.test else None,
         score_tables.cutoffs_table(result),
+        levels_table(result),
         figures(failures.segments_figures(result)),
         study_tables.segments_table(result),
         study_tables.confused_table(result),

@@ -11,6 +11,7 @@ from foldwise.core.options.values import conditions, names
 from foldwise.core.results.common import Requirement, Run
 from foldwise.core.results.stability import DriftResult, LevelStability, Stability
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import level_label
 from foldwise.data.cells.spelling import matching_names, quoted
 from foldwise.data.table import merged_finding
 from foldwise.workflows.drift.calendar import follows_the_calendar
@@ -105,7 +106,7 @@ def _levels_without_rows(
     lacking = [
         n for at, n in shown.items() if not after.rows[at] or (levels.against == "level" and not before.rows[at])
     ]
-    message = say("drift.empty_level", levels=listing(map(quoted, lacking)))
+    message = say("drift.empty_level", levels=listing(map(level_label, lacking)))
     return [Finding("empty_level", "flagged", levels.column, message, {"levels": lacking})] if lacking else []
 
 

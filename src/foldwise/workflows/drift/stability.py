@@ -11,6 +11,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding
 from foldwise.core.results.stability import Stability, StabilityBin
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import level_label
 from foldwise.data.cells.spelling import quoted
 from foldwise.metrics.population import DEFAULT_BINS, bin_codes, index_terms, present, quantile_edges, share_one_bin
 
@@ -152,7 +153,7 @@ def stability_findings(subject: str, whole: Stability, levels: Mapping[str, Stab
     """What to know of a column's bins: once for all current rows, and once for the levels of `--by` concerned."""
     findings, column = [], quoted(subject)
     if empty := _empty_bins(whole):
-        message = say("drift.empty_bin", column=column, bins=listing(map(quoted, empty), most=4))
+        message = say("drift.empty_bin", column=column, bins=listing(map(level_label, empty), most=4))
         findings.append(Finding("empty_bin", "flagged", subject, message, {"bins": empty[:20], "count": len(empty)}))
     if _is_blind(whole):
         findings.append(Finding("one_bin", "flagged", subject, say("drift.one_bin", column=column)))
@@ -162,7 +163,7 @@ def stability_findings(subject: str, whole: Stability, levels: Mapping[str, Stab
         findings.append(Finding("small_sample", "flagged", subject, message, evidence))
     for code, applies in (("empty_bin", _empty_bins), ("small_sample", _is_noise), ("one_bin", _is_blind)):
         if concerned := [level for level, stability in levels.items() if applies(stability)]:
-            message = say(f"drift.{code}_by", column=column, levels=listing(map(quoted, concerned), most=4))
+            message = say(f"drift.{code}_by", column=column, levels=listing(map(level_label, concerned), most=4))
             findings.append(Finding(code, "flagged", subject, message, {"levels": concerned}))
     return findings
 

@@ -85,13 +85,14 @@ def score_sample(
     bins: int = DEFAULT_BINS,
     seed: int = 0,
     chosen_by: Metric | None = None,
+    level: str = "",
 ) -> tuple[Scores, list[Finding]]:
     """All that `evaluate` says of one model. `classes` are in the order of the tables, and empty for a regression."""
     if sample.task.column_per_class:
         sample = replace(sample, n_classes=len(classes))
     rows, models = held_samples([(name, sample)])
     asked = chosen_by.companions if chosen_by and not chosen_by.obstacle(sample) else []
-    whole = _judge("", rows, models, Classes(classes, positive), CutoffOptions(cost, bins), asked, seed)
+    whole = _judge(level, rows, models, Classes(classes, positive), CutoffOptions(cost, bins), asked, seed)
     scores = whole.models[name]
     if sample.exposure is not None:
         scores = replace(scores, curves=scores.curves | {"bands": rate_bands(sample, sample.exposure, seed)})

@@ -15,6 +15,7 @@ from foldwise.core.results.common import Estimate
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import MetricCheck, Performance
 from foldwise.core.words import listing, quoted, say
+from foldwise.core.words.names import level_label
 from foldwise.data.intake.target import Target
 from foldwise.data.table import Table
 from foldwise.metrics.decisions import costs_of, grades_of
@@ -163,5 +164,5 @@ def _finding(checks: list[MetricCheck], metrics: list[Metric]) -> Finding:
     levels = list(dict.fromkeys(each.level for each in worse if each.level is not None))
     message = say("monitor.worse", metric=label)
     if worse[0].level is not None:
-        message = say("monitor.worse_at", levels=listing(map(quoted, levels), 4))
+        message = say("monitor.worse_at", levels=listing(map(level_label, levels), 4))
     return Finding("worse_than_test", "flagged", None, message, {"metric": worse[0].metric, "levels": levels})
