@@ -84,6 +84,25 @@ def test_errors_are_in_the_language_asked_for(command, line):
     assert CHINESE.search(command(line).refusal)
 
 
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("selct", '没有命令 "selct"。是否想用 "select"？'),
+        ("select loans.csv --target", "--target 需要一个值"),
+        ("select loans.csv --target bad --json=1", "--json 不接受值"),
+        ("select loans.csv more.csv --target bad", '不接受的内容："more.csv"'),
+    ],
+)
+def test_the_parsers_own_complaints_are_in_chinese_too(command, line, words):
+    assert words in command(f"--lang zh {line}").refusal
+
+
+@pytest.mark.parametrize("name", ["", *COMMANDS])
+def test_the_chinese_help_has_no_english_sentence(command, name):
+    shown = command(f"--lang zh {name} --help").out
+    assert re.findall(r"(?i)usage|options|commands?\b|\bthe\b|\bthis\b|\bshow ", shown) == []
+
+
 def test_a_users_text_cannot_steer_the_terminal(command):
     assert "\x1b" not in command("report '\x1b[2J'").refusal
 

@@ -3,26 +3,55 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import groupby
 from typing import Annotated, Any, get_args
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from foldwise.cli.commands import Command
 from foldwise.core.errors import InputError
 from foldwise.core.options.declaration import Heading, Option
 from foldwise.core.options.kinds import LANGUAGE
 from foldwise.core.version import VERSION
-from foldwise.core.words import Text, listing, say
+from foldwise.core.words import Text, listing, quoted, say
 
 HELP_COLUMN = 24
+TYPERS_FLAGS = ("help", "install_completion", "show_completion")
+
+
+class _Program(TyperGroup):
+    """Says in the current language what Typer would say in English."""
+
+    def format_usage(self, ctx: Any, formatter: Any) -> None:
+        formatter.write_usage(ctx.command_path, f"{say('usage.options')} {say('usage.command')}", say("usage.prefix"))
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section(say("usage.flags")):
+            formatter.write_dl([_flag_record(ctx, each) for each in self.get_params(ctx)])
+        with formatter.section(say("usage.commands")):
+            formatter.write_dl([(name, each.short_help) for name, each in self.commands.items()])
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands and not ctx.resilient_parsing:
+            near = get_close_matches(args[0], self.commands)
+            problem = say(
+                "usage.no_command_but" if near else "usage.no_command", name=quoted(args[0]), near=listing(near)
+            )
+            raise _misuse(problem, ctx)
+        return super().resolve_command(ctx, args)
+
+
+def _flag_record(ctx: Any, flag: Any) -> tuple[str, str]:
+    term, told = flag.get_help_record(ctx)
+    return term, say(f"usage.flag.{flag.name}") if flag.name in TYPERS_FLAGS else told
 
 
 def application(commands: Mapping[str, Command]) -> typer.Typer:
     """An application whose commands are each given the options that were typed, as text."""
     settings = {"help_option_names": ["-h", "--help"]}
-    app = typer.Typer(rich_markup_mode=None, context_settings=settings, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=_Program, rich_markup_mode=None, context_settings=settings, pretty_exceptions_enable=False)
 
     @app.callback(help=say("cli.about.foldwise"), epilog=_examples("foldwise"), invoke_without_command=True)
     def top(
@@ -52,8 +81,16 @@ def _with_headings(options: Sequence[Option]) -> type[TyperCommand]:
     class HeadedCommand(TyperCommand):
         """Lists its flags under headings. Typer does so only through Rich, which is slow to load."""
 
-        def collect_usage_pieces(self, ctx: Any) -> list[str]:
-            return [*(_term(option) for option in options if option.required or option.argument), "[OPTIONS]"]
+        allow_extra_args = True  # They are refused below, in our words.
+
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            if (extra := super().parse_args(ctx, args)) and not ctx.resilient_parsing:
+                raise _misuse(say("usage.extra", words=listing(map(quoted, extra))), ctx)
+            return extra
+
+        def format_usage(self, ctx: Any, formatter: Any) -> None:
+            needed = [_term(option) for option in options if option.required or option.argument]
+            formatter.write_usage(ctx.command_path, " ".join([*needed, say("usage.options")]), say("usage.prefix"))
 
         def format_options(self, ctx: Any, formatter: Any) -> None:
             for heading, listed in groupby(options, lambda option: option.heading):
@@ -117,10 +154,11 @@ def _value(option: Option, typed: Any) -> Any:
 
 def usage_error(error: typer.TyperException) -> InputError:
     """Typer's complaint as a message of ours."""
-    context = getattr(error, "ctx", None)
-    return InputError(
-        say("cli.usage", problem=_problem(error), command=context.command_path if context else "foldwise")
-    )
+    return _misuse(_problem(error), getattr(error, "ctx", None))
+
+
+def _misuse(problem: Text, context: Any) -> InputError:
+    return InputError(say("cli.usage", problem=problem, command=context.command_path if context else "foldwise"))
 
 
 def _problem(error: Any) -> Text:
@@ -132,5 +170,9 @@ def _problem(error: Any) -> Text:
             return say("cli.no_flag", flag=error.option_name)
         case "MissingParameter":
             return say("cli.missing", name=error.param.get_error_hint().strip("'"))
+        case "BadOptionUsage":
+            return say(
+                "usage.needs_value" if "requires" in error.message else "usage.takes_no_value", flag=error.option_name
+            )
         case _:
             return say("cli.not_understood", problem=error.format_message().rstrip("."))

@@ -9,13 +9,15 @@ import numpy as np
 from foldwise.core.arrays import Arrays, Floats, Ints
 from foldwise.metrics.declaration import Ratio
 from foldwise.metrics.inference.rows import Mapper, RowBlock, Rows
-from foldwise.metrics.ranking.cutoffs import Criterion, Cut, best_cut, best_of, by_gap
+from foldwise.metrics.ranking.cutoffs import Criterion, Cut, best_cut, best_of, by_gap, cheapest_somewhere
 from foldwise.metrics.ranking.outline import CELL_MARKS, Marks, placements, pooled
 from foldwise.metrics.ranking.sweep import Span, Sweep, class_weights, joined, map_ranges, sweep_of
 from foldwise.metrics.registry import Metric
 
 # A sweep of no more points than this is its own outline.
 FEW_POINTS = 400
+# In a larger sweep the corners would take time to find, and the marked points come very near them.
+MOST_FOR_CORNERS = 100_000
 
 Placed = list[tuple[Ints, Floats]]
 
@@ -27,6 +29,8 @@ class SweepRequest:
     metrics: Sequence[Metric]
     criteria: Mapping[str, Criterion] = field(default_factory=lambda: {"ks": by_gap})
     marks: Marks = CELL_MARKS
+    # Whether to keep each point that costs least at some prices.
+    corners: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ class Ranking:
 def _thinned(sweep: Sweep, points: int, cuts: Mapping[str, Cut], reading: SweepRequest) -> Sweep:
     if points <= FEW_POINTS:
         return sweep
-    return reading.marks.with_scores(*(cut.threshold for cut in cuts.values())).outline(sweep)
+    corners = cheapest_somewhere(sweep) if reading.corners and points <= MOST_FOR_CORNERS else ()
+    return reading.marks.with_scores(*(cut.threshold for cut in cuts.values()), *corners).outline(sweep)
 
 
 def _merged(ranges: list[Ranking], reading: SweepRequest) -> Ranking:

@@ -79,6 +79,17 @@ def best_of(cuts: list[Cut]) -> Cut:
     return cuts[_first_least(np.array([cut.loss for cut in cuts]))]
 
 
+def cheapest_somewhere(sweep: Sweep) -> Floats:
+    """The thresholds that cost least at some prices of the two mistakes: the corners of the ROC curve's convex hull."""
+    kept = np.arange(len(sweep.thresholds))
+    while True:
+        rise, run = np.diff(sweep.tp[kept]), np.diff(sweep.fp[kept])
+        sags = rise[:-1] * run[1:] <= rise[1:] * run[:-1]
+        if not sags.any():
+            return sweep.thresholds[kept]
+        kept = np.delete(kept, np.flatnonzero(sags) + 1)
+
+
 def above_all(sweep: Sweep) -> Sweep:
     """The point just above a sweep's first, at which no row is predicted positive."""
     none = np.zeros(1)

@@ -12,7 +12,7 @@ from foldwise.metrics.classes import Classes
 from foldwise.metrics.inference.ranking import FEW_POINTS, Ranking, SweepRequest
 from foldwise.metrics.inference.rows import ModelColumns
 from foldwise.metrics.ranking import curves
-from foldwise.metrics.ranking.cutoffs import above_all, best_cut, best_of, by_cost, by_metric
+from foldwise.metrics.ranking.cutoffs import above_all, best_cut, best_of, by_cost, by_metric, cheapest_somewhere
 from foldwise.metrics.ranking.outline import CELL_MARKS, Marks, band_marks, steps
 from foldwise.metrics.ranking.sweep import Sweep
 from foldwise.metrics.registry import METRICS
@@ -45,7 +45,7 @@ class CutoffOptions:
         scores = settings.oriented(np.concatenate([_round_thresholds(*extent), histogram_edges(*extent)]))
         marks = CURVE_MARKS | curves.CALIBRATION_MARKS | Marks(scores=scores) | band_marks(GAIN_POINTS)[1]
         firsts, lasts = band_marks(self.bins)
-        return replace(reading, criteria=criteria, marks=marks | firsts | lasts)
+        return replace(reading, criteria=criteria, marks=marks | firsts | lasts, corners=True)
 
 
 def _round_thresholds(low: float, high: float) -> Floats:
@@ -81,7 +81,8 @@ def _cutoffs(ranking: Ranking, settings: Sample, classes: Classes, cutoff_option
 
 
 def _counts(sweep: Sweep, settings: Sample, extent: tuple[float, float]) -> curves.Curve:
-    own = settings.oriented(OWN_THRESHOLDS.outline(sweep).thresholds)
+    marked = [OWN_THRESHOLDS.outline(sweep).thresholds, cheapest_somewhere(sweep), above_all(sweep).thresholds]
+    own = settings.oriented(np.concatenate(marked))
     thresholds = np.unique(np.concatenate([_round_thresholds(*extent), own]))
     tp, fp = curves.counts_at(sweep, settings.oriented(thresholds))
     tn, fn = _rest(sweep.negatives, fp), _rest(sweep.positives, tp)
