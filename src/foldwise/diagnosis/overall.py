@@ -1,5 +1,6 @@
 """The whole diagnosis of a selection. A part that breaks is left out, and takes no other down."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -90,6 +91,8 @@ def diagnose(
         diagnosis = _with_curves(diagnosis, evidence, runner, seconds, deadline, broken)
     if full and errors is not None:
         diagnosis = _with_segments(diagnosis, evidence, errors, seconds, deadline, broken)
+        if not all(grid.gives_estimates for grid, _ in choice.recipe.members):
+            diagnosis = _without_probabilities(diagnosis)
     with _attempt("steps", broken):
         losses, so_far = errors.losses if errors else None, [*findings, *verdicts.findings]
         forecast = list(more_effort(choice)) if full else []
@@ -138,6 +141,17 @@ def _with_segments(
             data, classes = evidence.data, class_names(evidence)
             slices, notes = search_segments(data, errors.losses, errors.prediction, seconds, evidence.seed, classes)
     return replace(diagnosis, slices=slices, notes=diagnosis.notes + notes)
+
+
+def _without_probabilities(diagnosis: Diagnosis) -> Diagnosis:
+    """A squashed margin is no probability, so a segment's lean has a side but no size."""
+    if not diagnosis.slices:
+        return diagnosis
+    sided = [
+        replace(each, bias=math.nan, side=None if each.kind != "biased" else "high" if each.bias > 0 else "low")
+        for each in diagnosis.slices
+    ]
+    return replace(diagnosis, slices=sided, notes=[*diagnosis.notes, say("diagnosis.note.margins")])
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Any
 
 from foldwise.core.results.diagnosis import Slice
 from foldwise.core.words import Text, say
+from foldwise.core.words.names import model_label, parameter_label
 from foldwise.metrics.registry import loss_label, metric_label
 
 LEAST_SHOWN_P = 0.001
@@ -29,6 +30,8 @@ def described(segment: Slice, row_loss: str | None) -> Text:
     facts = {"rule": segment.rule, "rows": segment.rows, "row_loss": row_loss, "label": segment.label}
     if segment.kind != "biased":
         return worded("segment.noisy", facts | {"loss": segment.loss, "expected": segment.expected_loss})
+    if segment.side:
+        return worded(f"segment.score_{segment.side}", facts)
     side = "high" if segment.bias > 0 else "low"
     if segment.label is None:
         return worded(f"segment.value_{side}", facts | {"bias": float(f"{abs(segment.bias):.3g}")})
@@ -40,6 +43,10 @@ def _shown(name: str, fact: Any) -> Any:
         return metric_label(fact)
     if name == "row_loss":
         return loss_label(fact)
+    if name in ("best", "probe", "family") and isinstance(fact, str):
+        return model_label(fact)
+    if name == "parameter":
+        return parameter_label(fact)
     if name == "p_value":
         return f"p < {LEAST_SHOWN_P}" if fact < LEAST_SHOWN_P else f"p = {fact:.2g}"
     return f"{float(f'{fact:.4g}'):,.12g}" if isinstance(fact, float) and not name.endswith("_share") else fact

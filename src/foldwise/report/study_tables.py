@@ -151,7 +151,7 @@ def segments_table(result: Result) -> TextTable:
 def _bias(segment: Slice) -> str:
     if segment.kind != "biased":
         return ""
-    bias = number(segment.bias, 3)
+    bias = say(f"report.segments.too_{segment.side}") if segment.side else number(segment.bias, 3)
     return bias if segment.label is None else say("report.segments.of_class", bias=bias, label=short(segment.label))
 
 

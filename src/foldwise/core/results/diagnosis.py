@@ -113,6 +113,8 @@ class Slice:
     bias: float = math.nan
     label: str | None = None
     expected_loss: float = math.nan
+    # Of a model that gives only margins, `bias` is NaN, and this alone says to which side a biased segment errs.
+    side: Literal["high", "low"] | None = None
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ DOUBTS = ("leak", "missing_code", "no_signal", "time_ignored")
 CHORES = ("baseline_unusable", "grid_edge", "not_converged", "se_too_wide", "rare_class")
 # Once a change has been tried, its finding needs no step of its own.
 SETTLED_BY = {"widen_grid": "grid_edge", "take_best": "se_too_wide"}
+# A smaller forecast gain would be lost in the rounding of its two figures.
+LEAST_SHOWN_GAIN = 0.001
 ROWS_TO_READ = 100
 SHARE_TO_READ = 0.05
 
@@ -117,7 +119,8 @@ def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:
     elif curve.more_data == "unclear":
         yield _step("rows_unclear", low=ahead.low, high=ahead.high, **facts)
     elif diagnosis.reference.source == "best":
-        yield _step("better_features", **facts)
+        key = "better_features" if ahead.gain >= LEAST_SHOWN_GAIN else "better_features_flat"
+        yield Step("better_features", worded(f"step.{key}", facts), facts)
 
 
 def _from_errors(diagnosis: Diagnosis, n_classes: int, *, leaning: bool) -> Iterator[Step]:

@@ -8,6 +8,7 @@ from foldwise.core.options.select import SelectOptions
 from foldwise.core.results.rounds import Change
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import listing, quoted, say
+from foldwise.core.words.names import model_label
 
 # What these change is told as features and rows.
 TOLD_OTHERWISE = ("data", "target", "split_from", "features", "drop")
@@ -21,7 +22,15 @@ def changes_between(first: SelectResult, second: SelectResult, shared: int, rela
         of_data.append(Change("cells", None, *hashes, say("compare.change.cells")))
     changes = [*of_data, *_options(first.run.options, second.run.options)]
     if (before := first.chosen.name) != (after := second.chosen.name):
-        changes.append(Change("model", None, before, after, say("compare.change.model", before=before, after=after)))
+        changes.append(
+            Change(
+                "model",
+                None,
+                before,
+                after,
+                say("compare.change.model", before=model_label(before), after=model_label(after)),
+            )
+        )
     if (before := first.run.version) != (after := second.run.version):
         message = say("compare.change.version", before=before, after=after)
         changes.append(Change("version", None, before, after, message))

@@ -13,6 +13,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.findings import Finding
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import MISSING_LEVEL
 from foldwise.data.cells.columns import time_order
 from foldwise.data.cells.labels import Labels, unite
 from foldwise.data.cells.spelling import matching_names, quoted
@@ -27,7 +28,6 @@ from foldwise.metrics.sample import DEFAULT_THRESHOLD, Form, Sample
 from foldwise.metrics.settings import WEIGHT_SCALES
 from foldwise.workflows.evaluate.intake import Intake, too_many
 
-MISSING_LEVEL = "(missing)"
 # The cells of all confusion matrices of one result.
 MOST_CONFUSION_CELLS = 20_000_000
 
@@ -177,7 +177,7 @@ def _intake_findings(intake: Intake) -> Iterable[Finding]:
             name = intake.fields.shared[role].name
             yield Finding(code, "flagged", name, say(f"evaluate.{code}", count=count, column=name), {"count": count})
     values, name = intake.target_values, intake.judged["y"].name
-    unasked = intake.options.task is None and not intake.ranks_lists
+    unasked = intake.options.task is None and not intake.options.metrics and not intake.ranks_lists
     if intake.regression and unasked and values and all(value.is_integer() for value in values):
         message = say("evaluate.few_values", column=name, count=len(values))
         yield Finding("few_values", "flagged", name, message, {"values": sorted(values)})

@@ -30,7 +30,7 @@ from foldwise.search.execution.jobs import Hooks, Runner
 from foldwise.search.headline import corrected, nested
 from foldwise.workflows.evaluate import score_sample
 from foldwise.workflows.select import describing
-from foldwise.workflows.select.checks.choice import CHOICE_CHECKS, missing_families
+from foldwise.workflows.select.checks.choice import CHOICE_CHECKS, edges_settled, missing_families
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
 from foldwise.workflows.select.coverage import interval_summary, ranges_of
@@ -138,7 +138,7 @@ def _study(
     if options.diagnose:
         explanation, findings = explained(choice, evidence, findings, clock.deadline(CHECKS_SHARE))
     diagnosed = diagnose(evidence, choice, options, runner, deadline=clock.deadline(CHECKS_SHARE), findings=findings)
-    findings += diagnosed.findings
+    findings = edges_settled(findings, diagnosed.diagnosis) + diagnosed.findings
 
     # All is decided. Only now are the test rows read.
     test = partition.test and replace(partition.test, data=at_base_rate(partition.test.data, options.base_rate))

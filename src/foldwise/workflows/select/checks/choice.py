@@ -1,10 +1,13 @@
 """What went wrong, or looks doubtful, in the search itself."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from foldwise.core.findings import Finding
+from foldwise.core.results.diagnosis import Diagnosis
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import model_label, parameter_label
 from foldwise.models.family import families
 from foldwise.search.choosing import Choice, family_leaders
 from foldwise.search.leads import error_in
@@ -17,7 +20,7 @@ FLAT_SHARE = 1e-5
 def failed_fits(choice: Choice) -> Iterator[Finding]:
     for family, failed in _by_family([c for c in choice.contenders if c.candidate.status == "failed"]).items():
         first = failed[0].candidate
-        message = say("checks.fit_failed", count=len(failed), name=first.name, error=first.reason)
+        message = say("checks.fit_failed", count=len(failed), name=model_label(first.name), error=first.reason)
         yield Finding("fit_failed", "flagged", family, message, {"candidates": _names(failed), "error": first.reason})
 
 
@@ -28,7 +31,7 @@ def unconverged_fits(choice: Choice) -> Iterator[Finding]:
     named = choice.procedure.space.options.named
     noted = [c for c in choice.contenders if not c.converged and (named or c.candidate.name in used)]
     for family, stopped in _by_family(noted).items():
-        message = say("checks.not_converged", names=listing(_names(stopped), 3))
+        message = say("checks.not_converged", names=listing(map(model_label, _names(stopped)), 3))
         yield Finding("not_converged", "flagged", family, message, {"candidates": _names(stopped)})
 
 
@@ -45,14 +48,14 @@ def not_monotone(choice: Choice) -> Iterator[Finding]:
     space, tried = choice.procedure.space, dict.fromkeys(trial.grid.family for trial in choice.trials)
     if left_out := [family for family in tried if space.disobeys(family, choice.validation.data)]:
         asked = space.options.named or space.options.degree is not None or bool(space.estimators)
-        message = say("monotone.left_out_finding", families=listing(left_out))
+        message = say("monotone.left_out_finding", families=listing(map(model_label, left_out)))
         yield Finding("not_monotone", "flagged" if asked else "passed", None, message, {"families": left_out})
 
 
 def cut_by_budget(choice: Choice) -> Iterator[Finding]:
     cut = [c for c in choice.contenders if c.trial and c.trial.out_of_time]
     if cut:
-        message = say("checks.budget_cut", count=len(cut), families=listing(_by_family(cut)))
+        message = say("checks.budget_cut", count=len(cut), families=listing(map(model_label, _by_family(cut))))
         yield Finding("budget_cut", "flagged", None, message, {"candidates": _names(cut)})
 
 
@@ -65,8 +68,20 @@ def winners_on_edge(choice: Choice) -> Iterator[Finding]:
         further = trial.grid.beyond(choice.validation.data, leader.setting)
         tried = {contender.candidate.name for contender in choice.contenders if contender.ok}
         if further is None or further.settings[0].name not in tried:
-            message = say("checks.grid_edge", name=name, parameter=trial.grid.parameter)
+            message = say("checks.grid_edge", name=model_label(name), parameter=parameter_label(trial.grid.parameter))
             yield Finding("grid_edge", "flagged", name, message, {"params": leader.candidate.params})
+
+
+def edges_settled(findings: Sequence[Finding], diagnosis: Diagnosis) -> list[Finding]:
+    """A winner on the edge is no concern once the values beyond it have been tried without a gain."""
+    if all(step.code != "widen_grid" for step in diagnosis.rejected or ()):
+        return list(findings)
+    return [
+        replace(each, status="passed", message=say("checks.grid_edge_tried", name=model_label(str(each.subject))))
+        if (each.code, each.status) == ("grid_edge", "flagged")
+        else each
+        for each in findings
+    ]
 
 
 def _is_flat(leader: Contender, choice: Choice) -> bool:
@@ -83,14 +98,14 @@ def wide_one_se(choice: Choice) -> Iterator[Finding]:
     if choice.procedure.rule == "one-se" and gain > 0:
         share = (as_loss(simplest.cv) - as_loss(best.cv)) / gain
         if share > WIDE_SE_SHARE:
-            message = say("checks.se_too_wide", name=simplest.name, share=share)
+            message = say("checks.se_too_wide", name=model_label(simplest.name), share=share)
             yield Finding("se_too_wide", "flagged", simplest.name, message, {"share_given_up": share})
 
 
 def pooled_ranking(choice: Choice) -> Iterator[Finding]:
     metric = choice.validation.scorer.metric
     if choice.validation.folds.scheme == "loo" and metric.needs == "ranking":
-        yield Finding("pooled_ranking", "flagged", metric.name, say("checks.pooled_ranking", metric=metric.name))
+        yield Finding("pooled_ranking", "flagged", metric.name, say("checks.pooled_ranking", metric=metric.label))
 
 
 def omissions(choice: Choice) -> Iterator[Finding]:
