@@ -1,16 +1,22 @@
 """The sentences must not say more, or other, than the result does."""
 
+import tomllib
 from dataclasses import replace
+from importlib.resources import files
 
 import numpy as np
 import pytest
+from sklearn.svm import LinearSVC
 
 import foldwise as fw
 from foldwise.core.findings import Finding
-from foldwise.core.results.common import Requirement
+from foldwise.core.results.common import Estimate, Requirement
+from foldwise.diagnosis.wording import described
 from foldwise.plot.choice import ranked
-from foldwise.report import answers, cautions, overview, render_page, standings
+from foldwise.plot.wording import finding_name
+from foldwise.report import answers, brief, cautions, overview, render_page, standings
 from foldwise.report.slider import slider_of
+from tests.tables import QUICK
 
 SCORES = np.linspace(0.05, 0.95, 12)
 CLASSES = np.array([0, 0, 1, 0, 0, 1, 0, 1, 0, 1, 1, 1])
@@ -21,6 +27,64 @@ def test_a_model_without_signal_is_not_recommended_nor_said_to_lead(binary):
     noise = replace(binary, diagnosis=replace(binary.diagnosis, verdict="no_signal"), findings=[finding])
     assert answers.choice(noise).startswith("No model is worth using")
     assert standings.leads(noise) == ["In validation, it has no real lead over the trivial predictor."]
+
+
+def test_no_signal_is_explained_once_in_the_summary():
+    rng = np.random.default_rng(0)
+    study = fw.select({"x": rng.normal(size=80), "y": rng.normal(size=80)}, "y", **QUICK)
+    (finding,) = (each for each in study.findings if each.code == "no_signal")
+    assert finding.status == "flagged"
+    assert study.summary().count(finding.message) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "evidence", "answer"),
+    [
+        ("unseen_level", {"rows": 2, "total": 120}, "Yes, on rows like these"),
+        ("unseen_level", {"rows": 60, "total": 120}, "With care"),
+        ("grid_edge", {}, "Yes, on rows like these"),
+        ("duplicate_rows", {}, "With care"),
+        ("leak", {}, "Not yet"),
+    ],
+)
+def test_trust_follows_the_gravest_finding_that_matters(binary, code, evidence, answer):
+    result = replace(binary, findings=[Finding(code, "flagged", None, "Found.", evidence)])
+    assert brief.trust_card(result).value == answer
+    assert answers.choice(result).startswith("Do not rely") == (answer == "Not yet")
+    assert len(cautions.distrust(result, 4).items) + len(cautions.notices(result, 4).items) == 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "better", "model", "trivial", "words"),
+    [
+        ("mse", "lower", 4.0, 16.0, "50% less error than guessing"),  # It misses by 2 where guessing misses by 4.
+        ("mae", "lower", 4.0, 16.0, "75% less error than guessing"),
+        ("r2", "higher", 0.6, 0.0, "60% less error than guessing"),
+        ("mae", "lower", 0.001, 16.0, "99% less error than guessing"),
+        ("mae", "lower", 15.99, 16.0, "Barely better than guessing"),
+        ("mae", "lower", 17.0, 16.0, "Worse than guessing"),
+        ("my_own", "higher", 3.0, 2.0, "Better than guessing"),
+    ],
+)
+def test_quality_is_told_beside_the_trivial_predictors(regression, metric, better, model, trivial, words):
+    held = Finding("worse_than_trivial", "passed", None, "", {"trivial": trivial})
+    result = replace(regression, metric=metric, better=better, estimate=Estimate(model), findings=[held])
+    assert brief.quality_card(result).value == words
+
+
+def test_a_margin_is_not_spoken_of_as_a_probability():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 500))
+    table = {"a": a, "b": b, "y": (a + 3 * (abs(b) < 0.4) + rng.normal(0, 0.4, 500) > 1).astype(int)}
+    result = fw.select(table, "y", models={"svm": LinearSVC()}, metric="auc", cv=3, test_size=0, jobs=1).result
+    segment = next(each for each in result.diagnosis.slices if each.kind == "biased")
+    assert np.isnan(segment.bias)
+    assert described(segment, result.diagnosis.row_loss).endswith('the score for "1" is too low.')
+
+
+def test_every_finding_has_a_name():
+    listed = tomllib.loads((files("foldwise.core") / "findings.toml").read_text("utf-8"))
+    assert [code for codes in listed.values() for code in codes if finding_name(code) is code] == []
 
 
 def test_a_refused_blend_is_not_hidden(binary):

@@ -98,9 +98,7 @@ def test_the_printed_command_gives_the_same_result(predictions, tmp_path):
     predictions.rename({"new": "it's new"}).write_csv(file := tmp_path / "my scores.csv")
     options = {"score": ["old", "it's new"], "cost": {"fn": 5, "fp": 1}, "require": ["auc>=0.5", "ks>0.1"], "bins": 4}
     first = fw.evaluate(file, "y", **options).to_dict()
-    printed = html.unescape(
-        re.search("<pre><code>(foldwise evaluate.*)</code>", render_page(fw.evaluate(file, "y", **options).result))[1]
-    )
+    printed = prose(re.search("<pre><code>(.*)</code>", render_page(fw.evaluate(file, "y", **options).result))[1])
     again = json.loads(subprocess.check_output([sys.executable, "-m", *shlex.split(printed), "--json"]))
     assert again["models"] == first["models"]
     assert again["requirements"] == first["requirements"]

@@ -62,12 +62,16 @@ def alike(value: float, low: float, high: float) -> tuple[str, str, str]:
 
     >>> alike(0.84521, 0.81603, 0.87049), alike(0.84521, 0.84493, 0.84549)
     (('0.845', '0.816', '0.870'), ('0.8452', '0.8449', '0.8455'))
+    >>> alike(0.126, 0.01, 215.3)
+    ('0.13', '0.01', '215.30')
     """
     size = max((abs(x) for x in (value, (high - low) / 2) if math.isfinite(x)), default=0.0)
     # A share of exactly 0 or 1 has the decimals of its neighbours.
     place = -3 if size in (0, 1) else _exponent(size) - 2
     if high - low > 0:
         place = max(min(place, _exponent((high - low) / 2)), _exponent(size) - MOST_DIGITS)
+    if 0 < low <= value:  # A far upper bound must not round a positive value to 0.
+        place = min(place, _exponent(value) - 1)
     return _down_to(value, place, size), _down_to(low, place, size), _down_to(high, place, size)
 
 

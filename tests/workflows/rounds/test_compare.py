@@ -1,5 +1,6 @@
 """Two runs against each other."""
 
+import html
 import json
 
 import numpy as np
@@ -132,7 +133,7 @@ def test_the_command_prints_saves_and_reports(houses, tmp_path, monkeypatch, cap
     assert (document["rows"], document["comparisons"][0]["leader"]) == (192, "b")
     assert fw.load("c").to_dict() == document
     page = (tmp_path / "c" / "report.html").read_text(encoding="utf-8")
-    assert "b is better than a" in page
+    assert '"b" is better than "a"' in html.unescape(page)
     assert "&lt;i&gt;x" in page
     assert "foldwise compare a b" in page
     assert exit_code(["report", "c", "--lang", "zh"]) == 0

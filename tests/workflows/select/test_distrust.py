@@ -97,6 +97,12 @@ def test_a_users_best_alpha_on_the_edge_is_flagged():
     assert "grid_edge" in flagged_codes(fw.select(made_up(), "y", alpha="10,30,100", **QUICK))
 
 
+def test_an_edge_is_not_flagged_once_the_values_beyond_it_gained_nothing():
+    study = fw.select(made_up(), "y", models="ridge", alpha="0.03,0.3", cv=3, jobs=1)
+    assert "widen_grid" in [step.code for step in study.result.diagnosis.rejected]
+    assert [each.status for each in study.findings if each.code == "grid_edge"] == ["passed"]
+
+
 def test_a_one_se_pick_that_gives_up_much_is_flagged():
     table = made_up(rows=40).with_columns(y=pl.col("y") + np.random.default_rng(1).standard_t(3, 40))
     study = fw.select(table, "y", rule="one-se", test_size=0, **QUICK)

@@ -56,7 +56,9 @@ async function draw(figure, width) {
   const options = { renderer: "svg", actions: false, mode: "vega-lite" };
   figure.embedded = await vegaEmbed(document.createElement("div"), spec, options);
   const drawing = figure.embedded.view.container();
-  for (const name of ["role", "aria-label", "aria-roledescription"]) drawing.removeAttribute(name);
+  for (const part of [drawing, ...drawing.querySelectorAll("[role]")]) {
+    for (const name of ["role", "aria-label", "aria-roledescription"]) part.removeAttribute(name);
+  }
   box.replaceChildren(drawing);
   figure.dataset.drawn = "";
 }
@@ -69,5 +71,6 @@ new ResizeObserver(() => {
   timer = setTimeout(drawAll, 150);
 }).observe(document.querySelector("main"));
 drawAll();
+for (const folded of document.querySelectorAll("details")) folded.addEventListener("toggle", drawAll);
 addEventListener("beforeprint", () => figures.forEach((figure) => draw(figure, PAPER / (figure.matches(".wide") ? 1 : 2.1))));
 addEventListener("afterprint", drawAll);

@@ -2,7 +2,13 @@
 const nav = document.querySelector("nav");
 const tabs = [...nav.querySelectorAll("a")];
 const sectionOf = (tab) => document.getElementById(tab.hash.slice(1));
-const inView = () => tabs.findLast((tab) => sectionOf(tab).getBoundingClientRect().top < innerHeight / 3) ?? tabs[0];
+
+function inView() {
+  // The last section may be too short to reach the tabs.
+  const atEnd = scrollY + innerHeight >= document.documentElement.scrollHeight - 1;
+  const reached = (tab) => atEnd || sectionOf(tab).getBoundingClientRect().top < 2 * nav.offsetHeight;
+  return tabs.findLast(reached) ?? tabs[0];
+}
 
 for (const tab of tabs) {
   // In a notebook's frame, the link itself would load the notebook's own address.
