@@ -4,7 +4,7 @@ import datetime
 import importlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any
@@ -64,6 +64,31 @@ def wanted_names(names: Sequence[str], columns: Iterable[object] | None) -> list
 def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
     """Columns side by side. From a list, Polars would invent a name for the unnamed one."""
     return pl.DataFrame({column.name: column for column in columns})
+
+
+def rows_of(source: Any) -> Sequence[Mapping[Any, Any]]:
+    """The rows, if they are given as dicts. A dict is one row if any of its values is a single cell.
+
+    >>> rows_of({"age": 30, "tags": ["new"]}), rows_of({"age": [30]})
+    ([{'age': 30, 'tags': ['new']}], [])
+    """
+    if isinstance(source, Mapping):
+        return [source] if any(map(_is_cell, source.values())) else []
+    return source if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source) else []
+
+
+def columns_of(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
+    """A key that a row lacks is missing there. A column that holds lists or dicts is refused only if it is used."""
+    columns: dict[Any, Any] = {}
+    for name in {name: None for row in rows for name in row}:
+        cells = [row.get(name) for row in rows]
+        is_flat = all(map(_is_cell, {type(cell): cell for cell in cells}.values()))
+        columns[name] = cells if is_flat else pl.Series(cells, dtype=pl.Object)
+    return columns
+
+
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, str | bytes | np.generic) or not (isinstance(value, Iterable) or hasattr(value, "shape"))
 
 
 def is_categorical(values: Any) -> bool:

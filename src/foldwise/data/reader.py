@@ -21,7 +21,16 @@ from foldwise.data.files.layout import refusing_footers
 from foldwise.data.files.parquet import Columnar
 from foldwise.data.files.paths import File, explaining, find_files
 from foldwise.data.files.workbook import read_sheet
-from foldwise.data.frames import as_series, check_names, frame_of, is_categorical, library_of, wanted_names
+from foldwise.data.frames import (
+    as_series,
+    check_names,
+    columns_of,
+    frame_of,
+    is_categorical,
+    library_of,
+    rows_of,
+    wanted_names,
+)
 from foldwise.data.table import Origin, Table
 from foldwise.data.totals import TAIL_ROWS, refuse_totals
 
@@ -59,7 +68,7 @@ class Reading:
 
 
 def read_table(source: Any, reading: Reading = Reading(), columns: Hint = None) -> Table:
-    """All rows of a path, `-`, a frame, an Arrow table, an array or a dict of arrays, with at least `columns`.
+    """All rows of a path, `-`, a frame, an Arrow table, an array or dicts, with at least `columns`.
 
     >>> read_table({"Score": ["0,5", "n/a"]}).numbers("score").tolist()
     [0.5, nan]
@@ -187,8 +196,8 @@ def _in_memory(source: Any, columns: Hint) -> Table:
     library, source = library_of(source), source.collect() if isinstance(source, pl.LazyFrame) else source
     if isinstance(source, Table):
         return source
-    if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
-        source = {name: [row.get(name) for row in source] for name in {name: 0 for row in source for name in row}}
+    if rows := rows_of(source):
+        source = columns_of(rows)
     if source is None or isinstance(source, Mapping):
         return _of_columns((source or {}).items(), columns, "polars")
     if isinstance(source, pl.DataFrame):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from typing import Literal
 
@@ -23,6 +24,8 @@ FeatureKind = Literal["number", "date", "category", "text"]
 
 MAX_LEVELS = 100_000
 UNSEEN = -1.0
+# Up to so many cells are looked up one by one, which is quicker than any step on a column.
+FEW_CELLS = 200
 # Columns are written to the matrix in tiles that stay in the cache.
 TILE_ROWS, TILE_COLUMNS = 8192, 8
 
@@ -56,10 +59,24 @@ class Feature:
 
     def match(self, column: Column) -> tuple[Floats, list[str]]:
         """Each row's position in `levels`, and the spellings that have none."""
+        if len(column.cells) <= FEW_CELLS and column.cells.dtype == pl.String:
+            exact = [np.nan if cell is None else self.places.get(cell) for cell in column.cells.to_list()]
+            if None not in exact:
+                return np.array(exact, dtype=np.float64), []
         _, text, codes = spellings_of(column.cells)
+        found = self._places_of(text)
+        return np.append(found, np.nan)[codes], sorted(text.filter(found == UNSEEN))
+
+    @cached_property
+    def places(self) -> dict[str, float]:
+        """The position of each level that is read as itself."""
+        found = self._places_of(pl.Series(self.levels, dtype=pl.String)).tolist()
+        return {level: found[place] for place, level in enumerate(self.levels) if found[place] == place}
+
+    def _places_of(self, text: pl.Series) -> Floats:
         found = positions(text, self.levels).astype(np.float64)
         found[missing_labels(text, pl.Series(self.levels, dtype=pl.String)).to_numpy()] = np.nan
-        return np.append(found, np.nan)[codes], sorted(text.filter(found == UNSEEN))
+        return found
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.data.cells.spelling import is_missing_word
+from foldwise.data.cells.spelling import MISSING_WORDS, is_missing_word, trim
 
 # These scripts put no spaces between words, so each character stands alone, and pairs of neighbours make the words.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
@@ -23,6 +24,8 @@ LEAST_DISTINCT = 20
 GLANCE_ROWS = 2000
 # The commonest cell stands for a blank, as "No comment" does, if it fills this share of the column.
 FILLER_SHARE = 0.1
+# For up to so many texts, lists are quicker than frames.
+FEW_TEXTS = 8
 
 
 def is_free_text(cells: pl.Series) -> bool:
@@ -73,6 +76,8 @@ class Texts:
     @classmethod
     def coded(cls, cells: pl.Series) -> tuple["Texts", Floats]:
         """The texts, and each row's position among them: NaN for a blank."""
+        if len(cells) == 1 and cells.dtype == pl.String and (only := cells.str.strip_chars())[0]:
+            return cls(only), np.zeros(1)
         text = cells.cast(pl.String).str.strip_chars().replace("", None)
         return cls(text.drop_nulls().unique().sort()), (text.rank("dense").cast(pl.Float64) - 1).to_numpy()
 
@@ -82,7 +87,10 @@ class Texts:
         >>> Texts(pl.Series(["Late, 很差"])).index.vocabulary.to_list()
         ['late', 'late 很', '差', '很', '很 差']
         """
-        cut = self.distinct.str.normalize("NFKC").str.to_lowercase().str.extract_all(WORD).list.head(MOST_WORDS)
+        words = pl.lit(self.distinct).str.normalize("NFKC").str.to_lowercase().str.extract_all(WORD)
+        cut = pl.select(words.list.head(MOST_WORDS)).to_series()
+        if len(cut) <= FEW_TEXTS:
+            return _index_of_few(cut.to_list())
         singles = pl.DataFrame({"word": cut}).with_row_index("text").explode("word").drop_nulls()
         pairs = singles.with_columns(word=pl.col("word") + " " + pl.col("word").shift(-1)).filter(
             pl.col("text") == pl.col("text").shift(-1)
@@ -92,6 +100,21 @@ class Texts:
         coded = found.with_columns(pl.col("word").cast(pl.Enum(vocabulary)).to_physical()).unique().sort("text", "word")
         bounds = np.searchsorted(coded["text"].to_numpy(), np.arange(len(self.distinct) + 1))
         return WordIndex(vocabulary, coded["word"].to_numpy().astype(np.int32), bounds)
+
+    @cached_property
+    def wordless(self) -> Bools:
+        """For each text, whether it has no words, as `N/A` or a number has none."""
+        if len(self.distinct) <= FEW_TEXTS:
+            texts = self.distinct.to_list()
+            return np.array([trim(t).lower() in MISSING_WORDS or not any(map(str.isalpha, t)) for t in texts], np.bool_)
+        return (is_missing_word(self.distinct) | ~self.distinct.str.contains(r"\pL")).to_numpy()
+
+
+def _index_of_few(cut: list[list[str]]) -> WordIndex:
+    held = [sorted({*words, *map(" ".join, pairwise(words))}) for words in cut]
+    places = {word: place for place, word in enumerate(sorted({word for words in held for word in words}))}
+    codes = np.array([places[word] for words in held for word in words], dtype=np.int32)
+    return WordIndex(pl.Series(list(places), dtype=pl.String), codes, np.cumsum([0, *map(len, held)]))
 
 
 class MatrixWithTexts(np.ndarray[Any, np.dtype[np.float64]]):
@@ -133,9 +156,9 @@ def texts_of(X: Floats) -> Mapping[int, Texts]:
 def blanks(X: Floats) -> Bools:
     """The cells that are missing. In free text, so is one with no words, such as `N/A` or a number."""
     found = np.isnan(np.asarray(X))
-    for column in texts_of(X):
-        cells = cells_of(X, column)
-        found[:, column] = (is_missing_word(cells) | ~cells.str.contains(r"\pL")).fill_null(True).to_numpy()
+    for column, texts in texts_of(X).items():
+        written = ~found[:, column]
+        found[written, column] = texts.wordless[X[:, column][written].astype(np.int64)]
     return np.asarray(found)
 
 

@@ -17,7 +17,9 @@ from foldwise.core.words import say
 from foldwise.data.cells.labels import Labels, positions
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.derived import raw_names
+from foldwise.data.frames import rows_of
 from foldwise.data.intake.amounts import check_exposure, unexposed_rows
+from foldwise.data.one_row import EncodedRow
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema
 from foldwise.data.table import Table
@@ -40,6 +42,8 @@ Answer = tuple[Floats, Ints | None]
 
 class Model(BaseEstimator):  # type: ignore[misc]
     """Takes a path, a frame or an array with the training table's feature columns, in any order.
+
+    It also takes one row as a dict, which is quick, or a list of dicts. Threads may share it to predict.
 
     `fit` fits the chosen family and setting to other rows, with the same columns, levels, calibration and cut-off.
     A model that was loaded from disk only predicts. Rows unlike the training rows are predicted, with a warning.
@@ -132,17 +136,36 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return columns
 
     def _watched_output(self, X: Any, exposure: Any = None) -> Answer:
-        inspection, table = Inspection(self.pipeline), self._table(X, exposure)
-        output = self._output(table, self.encoded(table), inspection)
+        inspection = Inspection(self.pipeline)
+        if (row := self._lone_row(X, exposure)) is not None:
+            inspection.add_encoded(row.X, lambda: row.unseen)
+            # BLAS starts no threads for one row.
+            output = self._answer(Inputs(row.X))
+        else:
+            table = self._table(X, exposure)
+            output = self._output(table, self.encoded(table), inspection)
         for finding in inspection.findings():
             warnings.warn(finding.message, UnlikeTrainingWarning, stacklevel=3)
         return output
 
+    def _lone_row(self, X: Any, exposure: Any) -> EncodedRow | None:
+        """One row that came as a dict. None leaves it to a table, which also words any refusal of its exposure."""
+        if len(rows := rows_of(X)) != 1 or (reader := self.pipeline.row_reader) is None:
+            return None
+        name = self.schema.exposure
+        if exposure is not None and (name is None or not np.isscalar(exposure)):
+            return None
+        row = reader.encode(rows[0] if exposure is None else {**rows[0], name: exposure})
+        return row if row is not None and (name is None or row.X[0, -1] >= 0) else None
+
     def _output(self, table: Table, X: Floats, inspection: Inspection) -> Answer:
         inspection.add(table, X)
         with one_blas_thread():
-            predictor, inputs = self.pipeline.predictor, Inputs(X, table)
-            return predictor.predict_inputs(inputs), predictor.own_decisions(inputs)
+            return self._answer(Inputs(X, table))
+
+    def _answer(self, inputs: Inputs) -> Answer:
+        predictor = self.pipeline.predictor
+        return predictor.predict_inputs(inputs), predictor.own_decisions(inputs)
 
     def _target(self, table: Table) -> Floats:
         return table.numbers("y")

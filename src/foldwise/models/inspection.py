@@ -1,7 +1,7 @@
 """New rows beside the training rows: which columns are blank, unknown or out of range, and whether that matters."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -59,11 +59,15 @@ class Inspection:
         """Take in a table's rows, and the same as the schema encodes them. They are passed on to any `seen`."""
         if self._seen is not None:
             self._seen.add(table, X)
+        self.add_encoded(X, lambda: self._pipeline.schema.unseen(table))
+
+    def add_encoded(self, X: Floats, unseen: Callable[[], Mapping[str, list[str]]]) -> None:
+        """Take in encoded rows alone. `unseen` gives their new levels, and is asked only if they have any."""
         before, step = self._unseen.sum(), max(1, TILE_CELLS // X.shape[1])
         for start in range(0, len(X), step):
             self._count(X[start : start + step])
         if self._unseen.sum() > before:
-            for name, levels in self._pipeline.schema.unseen(table).items():
+            for name, levels in unseen().items():
                 self._levels[name].update(levels)
         while self.rows + len(X) > KEPT_ROWS * self._stride:
             self._kept, self._stride = self._kept[::2], 2 * self._stride

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.decisions import decided_classes
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
+from foldwise.data.one_row import RowReader
 from foldwise.data.schema import Schema
 from foldwise.models.contributions.background import Background
 from foldwise.models.predictor import Part, Predictor
@@ -18,6 +20,7 @@ from foldwise.models.profile import Profile
 from foldwise.models.ranges.bounds import ErrorBounds
 from foldwise.models.reference import TrainingReference
 from foldwise.models.seen import SeenRows
+from foldwise.models.user.feeds import layouts_in
 from foldwise.models.user.margins import unsquashed
 
 
@@ -66,6 +69,11 @@ class Pipeline(Part, kind="pipeline"):
             raise ValueError("the labels do not match the classes")
         if len(self.classes) == 2 and (self.positive not in (0, 1) or not isinstance(self.threshold, float | int)):
             raise ValueError("the positive class or the cut-off is missing")
+
+    @cached_property
+    def row_reader(self) -> RowReader | None:
+        """None where a user's estimator must be given a table of the user's own cells."""
+        return None if any(layouts_in(self.predictor)) else RowReader(self.schema)
 
     @property
     def has_margin(self) -> bool:

@@ -1,7 +1,8 @@
 """Classes, levels and groups: a column as positions among its sorted names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,16 @@ def positions(spellings: Sequence[str] | pl.Series, names: Sequence[str]) -> Int
     asked, found = pl.Series(spellings, dtype=pl.String), np.full(len(spellings), -1)
     for keys in (label_keys, _level_keys, _number_keys):
         if (found < 0).any():
-            own = keys(pl.Series(names, dtype=pl.String))
-            known = {key: j for j, key in enumerate(own.set(own.is_duplicated(), None)) if key is not None}
+            known = _places_by_key(tuple(names), keys)
             found = np.where(found < 0, [known.get(key, -1) for key in keys(asked)], found)
     return found
+
+
+@lru_cache(maxsize=64)
+def _places_by_key(names: tuple[str, ...], keys: Callable[[pl.Series], pl.Series]) -> dict[Any, int]:
+    """A model's levels are asked for with every batch, however small."""
+    own = keys(pl.Series(names, dtype=pl.String))
+    return {key: j for j, key in enumerate(own.set(own.is_duplicated(), None)) if key is not None}
 
 
 def _level_keys(text: pl.Series) -> pl.Series:

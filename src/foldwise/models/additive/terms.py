@@ -151,8 +151,8 @@ class Words(Term, kind="words_term"):
 
     @classmethod
     def learn(cls, X: Floats, column: int, scores: int = 1) -> "Words":
-        held, vocabulary = _holdings(X, column)
-        rows = np.bincount(held.indices, minlength=held.shape[1])
+        _, held, vocabulary = _holdings(X, column)
+        rows = np.bincount(held, minlength=len(vocabulary))
         count = min(MOST_WORDS, MOST_WEIGHTS // scores, np.count_nonzero(rows >= LEAST_ROWS))
         kept = np.sort(np.argsort(-rows, kind="stable")[:count])
         spelling = "".join(f"{vocabulary[word]}\n" for word in kept).encode()
@@ -167,26 +167,41 @@ class Words(Term, kind="words_term"):
         return len(self.rarity)
 
     def matrix(self, X: Floats) -> Any:
-        held, vocabulary = _holdings(X, self.column)
-        place = np.array([self.places.get(word, -1) for word in vocabulary], dtype=np.int32)[held.indices]
-        known = place >= 0
-        bounds = np.append(0, np.cumsum(known))[held.indptr].astype(np.int32)
-        matrix = csr_array((self.rarity[place[known]], place[known], bounds), shape=(len(X), self.width))
-        matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)), np.diff(bounds))
-        return matrix
+        row, place, value = self.entries(X)
+        bounds = row.searchsorted(np.arange(len(X) + 1)).astype(np.int32)
+        return csr_array((value, place, bounds), shape=(len(X), self.width))
+
+    def entries(self, X: Floats) -> tuple[Ints, Ints, Floats]:
+        """The row, column and value of each known word, by row. SciPy's matrix costs more than a few rows do."""
+        row, held, vocabulary = _holdings(X, self.column)
+        place = np.array([self.places.get(word, -1) for word in vocabulary], dtype=np.int32)[held]
+        row, place = row[place >= 0], place[place >= 0]
+        value = self.rarity[place]
+        return row, place, value / np.sqrt(np.bincount(row, value * value))[row]
+
+    def effect(self, X: Floats, weights: Floats) -> Floats:
+        return weighted_sums(self.entries(X), weights, len(X))
 
     def names(self, feature: Feature) -> list[str]:
         return [f"{feature.name}:{word}" for word in self.places]
 
 
-def _holdings(X: Floats, column: int) -> tuple[Any, list[str]]:
-    """Which of the words in these rows each row holds, and those words in sorted order."""
+def weighted_sums(entries: tuple[Ints, Ints, Floats], weights: Floats, rows: int) -> Floats:
+    """The matrix with these entries, times the weights."""
+    row, place, value = entries
+    return np.column_stack([np.bincount(row, value * own[place], rows) for own in weights.T]).astype(np.float64)
+
+
+def _holdings(X: Floats, column: int) -> tuple[Ints, Ints, list[str]]:
+    """For each word that a row holds, the row and the word's place; and the words in these rows, in sorted order."""
     if (texts := texts_of(X).get(column)) is None:
-        return csr_array((len(X), 0)), []
-    index, blank = texts.index, len(texts.distinct)
-    parts = np.ones(len(index.words), dtype=np.bool_), index.words, np.append(index.bounds, len(index.words))
-    every = csr_array(parts, shape=(blank + 1, len(index.vocabulary)))
-    held = every[np.nan_to_num(X[:, column], nan=blank).astype(np.int64)]
-    present = np.bincount(held.indices, minlength=len(index.vocabulary)) > 0
-    parts = held.data, (np.cumsum(present) - 1)[held.indices], held.indptr
-    return csr_array(parts, shape=(len(X), present.sum())), index.vocabulary.filter(present).to_list()
+        return np.empty(0, np.int64), np.empty(0, np.int64), []
+    index, codes = texts.index, np.asarray(X)[:, column]
+    if len(codes) == len(texts.distinct) == 1 and codes[0] == 0:
+        return np.zeros(len(index.words), np.int64), index.words, index.vocabulary.to_list()
+    rows = np.flatnonzero(~np.isnan(codes))
+    text = codes[rows].astype(np.int64)
+    counts = index.bounds[text + 1] - index.bounds[text]
+    held = index.words[np.arange(counts.sum()) + np.repeat(index.bounds[text + 1] - np.cumsum(counts), counts)]
+    present = np.bincount(held, minlength=len(index.vocabulary)) > 0
+    return np.repeat(rows, counts), (np.cumsum(present) - 1)[held], index.vocabulary.filter(present).to_list()

@@ -1,7 +1,7 @@
 """Scoring a fold's path, and keeping just enough of it to give its out-of-fold predictions later."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -74,7 +74,8 @@ def score_fold(
     if kept is not None:
         part["predictions"] = kept
     if kept is None or number < BLEND_TRAIN_FOLDS:
-        stored = vars(fit.design) | {"kind": np.array(fit.design.kind)}
+        stored = {each.name: getattr(fit.design, each.name) for each in fields(fit.design)}
+        stored["kind"] = np.array(fit.design.kind)
         stored |= {"weights": solutions.coefficients[0], "intercepts": solutions.intercepts[0]}
         part |= {f"fold {number} {name}": value for name, value in stored.items()}
     return part

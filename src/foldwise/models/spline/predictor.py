@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,22 +49,36 @@ class Splines(Columns, kind="splines"):
         repeats = np.append(self.shapes[:, 1], np.ones(self.n_indicators, dtype=np.int64))
         return np.repeat(super().signs(directions), repeats)
 
+    @cached_property
+    def _stretches(self) -> list["_Stretches"]:
+        return [
+            _Stretches(knots, np.diff(knots), heights, np.diff(heights, axis=0)) for knots, heights in self.curves()
+        ]
+
     def _write(self, X: Floats, design: Floats) -> None:
         start = 0
-        for column, (knots, heights) in zip(self.numbers, self.curves(), strict=True):
-            design[:, start : start + heights.shape[1]] = interpolate(X[:, column], knots, heights)
-            start += heights.shape[1]
+        for column, curves in zip(self.numbers, self._stretches, strict=True):
+            design[:, start : start + curves.heights.shape[1]] = curves.at(X[:, column])
+            start += curves.heights.shape[1]
         self._write_indicators(X, design[:, start:])
         design[:, start:] *= self.scales
 
 
-def interpolate(x: Floats, knots: Floats, heights: Floats) -> Floats:
-    """The curves at `x`, as rows by curves."""
-    missing = np.isnan(x)
-    x = np.clip(np.where(missing, knots[0], x), knots[0], knots[-1])
-    left = np.searchsorted(knots[1:-1], x, side="right")
-    values: Floats = np.diff(heights, axis=0).take(left, axis=0)
-    values *= ((x - knots[left]) / np.diff(knots)[left])[:, None]
-    values += heights.take(left, axis=0)
-    values[missing] = 0
-    return values
+@dataclass(frozen=True)
+class _Stretches:
+    """One column's curves, with the `lengths` and `rises` from each knot to the next."""
+
+    knots: Floats
+    lengths: Floats
+    heights: Floats
+    rises: Floats
+
+    def at(self, x: Floats) -> Floats:
+        """The curves at `x`, as rows by curves."""
+        within = np.minimum(np.fmax(x, self.knots[0]), self.knots[-1])
+        left = self.knots[1:-1].searchsorted(within, side="right")
+        values: Floats = self.rises.take(left, axis=0)
+        values *= ((within - self.knots[left]) / self.lengths[left])[:, None]
+        values += self.heights.take(left, axis=0)
+        values[np.isnan(x)] = 0
+        return values

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.models.additive.terms import Words
+from foldwise.models.additive.terms import Words, weighted_sums
 from foldwise.models.encoding.dates import READINGS, places_among, stand_ins
 from foldwise.models.predictor import Part
 
@@ -74,5 +75,16 @@ class TextParts(Derivation, kind="text_parts"):
         return int(self.weights.shape[1]) + 1 + len(self.flagged)
 
     def values(self, X: Floats) -> Floats:
-        matrix = self.words.matrix(X)
-        return np.column_stack([matrix @ self.weights, np.diff(matrix.indptr), matrix[:, self.flagged].toarray() > 0])
+        row, place, _ = entries = self.words.entries(X)
+        values, effects = np.zeros((len(X), self.width + 1)), self.weights.shape[1]
+        values[:, :effects] = weighted_sums(entries, self.weights, len(X))
+        values[:, effects] = np.bincount(row, minlength=len(X))
+        values[row, self._outputs[place]] = 1
+        return values[:, :-1]
+
+    @cached_property
+    def _outputs(self) -> Ints:
+        """Where each word's flag stands. The words that have none share a spare last place."""
+        outputs = np.full(self.words.width, self.width)
+        outputs[self.flagged] = np.arange(self.width - len(self.flagged), self.width)
+        return outputs
