@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,12 +46,17 @@ class Binning(Part, kind="binning"):
         derived = [part.column for part in self.derived for _ in range(part.width)]
         return np.array([derived[j] if j < len(derived) else j - len(derived) for j in self.source], dtype=np.int64)
 
+    @cached_property
+    def _last_source(self) -> int:
+        return int(self.source.max(initial=-1))
+
     def apply(self, X: Floats) -> Bins:
         bins = np.empty((len(X), len(self.source)), dtype=np.uint8)
         for start in range(0, len(X), CHUNK_ROWS):
             rows = X[start : start + CHUNK_ROWS]
-            inputs = np.hstack([*(part.values(rows) for part in self.derived), np.asarray(rows)], dtype=np.float64)
-            if self.source.max(initial=-1) >= inputs.shape[1]:
+            parts = [*(part.values(rows) for part in self.derived), np.asarray(rows)]
+            inputs = np.concatenate(parts, axis=1, dtype=np.float64)
+            if self._last_source >= inputs.shape[1]:
                 raise IndexError("the binning reads a column that the table lacks")
             tables = self.source, self.is_lookup, self.bounds, self.table
             _bin(np.ascontiguousarray(inputs), *tables, bins[start : start + CHUNK_ROWS])

@@ -83,17 +83,22 @@ class Trees(Predictor, kind="trees"):
 
     def scores(self, X: Floats) -> Floats:
         """Rows by outputs, before the link."""
-        return next(self.staged_scores(X, [len(self.roots)]))
+        total = self._starting_scores(X)
+        self._add(self.binning.apply(X), slice(None), total)
+        return total
 
     def staged_scores(self, X: Floats, counts: Sequence[int]) -> Iterator[Floats]:
         """The scores of the first so many trees, for each of the rising `counts`."""
-        bins = self.binning.apply(X)
-        total = np.tile(self.base, (len(X), 1)) + (0.0 if self.start is None else self.start.scores(X))
-        if total.shape[1] != len(self.base):
-            raise ValueError("the trees do not match the model that they start from")
+        bins, total = self.binning.apply(X), self._starting_scores(X)
         for start, end in zip([0, *counts], counts, strict=False):
             self._add(bins, slice(start, end), total)
             yield total.copy()
+
+    def _starting_scores(self, X: Floats) -> Floats:
+        total = self.base + (np.zeros((len(X), 1)) if self.start is None else self.start.scores(X))
+        if total.shape[1] != len(self.base):
+            raise ValueError("the trees do not match the model that they start from")
+        return total
 
     def leaf_sums(self, bins: Bins) -> Floats:
         """What the trees alone add for rows that are binned already."""
@@ -109,6 +114,8 @@ class Trees(Predictor, kind="trees"):
         """Scores as predictions."""
         if self.n_classes == 0:
             return np.exp(scores[:, 0]) if self.link == "log" else scores[:, 0].copy()
+        if self.link == "logit" and self.classes.tolist() == [0, 1] and self.n_classes == 2:
+            return np.asarray(expit(scores[:, 0]))
         if self.link == "logit":
             return among_all_classes(expit(np.hstack([-scores, scores])), self.classes, self.n_classes)
         shares = softmax(scores, axis=1) if self.link == "softmax" else np.clip(scores, 0, 1)
