@@ -11,7 +11,7 @@ from foldwise.core.results.common import Result
 from foldwise.core.results.diagnosis import LearningCurve, ValidationCurve
 from foldwise.core.results.selection import CoefficientPath, SelectResult
 from foldwise.core.words import say
-from foldwise.core.words.names import parameter_label
+from foldwise.core.words.names import parameter_label, term_label
 from foldwise.plot.digits import alike, count, number, setting
 from foldwise.plot.marks import (
     BLUE,
@@ -136,8 +136,9 @@ def _path_figure(path: CoefficientPath, result: SelectResult) -> Figure:
     alpha = float(min(tried, key=lambda c: sign * c.cv).params["alpha"]) if tried else float(path.alphas.min())
     at = np.abs(path.alphas - alpha).argmin()
     names = sorted(path.coefficients, key=lambda name: -abs(path.coefficients[name][at]))
+    labels = {name: term_label(name, result.model.features) for name in names}
     rows = [
-        rows_of({"x": places, "y": path.coefficients[name][order]}, series=series_name(name))
+        rows_of({"x": places, "y": path.coefficients[name][order]}, series=series_name(labels[name]))
         for name in names[: 3 * MOST_SERIES]
     ]
     named = MOST_SERIES - 2
@@ -148,15 +149,15 @@ def _path_figure(path: CoefficientPath, result: SelectResult) -> Figure:
     spec = chart(
         [row for line in rows[:named] for row in line],
         *([mark("line", {"color": "#cfd5dd", "strokeWidth": 1}, rows=rest, x=x, y=y, detail=detail)] if rest else []),
-        mark("line", x=x, y=y, **series([*map(series_name, names[:named])])),
+        mark("line", x=x, y=y, **series([series_name(labels[name]) for name in names[:named]])),
         guide(x=alpha),
-        hover(x, "y", series=None, x="alpha", y=title),
+        hover(x, "y", series=None, x=parameter_label("alpha"), y=title),
     )
     summary = say(
         "plot.coefficient_path.summary",
         alpha=setting(alpha, 3),
         rows=path.rows,
-        name=short(names[0]),
+        name=short(labels[names[0]]),
         value=number(path.coefficients[names[0]][at], 3),
     )
     per_class = say("plot.coefficient_path.per_class") if result.task.column_per_class else None

@@ -29,6 +29,7 @@ NOTICES = (
     ),
     *("budget_cut", "fit_failed", "not_converged", "grid_edge", "levels_pooled", "family_unavailable", "free_text"),
     "later_dates",
+    "not_monotone",
 )
 # Rows that are left out, or hold a new level, cast doubt only beyond this share.
 SLIGHT_SHARE = 0.1
@@ -180,6 +181,7 @@ def tally(result: Result) -> str:
 def other_checks(result: Result, most: int) -> TextTable:
     """The checks that passed or did not apply."""
     quiet = [each for each in result.findings if each.status in ("passed", "not_applicable")]
+    quiet = [each for each in quiet if each.code != "positive_class"]  # The first screen tells that.
     rows = [
         [heading(finding_name(each.code)), term("status", each.status), short(each.message, LONGEST_MESSAGE)]
         for each in quiet[:most]

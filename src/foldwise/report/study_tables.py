@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from foldwise.core.losses import LOGARITHM
 from foldwise.core.results.common import Result
 from foldwise.core.results.diagnosis import Slice
+from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import Candidate, SelectResult
 from foldwise.core.words import say
+from foldwise.core.words.names import term_label
 from foldwise.plot.digits import beside, count, number, p_value, percent
 from foldwise.plot.failures import failures_of
 from foldwise.plot.wording import LONGEST_FULL_NAME, brief_name, heading, metric_name, model_name, short, term
@@ -95,7 +97,10 @@ def coefficients_table(result: SelectResult) -> TextTable:
         else {say("report.column.coefficient"): coefficients}
     )
     names = list(next(iter(sets.values())))
-    rows = [[short(name), *(_loose(each.get(name)) for each in sets.values())] for name in names[:MOST_ROWS]]
+    rows = [
+        [short(term_label(name, result.model.features)), *(_loose(each.get(name)) for each in sets.values())]
+        for name in names[:MOST_ROWS]
+    ]
     if rows and intercept is not None:
         intercepts = [*intercept.values()] if isinstance(intercept, Mapping) else intercept if by_class else [intercept]
         rows.insert(0, [say("report.table.intercept"), *map(_loose, intercepts[: len(sets)])])
@@ -155,7 +160,9 @@ def _bias(segment: Slice) -> str:
     return bias if segment.label is None else say("report.segments.of_class", bias=bias, label=short(segment.label))
 
 
-def confused_table(result: Result) -> TextTable:
+def confused_table(result: SelectResult | EvaluateResult) -> TextTable | None:
+    if result.task.has_positive:  # The confusion matrix has both of its mistakes.
+        return None
     rows = [
         [short(each.actual), short(each.predicted), count(each.rows), percent(each.error_share, aligned=True)]
         for each in failures_of(result).confused

@@ -1,6 +1,7 @@
 """The readers' words for names that the JSON keeps in English: of candidates, parameters and the missing level."""
 
 import re
+from collections.abc import Collection
 
 from foldwise.core.words import LANGUAGES, Text, catalogue, quoted, say
 
@@ -34,6 +35,14 @@ def model_label(name: str) -> Text:
         return say(f"plot.term.family.{family}").versions[lang] + bracket + told
 
     return Text.of({lang: spelt(lang) for lang in LANGUAGES})
+
+
+def term_label(name: str, columns: Collection[str]) -> str:
+    """A coefficient's name. One such as `missing(Income)` is ours, unless it is among the user's `columns`."""
+    reading, bracket, rest = name.partition("(")
+    if name in columns or not bracket or f"reading.{reading}" not in catalogue("en", "names"):
+        return name
+    return say(f"names.reading.{reading}") + bracket + rest
 
 
 def level_label(level: str) -> str:

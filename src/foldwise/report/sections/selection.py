@@ -68,18 +68,20 @@ def _baseline(result: SelectResult) -> str | None:
 
 def _fit(result: SelectResult) -> Section:
     verdict = say("report.verdict.named", verdict=heading(answers.verdict_name(result)))
+    curves = [*fit.validation_curve_figures(result), *fit.coefficient_path_figures(result)]
+    leader = next((each.family for each in (result.chosen, *choice.finalists(result)) if not each.is_blend), None)
     return section(
         "fit",
         sentences(verdict, answers.verdict(result), answers.more_data(result)),
         study_tables.gaps_table(result) if answers.has_gaps(result) else None,
-        Remarks(say("report.notes"), [Remark(note) for note in result.diagnosis.notes]),
         figures(
             fit.learning_curve_figures(result),
             error_terms.bias_variance_figures(result),
             error_terms.bias_variance_curve_figures(result),
-            fit.validation_curve_figures(result),
-            fit.coefficient_path_figures(result),
+            [each for each in curves if each.subject == leader],
         ),
+        folded(say("report.folded.curves"), figures(each for each in curves if each.subject != leader)),
+        Remarks(say("report.notes"), [Remark(note) for note in result.diagnosis.notes]),
     )
 
 

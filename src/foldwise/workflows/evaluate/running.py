@@ -16,6 +16,7 @@ from foldwise.core.results.common import Requirement
 from foldwise.core.results.scores import EvaluateResult, LevelScores, Scores
 from foldwise.core.tasks import Task
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import level_label
 from foldwise.data.cells.spelling import quoted
 from foldwise.data.intake.indexes import index_mismatches
 from foldwise.data.provenance import describe_run
@@ -128,7 +129,7 @@ def _requirements(
 
 def _empty_levels(by: Field | None, empty: list[str]) -> Iterator[Finding]:
     if by is not None and empty:
-        message = say("traps.empty_level", column=quoted(by.name), levels=listing(map(quoted, empty)))
+        message = say("traps.empty_level", column=quoted(by.name), levels=listing(map(level_label, empty)))
         yield Finding("empty_level", "flagged", by.name, message, {"levels": empty})
 
 
@@ -141,7 +142,7 @@ def _level_findings(whole: LevelScores, levels: list[LevelScores]) -> Iterator[F
                 where.setdefault((finding.code, finding.subject), []).append(level.level)
     for (code, subject), names in where.items():
         if (code, subject) not in known:
-            message = say(f"evaluate.at_levels.{code}", name=quoted(subject), levels=listing(map(quoted, names)))
+            message = say(f"evaluate.at_levels.{code}", name=quoted(subject), levels=listing(map(level_label, names)))
             yield Finding(code, "flagged", subject, message, {"levels": names})
 
 
