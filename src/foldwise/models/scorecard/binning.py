@@ -18,18 +18,23 @@ LEAST_SHARE, BIN_PRICE = 0.05, 1.0
 SMALL_SHARE, SMALL_ROWS, SMALL_BIN_PRICE = 0.01, 20, 4.0
 # A level is rare if it has too few rows to expect so many of the rarer class. Its own rate would be mostly luck.
 RARE_EVENTS = 5
+ANY_ROWS = 1e-300
 NONE = np.empty(0)
 NO_GROUPS = np.empty(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)
 class Binned:
-    """`counts` are the negatives and positives of each bin. `chance` is about how often noise differs as much."""
+    """`counts` are the negatives and positives of each bin. `chance` is about how often noise differs as much.
+
+    Bins whose rate turns come with the best rising and falling ones, as `unturned`.
+    """
 
     bins: Bins
     counts: Floats
     iv: float
     chance: float
+    unturned: tuple["Binned", ...] = ()
 
 
 def bin_number(
@@ -47,14 +52,22 @@ def bin_number(
     narrow = Bins(column, cuts, NO_GROUPS, codes, np.zeros(len(cuts) + len(codes) + 3))
     counts = outcomes.counts(replace(narrow, column=0).of(values[:, None]), narrow.unseen + 1)
     inner, rest = np.split(counts, [narrow.ordinary], axis=1)
-    if not edges:
-        starts = _learnt_starts(inner, outcomes, direction)
-    else:
-        starts = best_starts(inner, outcomes, 1e-300, 0.0, direction) if direction else np.arange(1, len(cuts) + 1)
-    counts = np.concatenate([np.add.reduceat(inner, np.append(0, starts), axis=1), rest], axis=1)
-    bins = Bins(column, cuts[starts - 1], NO_GROUPS, codes, outcomes.woe(counts))
-    # Choosing the edges is worth about one more degree of freedom for each.
-    return Binned(bins, counts, float(outcomes.iv_terms(counts).sum()), _chance(counts, 0 if edges else len(starts)))
+
+    def joined(starts: Ints) -> Binned:
+        wide = np.concatenate([np.add.reduceat(inner, np.append(0, starts), axis=1), rest], axis=1)
+        bins = Bins(column, cuts[starts - 1], NO_GROUPS, codes, outcomes.woe(wide))
+        # Choosing the edges is worth about one more degree of freedom for each.
+        return Binned(bins, wide, float(outcomes.iv_terms(wide).sum()), _chance(wide, 0 if edges else len(starts)))
+
+    if edges and direction:
+        return joined(best_starts(inner, outcomes, ANY_ROWS, 0.0, direction))
+    if edges:
+        return joined(np.arange(1, len(cuts) + 1))
+    found = joined(_learnt_starts(inner, outcomes, direction))
+    steps = np.diff(found.bins.woe[: found.bins.ordinary])
+    if (steps > 0).all() or (steps < 0).all():
+        return found
+    return replace(found, unturned=tuple(joined(_learnt_starts(inner, outcomes, way)) for way in (1, -1)))
 
 
 def bin_category(X: Floats, column: int, levels: int, outcomes: Outcomes) -> Binned:

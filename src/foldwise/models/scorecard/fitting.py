@@ -11,13 +11,16 @@ from foldwise.core.errors import InputError
 from foldwise.core.results.scorecard import Dropped
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
-from foldwise.models.scorecard.binning import Binned, bin_category, bin_number
+from foldwise.models.scorecard.binning import BIN_PRICE, Binned, bin_category, bin_number
 from foldwise.models.scorecard.evidence import Outcomes
 from foldwise.models.scorecard.predictor import Scale, Scorecard
 
 LEAST_IV = 0.02
 MOST_CHANCE = 0.1
 MOST_VIF = 5.0
+# Beside the other columns, a turn must still gain so much log-likelihood.
+JOINT_TURN_PRICE = 2.0
+UNBINNED: dict[str, Dropped] = {"date": "date", "text": "text"}
 # A ridge of a thousandth of a row keeps the slopes finite where the classes are wholly apart.
 RIDGE = 1e-3
 MOST_STEPS, CONVERGED = 100, 1e-9
@@ -49,20 +52,54 @@ def fit_card(data: Dataset, rules: CardRules) -> FittedCard:
     if not outcomes.totals.all():
         raise InputError(say("scorecard.one_class"))
     binned: dict[int, Binned] = {}
-    dropped: dict[int, Dropped] = {}
     for j, feature in enumerate(features):
-        if feature.kind in ("date", "text"):
-            dropped[j] = "date" if feature.kind == "date" else "text"
-        elif feature.levels:
+        if feature.levels:
             binned[j] = bin_category(data.X, j, len(feature.levels), outcomes)
-        else:
+        elif feature.kind not in UNBINNED:
             edges, specials = rules.edges.get(feature.name, ()), rules.specials.get(feature.name, ())
             binned[j] = bin_number(data.X, j, outcomes, edges, specials, feature.direction)
+    first = _weighed(binned, data, outcomes, rules)
+    straightened = _straightened(first, data, outcomes.weights.sum(axis=0))
+    return _weighed(binned | straightened, data, outcomes, rules) if straightened else first
+
+
+def _weakness(binned: Binned) -> Dropped | None:
+    return "low_iv" if binned.iv < LEAST_IV else "chance" if binned.chance > MOST_CHANCE else None
+
+
+def _straightened(fitted: FittedCard, data: Dataset, weight: Floats) -> dict[int, Binned]:
+    """Monotone bins for each column whose turn the other columns account for.
+
+    Each way of binning is scored by what its woe would add to the likelihood, given the rest of the card.
+    """
+    open_to_it = (j for j in fitted.binned if fitted.dropped.get(j) in (None, "wrong_sign"))
+    if not (turning := [j for j in open_to_it if fitted.binned[j].unturned]):
+        return {}
+    card, chance, found = fitted.card, fitted.card.predict(data.X), {}
+    curvature = weight * chance * (1 - chance)
+    effects = {bins.column: effect for bins, effect in zip(card.columns, card.effects, strict=True)}
+
+    def worth(option: Binned, residual: Floats) -> float:
+        risk = -option.bins.woe[option.bins.of(data.X)]
+        risk -= np.average(risk, weights=curvature)
+        gain = max(float(residual @ risk), 0.0) ** 2 / float(curvature @ risk**2 + RIDGE) / 2
+        return gain - BIN_PRICE * option.bins.ordinary - JOINT_TURN_PRICE * bool(option.unturned)
+
+    for j in turning:
+        own = fitted.binned[j]
+        residual = weight * (data.y - chance) + (curvature * effects[j][own.bins.of(data.X)] if j in effects else 0)
+        options = [own, *(each for each in own.unturned if not _weakness(each))]
+        if place := int(np.argmax([worth(each, residual) for each in options])):
+            found[j] = options[place]
+    return found
+
+
+def _weighed(binned: dict[int, Binned], data: Dataset, outcomes: Outcomes, rules: CardRules) -> FittedCard:
+    features = data.schema.features
+    dropped = {j: UNBINNED[feature.kind] for j, feature in enumerate(features) if j not in binned}
     # A column that the user has binned is wanted, however weak.
     wanted = {j for j, each in binned.items() if features[j].name in rules.edges and each.iv > 0}
-    for j, each in binned.items():
-        if j not in wanted and (each.iv < LEAST_IV or each.chance > MOST_CHANCE):
-            dropped[j] = "low_iv" if each.iv < LEAST_IV else "chance"
+    dropped |= {j: why for j, each in binned.items() if j not in wanted and (why := _weakness(each))}
     ranked = sorted(binned.keys() - dropped.keys(), key=lambda j: (j not in wanted, -round(binned[j].iv, 12), j))
     design = np.ones((1 + len(ranked), len(data)))
     for row, j in enumerate(ranked, 1):
