@@ -41,14 +41,14 @@ def adelie_path(X, y, loss: str, n_alphas: int, min_ratio: float, n_folds: int) 
             return PeerPath(float(found["seconds"]), int(found["threads"]), found["alphas"], found["fold"], found["cv"])
 
 
-def interpreter() -> Path:
+def interpreter(environment: Path = ENVIRONMENT, requirements: tuple[str, ...] = REQUIREMENTS) -> Path:
     """The peers' Python, installed on first use."""
-    python = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    installed = ENVIRONMENT / "installed"
-    if not installed.exists() or installed.read_text() != " ".join(REQUIREMENTS):
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True)
-        installed.write_text(" ".join(REQUIREMENTS))
+    python = environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    installed = environment / "installed"
+    if not installed.exists() or installed.read_text() != " ".join(requirements):
+        venv.create(environment, with_pip=True, symlinks=os.name != "nt")
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
+        installed.write_text(" ".join(requirements))
     return python
 
 

@@ -21,8 +21,8 @@ def run(credit_csv, tmp_path, monkeypatch, capsys):
 def test_the_scorecard_ranks_recent_loans_and_is_stable(run):
     output = run("credit_scorecard.py")
     assert 0.78 < float(re.search(r"On recent loans: AUC ([\d.]+)", output)[1]) < 0.88
-    assert re.search(r"PSI of the points: 0\.0\d+ \(stable\)", output)
-    assert {"report.html", "ks.svg"} <= {path.name for path in Path("runs/scorecard").iterdir()}
+    assert re.search(r"PSI of the score: 0\.0\d+ \(stable\)", output)
+    assert {"report.html", "card.xlsx", "ks.svg"} <= {path.name for path in Path("runs/scorecard").iterdir()}
 
 
 def test_every_script_is_run_here(credit_csv):

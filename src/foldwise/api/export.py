@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foldwise.api.predict import free_names
+from foldwise.api.scorecard import card_frame, further_sheets, summary_of
 from foldwise.core.errors import InputError
 from foldwise.core.options.declaration import ARRAY
 from foldwise.core.options.export import ExportOptions
@@ -14,6 +15,7 @@ from foldwise.core.options.values import names
 from foldwise.core.results.actions import ExportResult
 from foldwise.core.words import listing, say
 from foldwise.store.files import STANDARD_OUTPUT, replacing
+from foldwise.store.tables import write_table
 
 if TYPE_CHECKING:
     from foldwise.api.study import Study
@@ -43,7 +45,24 @@ def _write_sql(study: "Study", file: Path, options: ExportOptions) -> ExportResu
     )
 
 
-WRITERS: dict[str, Callable[["Study", Path, ExportOptions], ExportResult]] = {".sql": _write_sql}
+def _write_card(study: "Study", file: Path, options: ExportOptions) -> ExportResult:
+    """It is made from the result alone, so the model need not be opened."""
+    result = study.result
+    write_table(file, [card_frame(result)], for_people=True, further=further_sheets(result))
+    return ExportResult(
+        run=study.run,
+        findings=[],
+        form="card" if summary_of(result).chosen else "unchosen_card",
+        out=str(options.out),
+        columns=["points"],
+        needs=[each.column for each in result.variables if each.kept],
+    )
+
+
+WRITERS: dict[str, Callable[["Study", Path, ExportOptions], ExportResult]] = {
+    ".sql": _write_sql,
+    **dict.fromkeys((".xlsx", ".csv", ".tsv"), _write_card),
+}
 
 
 def export(study: "Study", file: Path, options: ExportOptions) -> ExportResult:

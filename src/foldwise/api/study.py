@@ -12,6 +12,7 @@ from foldwise.api.contributions import Contributions, contributions_of
 from foldwise.api.examined import ExaminedOutcome
 from foldwise.api.export import export, sql_of
 from foldwise.api.predict import ScoredBatches
+from foldwise.api.scorecard import card_frame, variables_frame
 from foldwise.core.errors import SeenRowsWarning, UnlikeTrainingWarning
 from foldwise.core.findings import Finding
 from foldwise.core.options.export import ExportOptions, SqlOptions
@@ -95,11 +96,23 @@ class Study(ExaminedOutcome[SelectResult]):
             order, descending=[self.result.better == "higher", False], nulls_last=True, maintain_order=True
         )
 
+    @property
+    def scorecard(self) -> pl.DataFrame:
+        """The card, with a row for each bin. It is the model only if `result.scorecard.chosen`."""
+        with in_language(self.lang):
+            return card_frame(self.result)
+
+    @property
+    def variables(self) -> pl.DataFrame:
+        """Each column's IV and PSI under the scorecard's bins, and why it was dropped if it was."""
+        with in_language(self.lang):
+            return variables_frame(self.result)
+
     @method_taking(PredictOptions)
     def predict(self, options: PredictOptions) -> pl.DataFrame:
         """The table's own columns, then `prediction` and each class's `probability_<label>`. Findings are warnings.
 
-        With `interval`, a regression adds `prediction_low` and `prediction_high`.
+        With `interval`, a regression adds `prediction_low` and `prediction_high`. A scorecard adds `points`.
         """
         scoring = ScoredBatches(self.model, options)
         (frame,) = scoring
@@ -143,7 +156,7 @@ class Study(ExaminedOutcome[SelectResult]):
 
     @method_taking(ExportOptions)
     def export(self, options: ExportOptions) -> ExportResult:
-        """The model as a file that works without foldwise."""
+        """The model as SQL, or the scorecard as a spreadsheet."""
         file = expanded(options.out)
         self._spare(file)
         return export(self, file, options)

@@ -23,10 +23,13 @@ class PredictResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class ExportResult(Result):
-    """The model was written to `out` in this `form`. It gives `columns`, and `needs` these columns of a table."""
+    """The model was written to `out` in this `form`. It gives `columns`, and `needs` these columns of a table.
+
+    An `unchosen_card` is the scorecard of a run whose model is another.
+    """
 
     kind: Literal["export"] = "export"
-    form: Literal["sql"]
+    form: Literal["sql", "card", "unchosen_card"]
     out: str
     columns: list[str]
     needs: list[str]
