@@ -9,7 +9,7 @@ from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import UNDEFINED, count, fixed, percent, setting
 from foldwise.plot.scorecard import bins_figures
-from foldwise.plot.wording import LONGEST_FULL_NAME, estimate_text, metric_name, sentences, short
+from foldwise.plot.wording import LONGEST_FULL_NAME, brief_name, estimate_text, metric_name, sentences, short
 from foldwise.report.blocks import Block, TextTable, figures, folded, present
 from foldwise.report.score_tables import MOST_ROWS, cut_short
 
@@ -21,7 +21,7 @@ def card_summary(result: SelectResult) -> str | None:
     if (found := result.scorecard) is None:
         return None
     card, kept, positive = found.card, sum(each.kept for each in result.variables), short(result.positive)
-    unchosen = None if found.chosen else say("scorecard.not_chosen", model=short(result.chosen.name))
+    unchosen = None if found.chosen else say("scorecard.not_chosen", model=brief_name(result, result.chosen.name))
     if not kept:
         return sentences(unchosen, say("scorecard.empty", points=card.lines[0].points))
     scale = {name: setting(getattr(card, name)) for name in ("points", "odds", "doubling")}
@@ -50,7 +50,7 @@ def card_cost(result: SelectResult) -> str | None:
         for each in found.cost
     )
     standing = "level" if first.leader is None else "ahead" if first.leader == first.a else "behind"
-    return say(f"scorecard.{standing}", rival=short(first.b), differences=differences)
+    return say(f"scorecard.{standing}", rival=brief_name(result, first.b), differences=differences)
 
 
 def card_lines(result: SelectResult) -> list[str | None]:
