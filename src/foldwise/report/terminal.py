@@ -25,6 +25,7 @@ from foldwise.report import (
     level_leads,
     rounds,
     score_tables,
+    scorecard,
     standings,
 )
 from foldwise.report.blocks import Block, Remarks, TextTable, present
@@ -58,6 +59,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         delivery.intervals(result),
         delivery.calibration(result),
         answers.cutoff(result),
+        *scorecard.card_lines(result),
         answers.tried_in_vain(result),
     ]
     key_metrics = [result.metric, *result.task.key_metrics]
@@ -71,6 +73,8 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
         samples_table(result),
         score_tables.costs_table(scored_models(result)),
         candidates_table(result, say("plot.leaderboard.title"), finalists(result)),
+        scorecard.kept_table(result),
+        scorecard.dropped_table(result, MOST_FINDINGS),
         answers.next_steps(result),
     )
 

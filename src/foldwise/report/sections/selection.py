@@ -5,7 +5,7 @@ from foldwise.core.words import say
 from foldwise.plot import choice, error_terms, failures, fit, shifts
 from foldwise.plot.digits import count, fixed, number, setting
 from foldwise.plot.wording import heading, metric_name, sentences
-from foldwise.report import answers, cautions, delivery, score_tables, standings, study_tables
+from foldwise.report import answers, cautions, delivery, score_tables, scorecard, standings, study_tables
 from foldwise.report.blocks import Remark, Remarks, Section, figures, folded
 from foldwise.report.drivers import driver_blocks, leans_on
 from foldwise.report.sections.shared import (
@@ -35,6 +35,7 @@ def _choice(result: SelectResult) -> Section:
         folded(say("report.folded.candidates", count=count(len(result.candidates))), every),
         folded(say("report.folded.coefficients"), *coefficient_blocks(result)),
         study_tables.nested_table(result),
+        *scorecard.card_blocks(result),
     )
 
 
@@ -54,7 +55,9 @@ def _quality(result: SelectResult) -> Section:
 
 
 def _lead(result: SelectResult) -> Section:
-    answer = sentences(*standings.leads(result), standings.rivals(result), _baseline(result))
+    answer = sentences(
+        *standings.leads(result), standings.rivals(result), scorecard.card_cost(result), _baseline(result)
+    )
     return section("lead", answer or say("report.lead.none"), *comparison_blocks(result, result.metric))
 
 
