@@ -177,6 +177,11 @@ class Step:
 
     A step that foldwise can carry out has been tried on the same folds. Its `options` are arguments of `select`, to be
     laid over the run's own, and `gain` is the share of the error that it removed.
+
+    Such a step's `code` is `read_as_missing`, `log_target`, `log_link`, `read_as_category`, `match_loss`, `widen_grid`,
+    `add_family`, `drop_column` or `take_best`. Advice for a person has the code of a finding, or `reduce_bias`,
+    `reduce_variance`, `close_gap`, `follow_drift`, `at_baseline`, `more_rows`, `rows_unclear`, `better_features`,
+    `fix_segment`, `separate_classes`, `more_effort`, `read_errors` or `set_baseline`.
     """
 
     code: str
