@@ -22,6 +22,7 @@ CASES: list[tuple[int, float, str, dict[str, Any]]] = [
     (800, 1.0, "skewed", {"test_size": 0}),
     (1000, 1.0, "classes", {"time": "t"}),
     (600, 1.0, "levels", {"refit": True}),
+    (1000, 1.5, "idle", {}),
 ]
 NEW_ROWS = 4000
 RUNS, MONTHS = 100, 6
@@ -31,6 +32,8 @@ def table(rng: np.random.Generator, rows: int, strength: float, kind: str) -> pl
     """Correlated numbers and two categories. With `levels` there are only the categories, so most scores are tied."""
     x = 0.8 * rng.normal(size=(5, rows)) + 0.6 * rng.normal(size=rows)
     shop, job = rng.integers(6, size=rows), rng.integers(3, size=rows)
+    if kind == "idle":  # Dormant accounts, which are all alike.
+        x, shop, job = (each * active for active in [rng.random(rows) < 0.6] for each in (x, shop, job))
     signal = shop / 3 - 0.8 + (job == 1) * (shop > 2)
     signal = strength * (signal if kind == "levels" else signal + x[0] + x[1] * x[2] / 2 + np.sin(2 * x[3]))
     y = rng.random(rows) < expit(signal - (4.5 if kind == "rare" else 1))
@@ -80,6 +83,14 @@ def scores() -> Iterator[Figure]:
         )
 
 
+def scorecards() -> Iterator[Figure]:
+    psi = [
+        references(seed, "scorecard")[0] for seed in range(2 * len(CASES)) if CASES[seed % len(CASES)][2] != "skewed"
+    ]
+    name = f"the score's largest PSI on {len(psi)} unshifted tables (scorecard)"
+    yield Figure(name, f"{max(psi):.3f}", "under 0.1", max(psi) < 0.1)
+
+
 def metrics() -> Iterator[Figure]:
     for kind in ("classes", "skewed"):
         small, large, spoilt = np.array([alarms(seed, kind) for seed in range(RUNS)]).T
@@ -90,4 +101,5 @@ def metrics() -> Iterator[Figure]:
 
 def run() -> Iterator[Figure]:
     yield from scores()
+    yield from scorecards()
     yield from metrics()

@@ -1,12 +1,13 @@
 """Fitted models as plain values."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.data.dataset import Inputs
 from foldwise.data.schema import Schema
 
@@ -39,11 +40,20 @@ class Part:
 
 @dataclass(frozen=True)
 class Coefficients:
-    """On the original scale. `values` is columns long, or columns by classes; `intercept` a number, or classes long."""
+    """On the original scale. `values` is columns long, or columns by classes; `intercept` a number, or classes long.
+
+    Given encoded rows, `support` counts for each name those in which its term is neither 0 nor missing.
+    """
 
     names: list[str]
     values: Floats
     intercept: Any
+    support: Callable[[Floats], Ints] | None = None
+
+
+def holds_a_value(values: Floats) -> Bools:
+    """The cells that are neither 0 nor missing."""
+    return np.asarray(np.abs(values) > 0)
 
 
 class Predictor(Part, ABC):

@@ -157,6 +157,7 @@ class SelectOptions(shared.TargetOptions):
     group: shared.Column = None
     time: shared.Column = None
     id: shared.Column = None
+    by: shared.Column = None
     derive: Annotated[Any, Option(Kind(_expressions, "NAME=SQL", "each"), "columns")] = None
 
     models: Annotated[Any, Option(MODELS, "candidates")] = None

@@ -1,11 +1,11 @@
 """A sum of the terms' effects."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.losses import LINKS
 from foldwise.data.schema import Schema
 from foldwise.models.additive.terms import Line, Term
@@ -52,7 +52,19 @@ class Additive(Predictor, kind="additive"):
                 intercept = intercept - term.centre * weights[0]
         used = np.flatnonzero(self.weights.any(axis=1))
         each = np.s_[:] if len(intercept) > 1 else 0
-        return Coefficients([names[j] for j in used], self.weights[used][:, each], intercept[each].tolist())
+        return Coefficients(
+            [names[j] for j in used],
+            self.weights[used][:, each],
+            intercept[each].tolist(),
+            lambda X: self._support(X)[used],
+        )
+
+    def _support(self, X: Floats) -> Ints:
+        counts = []
+        for term in self.terms:
+            uncentred = replace(term, centre=0.0) if isinstance(term, Line) else term
+            counts.append(np.asarray((uncentred.matrix(X) != 0).sum(axis=0)).ravel())
+        return np.concatenate(counts)
 
 
 def linked(scores: Floats, link: str) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.losses import IDENTITY, LINKS, LOGIT
 from foldwise.data.schema import Schema
-from foldwise.models.predictor import Coefficients, Part, Predictor
+from foldwise.models.predictor import Coefficients, Part, Predictor, holds_a_value
 
 # Rows are expanded this many cells at a time, so that predicting takes little memory.
 CHUNK_CELLS = 2**21
@@ -53,7 +53,11 @@ class Columns(Part, kind="columns"):
         """The model with these `weights`, by column name and in the order of the table's columns."""
         names = [schema.features[j].name for j in self.numbers] + self._indicator_names(schema)
         order = np.argsort(np.concatenate([self.numbers, self.with_gaps, self.level_columns]), kind="stable")
-        return Coefficients([names[j] for j in order], weights[order], intercept.tolist())
+
+        def support(X: Floats) -> Ints:
+            return np.append([holds_a_value(X[:, j]).sum() for j in self.numbers], self._indicator_rows(X))[order]
+
+        return Coefficients([names[j] for j in order], weights[order], intercept.tolist(), support)
 
     def signs(self, directions: Ints) -> Ints:
         """The signs of the design's weights under which the score follows the `directions` of the table's columns."""
@@ -74,6 +78,13 @@ class Columns(Part, kind="columns"):
     def _write_indicators(self, X: Floats, design: Floats) -> None:
         design[:, : len(self.with_gaps)] = np.isnan(X.take(self.with_gaps, axis=1))
         design[:, len(self.with_gaps) :] = X.take(self.level_columns, axis=1) == self.levels
+
+    def _indicator_rows(self, X: Floats) -> Ints:
+        gaps = [np.isnan(X[:, j]).sum() for j in self.with_gaps]
+        columns = {j: np.sort(X[:, j]) for j in set(self.level_columns.tolist())}
+        pairs = zip(self.level_columns.tolist(), self.levels, strict=True)
+        levels = [columns[j].searchsorted(level, "right") - columns[j].searchsorted(level) for j, level in pairs]
+        return np.array([*gaps, *levels], dtype=np.int64)
 
     def _indicator_names(self, schema: Schema) -> list[str]:
         levels = zip((schema.features[j] for j in self.level_columns), self.levels, strict=True)

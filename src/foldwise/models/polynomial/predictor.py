@@ -13,7 +13,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.jit import kernel
 from foldwise.data.schema import Schema
 from foldwise.models.linear.predictor import Columns
-from foldwise.models.predictor import Coefficients
+from foldwise.models.predictor import Coefficients, holds_a_value
 
 # The powers of the numeric columns in one monomial.
 Powers = tuple[int, ...]
@@ -58,9 +58,14 @@ class Monomials(Columns, kind="monomials"):
         monomials, total = self.multiplied_out(weights[self.n_indicators :])
         columns = [schema.features[j].name for j in self.numbers]
         names = [_spelt(powers, columns) for powers in monomials[1:]] + self._indicator_names(schema)
-        return Coefficients(
-            names, np.concatenate([total[1:], weights[: self.n_indicators]]), (intercept + total[0]).tolist()
-        )
+
+        def support(X: Floats) -> Ints:
+            held = holds_a_value(X[:, self.numbers])
+            rows = [held[:, np.flatnonzero(powers)].all(axis=1).sum() for powers in monomials[1:]]
+            return np.append(rows, self._indicator_rows(X))
+
+        values = np.concatenate([total[1:], weights[: self.n_indicators]])
+        return Coefficients(names, values, (intercept + total[0]).tolist(), support)
 
     def multiplied_out(self, weights: Floats) -> tuple[list[Powers], Floats]:
         """The monomials, the constant first, and their coefficients in the terms times these `weights`."""

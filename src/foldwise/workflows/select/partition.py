@@ -152,7 +152,7 @@ def _read(
     columns, coded = None, [column for column, _, code in pairs if column and finite_number(code) is not None]
     if options.features is not None:
         named = [getattr(options, role) for role in Roles.__dataclass_fields__]
-        columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named, *coded]
+        columns = [*options.features, *(options.drop or ()), *(options.categorical or ()), *named, options.by, *coded]
         columns += [*operands, *(options.monotone or ()), *(earlier.rounds.hashed if earlier else ())]
         columns += [*numbers_by_column("edges", options.edges), *numbers_by_column("special", options.special)]
     refuse_if_too_large(options, columns)

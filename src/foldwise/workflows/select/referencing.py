@@ -23,8 +23,10 @@ SCORED_ROWS = 20_000
 MOST_KEYS = 100
 # A row's own target may make up so much of its score, or such a share of the scores' variance, and not matter.
 SLIGHT_PULL, SLIGHT_VARIANCE = 0.03, 0.05
-# Where most scores are tied, only the model's own fall in the right bins, so it takes more.
-SLIGHT_PULL_IF_TIED = 0.2
+# Only the model's own ties fall in the right bins, so they stay unless it has this much pull, as pure leaves do.
+PULL_OF_PURE_LEAVES = 0.5
+# A tie of fewer rows than this share cannot move a bin much.
+LARGE_TIE = 0.02
 
 
 def with_reference(pipeline: Pipeline, choice: Choice, sides: list[Side], base_rate: float | None) -> Pipeline:
@@ -86,10 +88,16 @@ def left_out_scores(fitted: Floats, out_of_fold: Floats, y: Floats) -> Floats:
     if not (size := np.square(residual).sum()):
         return fitted
     pull = float(((fitted - out_of_fold) * residual).sum() / size)
-    are_tied = 2 * len(np.unique(fitted, axis=0)) <= len(fitted)
-    if pull <= (SLIGHT_PULL_IF_TIED if are_tied else SLIGHT_PULL):
-        return fitted
-    if pull**2 * residual.var(axis=0).sum() <= SLIGHT_VARIANCE * fitted.var(axis=0).sum():
+    _, first, tie, sizes = np.unique(fitted, axis=0, return_index=True, return_inverse=True, return_counts=True)
+    ties_hold = pull <= PULL_OF_PURE_LEAVES
+    is_slight = (
+        pull <= SLIGHT_PULL or pull**2 * residual.var(axis=0).sum() <= SLIGHT_VARIANCE * fitted.var(axis=0).sum()
+    )
+    if is_slight or (ties_hold and 2 * len(sizes) <= len(y)):
         return fitted
     mixed: Floats = (fitted - pull * residual + out_of_fold) / 2
-    return mixed.clip(min(fitted.min(), out_of_fold.min()), max(fitted.max(), out_of_fold.max()))
+    mixed = mixed.clip(min(fitted.min(), out_of_fold.min()), max(fitted.max(), out_of_fold.max()))
+    # Rows that share a score but not a target were not learnt by heart.
+    stays = (sizes > max(1, LARGE_TIE * len(y))) & (ties_hold | (np.bincount(tie, y != y[first][tie]) > 0))
+    mixed[stays[tie]] = fitted[stays[tie]]
+    return mixed

@@ -33,16 +33,19 @@ from foldwise.workflows.select import describing
 from foldwise.workflows.select.checks.choice import CHOICE_CHECKS, edges_settled, missing_families
 from foldwise.workflows.select.checks.splits import find_duplicates, find_fold_levels, find_rare_classes
 from foldwise.workflows.select.checks.traps import remaining_traps, training_traps
+from foldwise.workflows.select.coefficients import coefficient_support
 from foldwise.workflows.select.coverage import interval_summary, ranges_of
 from foldwise.workflows.select.delivering import at_base_rate, delivered, gives_estimates
 from foldwise.workflows.select.explaining import explained
 from foldwise.workflows.select.fitting import fitted_pipeline, refitted_pipeline, remembering
+from foldwise.workflows.select.levels import tested_levels
 from foldwise.workflows.select.outputs import as_given, cut_off_in_use
 from foldwise.workflows.select.partition import Partition, partition_rows
 from foldwise.workflows.select.procedure import procedure_for, requested_models
 from foldwise.workflows.select.referencing import with_reference
 from foldwise.workflows.select.rounds import Round, filled_in, following, hashed_columns, with_rounds
 from foldwise.workflows.select.runners import library_versions, runner_for
+from foldwise.workflows.select.samples import sample_summaries
 from foldwise.workflows.select.scorecard import with_codes_binned, with_scorecard
 from foldwise.workflows.select.testing import score_test_rows
 
@@ -121,6 +124,7 @@ def _study(
     options: SelectOptions, partition: Partition, procedure: Procedure, runner: Runner, run: Run, clock: Clock
 ) -> Finished:
     data, target, seed = partition.train.data, partition.target, options.seed
+    levels = tested_levels(partition, options)
     choice = choose(procedure, data, runner, clock.deadline(NESTED_SEARCH_SHARE if options.nested else SEARCH_SHARE))
     adjusted = delivered(choice, options)
     used = adjusted or choice
@@ -142,7 +146,7 @@ def _study(
 
     # All is decided. Only now are the test rows read.
     test = partition.test and replace(partition.test, data=at_base_rate(partition.test.data, options.base_rate))
-    tested = None if test is None else score_test_rows(partition, test, used, pipeline, options)
+    tested = None if test is None else score_test_rows(partition, test, used, pipeline, options, levels)
     validation = None
     if tested is None:
         cut_off = evidence.threshold if pipeline.threshold is None else pipeline.threshold
@@ -194,6 +198,8 @@ def _study(
         explanation=explanation,
         fitted_curve=describing.fitted_curve(data, pipeline),
         intervals=interval_summary(pipeline, test.data if test else None, tested.prediction if tested else None),
+        samples=sample_summaries(partition, used, pipeline, tested.scores if tested else None),
+        by=tested.by if tested else [],
         calibration=adjusted.summary() if adjusted else None,
     )
     result = with_scorecard(result, partition, choice, saved, options, diagnosed.probes)
@@ -209,6 +215,8 @@ def _study(
     )
     fitted_on = list(sides.values()) if options.refit else [partition.train]
     saved = with_reference(remembering(saved, fitted_on, partition.roles), used, fitted_on, options.base_rate)
+    thorough = options.diagnose and options.budget is None
+    result = replace(result, coefficient_support=coefficient_support(used, saved, fitted_on, thorough=thorough))
     return Finished(result, model_from(saved, choice.recipe), predictions, worst, ledger.frame)
 
 

@@ -9,7 +9,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding
 from foldwise.core.options.select import SelectOptions
 from foldwise.core.results.common import Comparison, Estimate
-from foldwise.core.results.scores import Scores
+from foldwise.core.results.scores import LevelScores, Scores
 from foldwise.core.results.stability import Stability
 from foldwise.core.words import say
 from foldwise.data.cells.labels import positions
@@ -29,6 +29,7 @@ from foldwise.workflows.evaluate.scoring import reported_metrics
 from foldwise.workflows.select.champion import Champion
 from foldwise.workflows.select.checks.outcome import OnTestRows
 from foldwise.workflows.select.delivering import Delivered
+from foldwise.workflows.select.levels import TestedLevel
 from foldwise.workflows.select.outputs import as_given
 from foldwise.workflows.select.partition import Partition
 
@@ -45,10 +46,16 @@ class Tested:
     champion: Scores | None
     comparisons: list[Comparison]
     findings: list[Finding]
+    by: list[LevelScores]
 
 
 def score_test_rows(
-    partition: Partition, test: Side, choice: Choice, pipeline: Pipeline, options: SelectOptions
+    partition: Partition,
+    test: Side,
+    choice: Choice,
+    pipeline: Pipeline,
+    options: SelectOptions,
+    levels: list[TestedLevel],
 ) -> Tested:
     """`pipeline` is the choice, fitted to the training rows."""
     target, scorer, name = partition.target, choice.validation.scorer, choice.contenders[choice.chosen].candidate.name
@@ -87,7 +94,12 @@ def score_test_rows(
         champion, comparisons, remarks = rival.meet(name, sample, classes, metric, score_rival, seed)
         findings += remarks
     headline = replace(headline, method="test")
-    return Tested(prediction, scores, headline, stability, champion, comparisons, [*findings, *noticed, *shifts])
+    by = []
+    for level in levels:
+        own_rows = as_given(sample.take(level.rows), pipeline)
+        own_scores, remarks = scored(name, own_rows, classes, target.positive_name, level=level.name)
+        by.append(LevelScores(level.name, len(level.rows), {name: own_scores}, [], remarks))
+    return Tested(prediction, scores, headline, stability, champion, comparisons, [*findings, *noticed, *shifts], by)
 
 
 def _unlike_training(pipeline: Pipeline, test: Side) -> list[Finding]:
