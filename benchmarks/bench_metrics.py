@@ -1,9 +1,6 @@
 """AUC, GAUC and a whole evaluation, against the fastest peers, with equal answers."""
 
 import math
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 
 import numpy as np
@@ -90,17 +87,7 @@ def grouped() -> Figure:
     return speedup("gauc, 5 million rows, 200,000 users", ours, "a Polars group-by", theirs, 2)
 
 
-def small_command() -> Figure:
-    y, score = _scored(1000)
-    with tempfile.TemporaryDirectory() as folder:
-        pl.DataFrame({"y": y, "score": score}).write_csv(f"{folder}/t.csv")
-        command = [sys.executable, "-m", "foldwise", "evaluate", f"{folder}/t.csv", "--target", "y", "--score", "score"]
-        seconds, _ = best_time(lambda: subprocess.run(command, capture_output=True, check=True))
-    return Figure("the evaluate command, 1,000 rows", f"{seconds:.2f} s from start to exit")
-
-
 def run() -> Iterator[Figure]:
     yield from aucs()
     yield evaluation()
     yield grouped()
-    yield small_command()

@@ -8,6 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from foldwise.cli.startup import importing
 from foldwise.cli.terminal import Terminal, printing
 from foldwise.core.errors import InputError
 from foldwise.core.options import kinds, shared
@@ -70,7 +71,8 @@ class Command:
 
 def _select(terminal: Terminal, **options: Any) -> int:
     with terminal.working(say("cli.stage.reading")) as progress:
-        from foldwise.api.select import select_and_save
+        with importing():
+            from foldwise.api.select import select_and_save
 
         study = select_and_save(SelectOptions(**options), progress)
     _answer(terminal, study)
@@ -79,7 +81,8 @@ def _select(terminal: Terminal, **options: Any) -> int:
 
 def _evaluate(terminal: Terminal, **options: Any) -> int:
     with terminal.working(say("cli.stage.evaluating")):
-        from foldwise.api.evaluate import evaluate
+        with importing():
+            from foldwise.api.evaluate import evaluate
 
         evaluation = evaluate(**options)
     return _gate(terminal, evaluation)
@@ -87,7 +90,8 @@ def _evaluate(terminal: Terminal, **options: Any) -> int:
 
 def _drift(terminal: Terminal, **options: Any) -> int:
     with terminal.working(say("cli.stage.comparing")):
-        from foldwise.api.drift import drift
+        with importing():
+            from foldwise.api.drift import drift
 
         moved = drift(**options)
     return _gate(terminal, moved)
@@ -95,7 +99,8 @@ def _drift(terminal: Terminal, **options: Any) -> int:
 
 def _compare(terminal: Terminal, **options: Any) -> int:
     with terminal.working(say("cli.stage.comparing")):
-        from foldwise.api.compare import compare
+        with importing():
+            from foldwise.api.compare import compare
 
         compared = compare(**options)
     _answer(terminal, compared)
@@ -131,7 +136,8 @@ def _report(terminal: Terminal, run: str, out: str | None = None) -> int:
 
 
 def _predict(terminal: Terminal, run: str, data: str, out: str, trust: str = "", **reading: Any) -> int:
-    from foldwise.api.load import load_study
+    with importing():
+        from foldwise.api.load import load_study
 
     terminal = _beside(terminal, out)
     with printing():

@@ -13,6 +13,7 @@ import typer
 
 from foldwise.cli.commands import COMMANDS
 from foldwise.cli.parser import application, usage_error
+from foldwise.cli.startup import without_conversion
 from foldwise.cli.terminal import complain
 from foldwise.core.errors import InputError
 from foldwise.core.options.kinds import LANGUAGE
@@ -65,7 +66,7 @@ def exit_code(words: Sequence[str]) -> int:
 @cache
 def _parser(lang: str) -> Any:
     with speaking(lang):
-        return typer.main.get_command(application(COMMANDS))
+        return without_conversion(typer.main.get_command(application(COMMANDS)))
 
 
 def _parse_and_perform(words: Sequence[str], lang: str) -> int:

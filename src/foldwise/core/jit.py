@@ -11,6 +11,8 @@ from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any, TypeVar, cast
 
+from foldwise.core.garbage import collection_paused
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Counting references to arrays would be most of the code to compile, and a kernel that makes none needs no counts.
@@ -29,10 +31,12 @@ class Kernel:
         self._inner: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._entry is None:
+        if self._entry is not None:
+            return self._entry(*arguments)
+        with collection_paused():
             with _starting:  # Threads that came together would each compile their own.
                 self._entry = self._entry or self._cached()
-        return self._entry(*arguments)
+            return self._entry(*arguments)
 
     @property
     def _numba_type_(self) -> Any:

@@ -5,7 +5,7 @@ threads do not queue for the interpreter. `exp` and `log` are series, since the 
 are our own: without AVX-512, OpenBLAS first copies its operands, which for a dozen fits costs more than multiplying.
 """
 
-from math import factorial
+from math import factorial, prod
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,11 @@ from numba.extending import intrinsic
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.jit import kernel, vector_kernel
+from foldwise.linear.design import row_pieces, sum_pieces
 
 CLASSES = 0.0  # In place of a deviance's power.
 ROWS_AT_A_TIME = 128
+NUMBERS_FOR_A_SCORE = 4  # Reading this many takes about as long as one score of one row.
 # A tile of 4 by 12 sums, three factors and one more fill the sixteen registers of AVX2.
 VECTOR, DEPTH, LANES = 4, 4, 12
 # Beyond any target and its rounding, yet far from overflow and from the slow subnormal numbers.
@@ -285,28 +287,34 @@ def _add_rows(
 
 
 def summed_gradients(
-    matrix: Floats, y: Floats, power: float, weight: Floats, trains: Bools, fits: Ints, points: Floats, rows: slice
-) -> Floats:
-    """The sums over `rows`: a row for each score, of its gradient and then its fit's loss.
+    matrix: Floats, y: Floats, power: float, weight: Floats, trains: Bools, fits: Ints, points: Floats
+) -> tuple[Floats, Floats]:
+    """The weighted loss of each of `fits` at its `points`, which are scores by columns, and the gradients there.
 
-    `points` has a row for each score of each of `fits`. A loss goes into the row of its fit's first score. `power` is a
-    deviance's, or `CLASSES` for the log loss.
+    `power` is a deviance's, or `CLASSES` for the log loss.
     """
-    (total, width), used = points.shape, np.flatnonzero(points.any(axis=0))
+    flat = points.reshape(-1, matrix.shape[1])
+    (total, width), used = flat.shape, np.flatnonzero(flat.any(axis=0))
     count = -(-total // LANES)
     if total == 1:  # One score would leave most lanes idle.
-        packed, gradients = points[None].copy(), np.zeros((1, 1, width))
+        packed, shape = points.copy(), points.shape
     else:  # Panels of `LANES` scores, for the columns that any score uses.
-        padded, gradients = np.zeros((count * LANES, len(used))), np.zeros((count, width + DEPTH, LANES))
-        padded[:total] = points[:, used]
+        padded, shape = np.zeros((count * LANES, len(used))), (count, width + DEPTH, LANES)
+        padded[:total] = flat[:, used]
         packed = padded.reshape(count, LANES, len(used)).swapaxes(1, 2).copy()
-    scores, lanes = np.empty((total, ROWS_AT_A_TIME)), np.empty((ROWS_AT_A_TIME + DEPTH, LANES))
-    scratch = scores, lanes, np.empty((2, ROWS_AT_A_TIME)), np.empty(ROWS_AT_A_TIME, dtype=np.int64)
-    panels, losses = (packed, used, np.arange(ROWS_AT_A_TIME) * width), np.zeros(len(fits))
-    _add_rows(matrix, y, power, weight, trains, fits, rows.start, rows.stop, panels, scratch, losses, gradients)
-    sums = np.zeros((total, width + 1))
-    sums[:, :width] = (
-        gradients[0] if total == 1 else gradients.swapaxes(1, 2).reshape(count * LANES, -1)[:total, :width]
-    )
-    sums[:: total // len(fits), width] = losses
-    return sums
+    panels, size = (packed, used, np.arange(ROWS_AT_A_TIME) * width), prod(shape)
+
+    def piece(rows: slice) -> Floats:
+        scores, lanes = np.empty((total, ROWS_AT_A_TIME)), np.empty((ROWS_AT_A_TIME + DEPTH, LANES))
+        scratch = scores, lanes, np.empty((2, ROWS_AT_A_TIME)), np.empty(ROWS_AT_A_TIME, dtype=np.int64)
+        sums = np.zeros(size + len(fits))
+        into = sums[size:], sums[:size].reshape(shape)
+        _add_rows(matrix, y, power, weight, trains, fits, rows.start, rows.stop, panels, scratch, *into)
+        return sums
+
+    pieces = row_pieces(len(y), width + NUMBERS_FOR_A_SCORE * points.shape[1] * len(trains))
+    sums = sum_pieces(piece, [[slice(slices[0].start, slices[-1].stop)] for slices in pieces])
+    gradients = sums[:size].reshape(shape)
+    if total > 1:
+        gradients = gradients.swapaxes(1, 2).reshape(count * LANES, -1)[:total, :width]
+    return sums[size:], gradients.reshape(points.shape)

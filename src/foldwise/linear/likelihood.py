@@ -5,7 +5,6 @@ Coefficients have a row for each score: one for each of more than two classes, a
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -18,7 +17,6 @@ from foldwise.linear.design import row_pieces, sum_pieces
 KERNEL_ROWS = 10_000
 LARGEST_EXPONENT = 400.0  # Short of the subnormal numbers, which are slow.
 MOST_CLASSES_IN_PAIRS = 12  # With more, one large product beats a small one for each pair.
-NUMBERS_FOR_A_SCORE = 4  # Reading this many takes about as long as one score of one row.
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,9 @@ class Likelihood(ABC):
         """`evaluate`, by the kernel, for a deviance's `power` or else the log loss."""
         from foldwise.linear.gradients import CLASSES, summed_gradients
 
-        numbers, scores = np.array(fits), points.reshape(-1, points.shape[-1])
-        given = self.matrix, y, CLASSES if power is None else float(power), self.weight, self.trains, numbers, scores
-        pieces = row_pieces(len(y), self.matrix.shape[1] + NUMBERS_FOR_A_SCORE * points.shape[1] * len(self.trains))
-        stretches = [[slice(slices[0].start, slices[-1].stop)] for slices in pieces]
-        sums = sum_pieces(partial(summed_gradients, *given), stretches).reshape(*points.shape[:2], -1)
-        sums /= self.totals[numbers, None, None]
-        return sums[:, 0, -1], sums[..., :-1]
+        numbers, power = np.array(fits), CLASSES if power is None else float(power)
+        losses, gradients = summed_gradients(self.matrix, y, power, self.weight, self.trains, numbers, points)
+        return losses / self.totals[numbers], np.divide(gradients, self.totals[numbers, None, None], order="C")
 
 
 @dataclass(frozen=True)
