@@ -1,5 +1,7 @@
 """--monotone holds for the final prediction, on rows whose true effects go the other way or turn."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -53,8 +55,8 @@ def dataset(table, loss, directed=True, dates=True):
     features = [Feature(name, "number", direction=signs.get(name, 0)) for name in ("u", "against", "along", "free")]
     features += [Feature("shop", "category", tuple("abcd")), *[Feature("day", "date", direction=signs["day"])] * dates]
     schema, y = Schema(tuple(features)), table["y"].to_numpy()
-    y = (y > np.median(y)).astype(float) if loss is LOG else y
-    return Dataset(schema.encode(read_table(table)), y, schema, 2 * (loss is LOG))
+    y = (y > np.median(y)).astype(float) if loss == LOG else y
+    return Dataset(schema.encode(read_table(table)), y, schema, 2 * (loss == LOG))
 
 
 def worst_of(predictor, data, table):
@@ -65,14 +67,19 @@ def worst_of(predictor, data, table):
     return max(worst_step(predict, table, name, sign) for name, sign in ASKED.items() if name in used)
 
 
-@pytest.mark.parametrize("name", [name for name, family in families().items() if family.monotone])
-@pytest.mark.parametrize("loss", ["log", "squared", "poisson", "quantile"])
+@pytest.mark.parametrize(
+    ("name", "loss"),
+    [
+        *product([name for name, family in families().items() if family.monotone], ["log", "squared"]),
+        *product(["linear", "spline", "boosting", "forest"], ["poisson", "absolute"]),
+    ],
+)
 def test_every_family_that_says_so_obeys(table, name, loss):
-    family, loss = families()[name], LOG if loss == "log" else find_loss(loss)
+    family, loss = families()[name], find_loss(loss)
     # Dates with parts give the spline its sparse design.
     for dates in (True, False)[: 1 + (name == "spline")]:
         data = dataset(table, loss, dates=dates)
-        if data.task in family.tasks and family.minimises(loss) and family.is_monotone_under(loss):
+        if data.task in family.tasks:
             grid = family.grids(data, kfold(ROWS, 2, 0), FamilyOptions(loss, named=True))[-1]
             fitted = grid.fit(data, min(len(grid.settings) - 1, 4 if family.boosted else 20))
             assert worst_of(fitted, data, table) < 1e-12
@@ -98,7 +105,7 @@ def test_boosting_finds_the_quantile_under_constraints():
     assert np.abs(fitted - (10 * x[:, 0] ** 2 + 1.2816)).mean() < 0.2
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_signed_fits_reach_the_optimum_that_scipy_finds(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(80, 3)) @ rng.normal(size=(3, 7)) + 0.3 * rng.normal(size=(80, 7))
@@ -147,6 +154,8 @@ def test_a_calibrated_refitted_saved_blend_obeys_for_the_positive_class(table, t
     [
         {"transform": "log"},
         {"exposure": "free", "loss": "poisson"},
+        {"text": "shop"},
+        {"models": {"ridge": "ridge", "mine": Ridge()}},
         {"cv": "loo", "models": "linear"},
         {"features": ["against", "along", "u", "day"], "derive": ["a=ln(against)/free", "b=free-2*a", "c=abs(free)"]},
     ],

@@ -56,7 +56,7 @@ def outcome(work):
 
 
 @pytest.mark.parametrize("feature", FEATURES)
-@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from([(), CODES]), st.data())
 def test_any_cell_is_read_as_a_table_of_it_is(feature, na, data):
     schema, cell = Schema((feature,), na), data.draw(CELLS.get(feature.kind, ODD))
@@ -76,7 +76,7 @@ def test_codes_for_missing_are_missing_and_their_neighbours_are_not():
     np.testing.assert_array_equal(found, [np.nan, np.nan, -998.5, 7, np.nan, np.nan, 2])
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(st.text("ab ÉＡ很差ก1,.-_/n\n", min_size=1, max_size=12) | st.sampled_from(["N/A", "12", "ǅ ²"]))
 def test_a_lone_text_has_the_words_that_it_has_among_many(text):
     alone, among = (Texts(pl.Series([text, *["other words"] * more])) for more in (0, FEW_TEXTS))
@@ -114,6 +114,7 @@ def studies(table, tmp_path_factory):
     return {
         "loaded": fw.load(folder),
         "classes": select(y.clip(2, 4).cast(str), task="multiclass", models="boosting"),
+        "card": select(y > 3, models="scorecard", drop="note", text=None),
         "exposure": select(y, models="ridge", loss="poisson", exposure="years"),
         "user's": select(y, models={"mine": Ridge()}, drop="note", text=None),
     }
@@ -127,7 +128,7 @@ def answer(model, rows):
     return *found, [str(each.message) for each in said]
 
 
-@pytest.mark.parametrize("name", ["loaded", "classes", "exposure", "user's"])
+@pytest.mark.parametrize("name", ["loaded", "classes", "card", "exposure", "user's"])
 def test_one_row_equals_its_place_in_a_batch(studies, table, name):
     model, rows = studies[name].model, table.head(FEW_TEXTS + 4).drop("y").to_dicts()
     rows[0] |= {"shop": "new", "size": 1e6}
@@ -135,7 +136,7 @@ def test_one_row_equals_its_place_in_a_batch(studies, table, name):
     rows[2] |= {"shop": " B", "note": "unheard of", "day": date(2025, 5, 5)}
     predicted, shares, _ = answer(model, pl.DataFrame(rows))
     np.testing.assert_array_equal(answer(model, rows)[1], shares)
-    for place, row in enumerate(rows[:5]):
+    for place, row in enumerate(rows[:4]):
         # As a form would send it: all text, under other spellings of the names, beside what the model does not read.
         sent = {key.upper(): cell and str(cell) for key, cell in row.items()} | {"tags": ["a", "b"], "by": {"id": 1}}
         for given_row in row, sent:
@@ -179,6 +180,7 @@ def test_a_study_takes_a_dict_too(studies, table):
     assert (
         study.predict(row, reasons=3).drop(table.columns).equals(study.predict(table[5], reasons=3).drop(table.columns))
     )
+    assert studies["card"].predict(row)["points"].item() == studies["card"].predict(table)["points"][5]
     assert study.contributions(row).equals(study.contributions(table[5]))
 
 

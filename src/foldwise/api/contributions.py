@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from foldwise.api.predict import free_names
+from foldwise.api.predict import explainer_of, free_names
 from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding
 from foldwise.core.options.study import NewRowsOptions
@@ -44,10 +44,9 @@ class Contributions(pl.DataFrame):
 
 def contributions_of(model: "Model", options: NewRowsOptions) -> tuple[Contributions, list[Finding]]:
     """With what `predict` would find in the rows. Those that it would refuse are refused."""
-    from foldwise.models.contributions.explainer import Explainer
     from foldwise.models.inspection import Inspection
 
-    explainer, inspection = Explainer.of(model.pipeline), Inspection(model.pipeline)
+    explainer, inspection = explainer_of(model), Inspection(model.pipeline)
     table = read_table(options.data, Reading(options.encoding, options.sheet, names(options.na)))
     X = model.encoded(table)
     inspection.add(table, X)

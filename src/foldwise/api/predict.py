@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -18,6 +19,9 @@ from foldwise.data.table import Table
 if TYPE_CHECKING:
     from foldwise.models.contributions.explainer import Explainer
     from foldwise.models.estimator import Model
+
+# An explainer costs more to make than one row does to explain. It stays off the model, which users pickle.
+_explainers: "WeakKeyDictionary[Model, Explainer]" = WeakKeyDictionary()
 
 
 class ScoredBatches:
@@ -42,11 +46,10 @@ class ScoredBatches:
         self.findings: list[Finding] = []
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        from foldwise.models.contributions.explainer import Explainer
         from foldwise.models.inspection import Inspection
         from foldwise.models.seen import SeenCount
 
-        explainer = Explainer.of(self._model.pipeline) if self._reasons else None
+        explainer = explainer_of(self._model) if self._reasons else None
         seen = SeenCount(self._model.schema, self._model.pipeline.seen)
         inspection = Inspection(self._model.pipeline, seen)
         for table in self._tables():
@@ -70,6 +73,15 @@ class ScoredBatches:
         if self._budget is None:
             return [read_table(self._data, self._reading)]
         return read_batches(self._data, self._reading, None, self._budget)
+
+
+def explainer_of(model: "Model") -> "Explainer":
+    """Raises InputError if the model cannot give contributions."""
+    from foldwise.models.contributions.explainer import Explainer
+
+    if (known := _explainers.get(model)) is None or known.pipeline is not model.pipeline:
+        known = _explainers[model] = Explainer.of(model.pipeline)
+    return known
 
 
 def _reason_columns(explainer: "Explainer", X: Floats, predicted: Any, count: int) -> dict[str, pl.Series]:

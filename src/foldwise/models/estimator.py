@@ -100,7 +100,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return self._watched_output(X)[0]
 
     def _table(self, X: Any, exposure: Any) -> Table:
-        table = read_table(X)
+        if not len(table := read_table(X)):
+            raise InputError(say("data.no_rows", source=table.title))
         if exposure is None:
             return table
         if (name := self.schema.exposure) is None:

@@ -92,6 +92,8 @@ class Inspection:
 
     def findings(self) -> list[Finding]:
         """A finding for each column and each way in which it is unlike training. Its evidence has the `rows`."""
+        if not (self._missing | self._unseen | self._outside | self._tiny).any():
+            return []
         if (profile := self._profile) is None:
             return [self._unseen_level(j) for j in np.flatnonzero(self._unseen).tolist()]
         unseen = [self._unseen_level(j) for j in np.flatnonzero(self._unseen * (profile.unseen < ALWAYS_NEW)).tolist()]

@@ -48,7 +48,7 @@ def positions(spellings: Sequence[str] | pl.Series, names: Sequence[str]) -> Int
     """
     asked, found = pl.Series(spellings, dtype=pl.String), np.full(len(spellings), -1)
     for keys in (label_keys, _level_keys, _number_keys):
-        if (found < 0).any():
+        if (found < 0).any() and (keys is label_keys or not _are_words(tuple(names))):
             known = _places_by_key(tuple(names), keys)
             found = np.where(found < 0, [known.get(key, -1) for key in keys(asked)], found)
     return found
@@ -59,6 +59,13 @@ def _places_by_key(names: tuple[str, ...], keys: Callable[[pl.Series], pl.Series
     """A model's levels are asked for with every batch, however small."""
     own = keys(pl.Series(names, dtype=pl.String))
     return {key: j for j, key in enumerate(own.set(own.is_duplicated(), None)) if key is not None}
+
+
+@lru_cache(maxsize=64)
+def _are_words(names: tuple[str, ...]) -> bool:
+    """Whether none is a number, a date, true or false, so that no further spelling could match one."""
+    text = pl.Series(names, dtype=pl.String)
+    return _level_keys(text).equals(label_keys(text)) and not _number_keys(text).count()
 
 
 def _level_keys(text: pl.Series) -> pl.Series:
