@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.cli.fixtures import *  # noqa: F403
 from tests.sql.databases import DuckDB, SQLite, postgresql_programs, postgresql_server
 
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -18,12 +19,17 @@ from foldwise.models.sql.features import Features
 NAN = float("nan")
 
 
-def read_in(database, frame, schema, reading="value"):
-    """The features in the codes of `Schema.encode`."""
+@cache
+def reading_of(schema, reading):
     features = Features(schema)
     outputs = {str(j): features.value(j, reading) for j in range(len(schema.features))}
+    return features.query.statement("data", {"row": features.query.cell("row"), **outputs})
+
+
+def read_in(database, frame, schema, reading="value"):
+    """The features in the codes of `Schema.encode`."""
     database.load(frame.with_columns(row=pl.int_range(pl.len())))
-    found = database.ask(features.query.statement("data", {"row": features.query.cell("row"), **outputs}))
+    found = database.ask(reading_of(schema, reading))
     X = found.sort("row").drop("row").cast(pl.Float64).to_numpy(writable=True)
     for j, feature in enumerate(schema.features):
         if feature.kind == "category":
@@ -54,8 +60,8 @@ def test_numbers_of_any_type(database):
     [
         (
             ("rent", "Own home", "NA", "Ölig", "北京", "a|b"),
-            [["rent", " RENT\u00a0", "rent.", "own  home", "own\nhome", "NA", "", " ", "#N/A", "None", "new", None],
-             ["ölig", "ÖLIG", "Ölig", "北京\u3000", "a|b", "a", "void", "|", "#n/a|#div/0!"]],
+            [["rent", " RENT\u00a0", "rent.", "rent\r", "own  home", "own\nhome", "NA", "", " ", "#N/A", "None"],
+             ["new", None, "ölig", "ÖLIG", "Ölig", "北京\u3000", "a|b", "a", "void", "|", "#n/a|#div/0!"]],
         ),
         (
             ("1", "2", "02134", "2.5"),
@@ -70,6 +76,11 @@ def test_numbers_of_any_type(database):
 def test_levels_of_any_type(database, levels, columns):
     for cells in columns:
         assert_read_alike(database, cells, Feature("x", "category", levels), ("void", "-9"))
+
+
+def test_booleans_match_the_letters_that_postgresql_writes_to_a_file(database):
+    found = read_in(database, pl.DataFrame({"x": [False, True]}), Schema((Feature("x", "category", ("t", "f")),)))
+    assert found.tolist() == [[1], [0]]
 
 
 def test_dates_of_any_type(database):

@@ -19,13 +19,13 @@ from foldwise.models.sql.dates import DIGITS, days_of
 from foldwise.models.sql.query import Query
 from foldwise.models.sql.syntax import case, number, real, text
 
-SPACES = "\t\n\r\u00a0\u3000"
+SPACES = "\t\n\u00a0\u3000"
 INVISIBLE = "\u200b\ufeff"
 PLAIN_TEXT = "LOWER(TRIM(CAST({} AS TEXT)))"
 # Longer numbers would be rounded, so as levels they match by their text alone.
 _SHORT_NUMBER = re.compile(r"-?(?=.*\d)(?=.{1,15}$)\d*\.?\d*", re.ASCII)
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_BLANKED = str.maketrans(dict.fromkeys(SPACES, " ") | dict.fromkeys(INVISIBLE + "\0"))
+_BLANKED = str.maketrans(dict.fromkeys(SPACES + "\r", " ") | dict.fromkeys(INVISIBLE + "\0"))
 
 
 class Cells:
@@ -72,19 +72,23 @@ class Cells:
 
     def texts(self, cell: str, na: Sequence[str]) -> str:
         """Text without the spaces around it, and NULL where it stands for a missing value."""
-        trimmed = self.query.value(f"TRIM({cell}, {text(' ' + SPACES[:3])})")
+        trimmed = self.query.value(f"TRIM({cell}, {text(' ' + SPACES[:2])})")
         codes = [key for code in na for key in keys_like(code)]
         return self.query.value(case([(f"NOT {self._among(self.key(cell), [*SHEET_ERRORS, *codes])}", trimmed)]))
 
-    def key(self, cell: str) -> str:
-        """Text in lower case, with single spaces inside and none around."""
-        for mark in SPACES + INVISIBLE:
-            cell = f"REPLACE({cell}, {text(mark)}, {text(' ' * (mark in SPACES))})"
-        return self.query.value(f"LOWER(TRIM(REPLACE(REPLACE({cell}, '  ', ' '), '  ', ' ')))")
+    def key(self, cell: str, levels: Sequence[str] = ()) -> str:
+        """Text in lower case, with single spaces inside and none around, to be held against these levels."""
+        # Editors change a carriage return, and SQL has no shared escape for one, so it is spelt only if it must be.
+        spaces = SPACES + "\r" * any("\r" in level for level in levels)
+        for mark in spaces + INVISIBLE:
+            cell = f"REPLACE({cell}, {text(mark)}, {text(' ' * (mark in spaces))})"
+        key = self.query.value(f"LOWER(TRIM(REPLACE(REPLACE({cell}, '  ', ' '), '  ', ' ')))")
+        ends_in_return = f"SUBSTR({key}, LENGTH({key})) BETWEEN '\t' AND ' '"
+        return self.query.value(case([(ends_in_return, f"TRIM(SUBSTR({key}, 1, LENGTH({key}) - 1))")], key))
 
     def slots(self, cell: str, feature: Feature, na: Sequence[str]) -> str:
         """A text's place among the levels. After them come the slot of a missing value, and that of an unseen one."""
-        key, missing = self.key(cell), len(feature.levels)
+        key, missing = self.key(cell, feature.levels), len(feature.levels)
         # `predict` itself says what each likely spelling means.
         spellings = [*feature.levels, *na, *(each for level in (*feature.levels, *na) for each in _spellings(level))]
         spellings += [*_iso_dates(feature.levels), *MISSING_WORDS]
@@ -96,7 +100,7 @@ class Cells:
             for each in _keys([spelling]) if code >= 0 else ():
                 by_key.setdefault(each, code)
         if set(feature.levels) == {"t", "f"}:  # PostgreSQL writes booleans to a file so, but casts them to words.
-            by_key |= {"true": by_key["t"], "false": by_key["f"]}
+            by_key |= {"true": by_key["t"], "1": by_key["t"], "false": by_key["f"], "0": by_key["f"]}
         for spelling, code in zip([*feature.levels, *na], codes, strict=False):
             if code >= 0 and _SHORT_NUMBER.fullmatch(spelling):
                 by_number.setdefault(float(spelling), set()).add(code)
