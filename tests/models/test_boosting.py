@@ -15,7 +15,8 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Feature, Schema
 from foldwise.data.splits.kfold import kfold
-from foldwise.models.boosting import family, fitting
+from foldwise.models import stopping
+from foldwise.models.boosting import fitting
 from foldwise.models.boosting.export import exported
 from foldwise.models.boosting.fitting import FIXED_PARAMETERS, Style
 from foldwise.models.boosting.grid import BoostingGrid
@@ -177,7 +178,7 @@ class Shelf(dict):
 
 
 def test_a_search_that_stops_early_is_the_same_when_resumed_and_in_processes(monkeypatch):
-    monkeypatch.setattr(family, "LEAST_WATCHED_ROWS", 10)
+    monkeypatch.setattr(stopping, "LEAST_WATCHED_ROWS", 10)
     monkeypatch.setattr(local, "WORTH_PROCESSES_SECONDS", 0)
     table = made_up(rows=150).with_columns(note=pl.format("seen at {} number {}", "kind", pl.int_range(150)))
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from foldwise.models.additive.predictor import Additive
 from foldwise.models.linear.predictor import Linear
+from foldwise.models.network.predictor import Network
 from foldwise.models.predictor import Predictor
 from foldwise.models.scorecard.predictor import Scorecard
 from foldwise.models.trees.predictor import Trees
 from foldwise.models.user.predictor import UserPredictor
 
 CELL_SECONDS, TERM_SECONDS, BINNING_SECONDS, STEP_SECONDS = 1e-8, 1e-7, 4e-8, 3e-9
+WEIGHT_SECONDS = 1.5e-10
 # Nothing is known of a user's estimator. This is a forest's cost.
 USER_SECONDS = 1e-5
 
@@ -26,6 +28,8 @@ def seconds_a_row(part: Any) -> float:
         return TERM_SECONDS * len(part.terms)
     if isinstance(part, Scorecard):
         return BINNING_SECONDS * len(part.columns)
+    if isinstance(part, Network):
+        return WEIGHT_SECONDS * sum(weights.size for weights in part.weights)
     if isinstance(part, UserPredictor):
         return USER_SECONDS
     if isinstance(part, Trees):

@@ -30,8 +30,9 @@ class Tier(IntEnum):
     LINEAR = 1
     CURVED = 2
     TREES = 3
-    USERS = 4
-    BLEND = 5
+    NETWORK = 4
+    USERS = 5
+    BLEND = 6
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from foldwise.core.losses import Loss
 from foldwise.core.results.selection import CoefficientPath
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.splits.folds import Folds
+from foldwise.data.splits.scheme import DEFAULT_FOLDS
 from foldwise.models.predictor import Predictor
 from foldwise.models.scorer import Scorer
 
@@ -52,6 +53,11 @@ class FamilyOptions:
     points: tuple[float, ...] | None = None
     edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+
+
+def effort_in_a_fold(folds: Folds, options: FamilyOptions) -> float:
+    """More folds than usual use up part of a high effort."""
+    return min(options.effort, max(options.effort * DEFAULT_FOLDS / folds.count, 1))
 
 
 @dataclass(frozen=True)

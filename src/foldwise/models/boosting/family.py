@@ -7,17 +7,12 @@ from dataclasses import replace
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.folds import Folds
-from foldwise.data.splits.scheme import DEFAULT_FOLDS
 from foldwise.models.boosting.fitting import Style, loading_error
 from foldwise.models.boosting.grid import ITERATIONS, BoostingGrid, style_of
 from foldwise.models.family import Family, Tier, Tried, declared
-from foldwise.models.grid import PROBE_EFFORT, FamilyOptions, Grid, scouting_fold
+from foldwise.models.grid import PROBE_EFFORT, FamilyOptions, Grid, effort_in_a_fold
+from foldwise.models.stopping import least_gain
 
-# A fold must validate so many rows to say when boosting should stop. Other grids have a set length.
-LEAST_WATCHED_ROWS = 300
-MOST_WATCHED_FOLDS = 100
-# A check must remove this share of the loss for boosting to go on. Effort lowers it.
-LEAST_GAIN = 0.002
 # Boosting never goes on beyond the iterations at which the rates add up to this.
 MOST_REACH = 160.0
 SET_REACH, PROBE_REACH = 30.0, 20.0
@@ -26,7 +21,7 @@ SMALL_ROWS, MIDDLE_ROWS, LARGE_ROWS, HUGE_ROWS = 400, 5000, 100_000, 400_000
 PLANS = {
     HUGE_ROWS: ((Style(40, 0.1, min_leaf=20), Style(127, 0.1, min_leaf=20, columns=0.8)), 0),
     LARGE_ROWS: ((Style(40, 0.1, min_leaf=20), Style(127, 0.1, "sets", min_leaf=20, columns=0.8)), 0),
-    MIDDLE_ROWS: ((Style(31, 0.08), Style(32, 0.1, "sets"), Style(8, 0.12, from_additive=True)), 2),
+    MIDDLE_ROWS: ((Style(31, 0.08), Style(32, 0.1, "sets"), Style(8, 0.12, from_additive=True)), 1),
     SMALL_ROWS: (
         (
             Style(4, 0.15),
@@ -69,7 +64,7 @@ class BoostingFamily(Family):
             leaves = 4 if len(data) < SMALL_ROWS else 8 if len(data) < MIDDLE_ROWS else 31
             return [_grid(Style(leaves, 0.2, columns=0.8), folds, options, PROBE_REACH)]
         first, _ = _plan(data)
-        effort = _effort_in_a_fold(folds, options)
+        effort = _own_effort(folds, options)
         styles = [_slowed(style, effort) for style in first[: _count(data, effort)]]
         return [_grid(_suited(style, data), folds, options) for style in styles]
 
@@ -80,7 +75,7 @@ class BoostingFamily(Family):
         styles = list(dict.fromkeys(style_of(each.grid.settings[each.setting]) for each in tried))
         kin = (_suited(style, data) for leader in styles for style in _kin(leader))
         fresh = [style for style in dict.fromkeys(kin) if style not in styles]
-        left = max(_count(data, _effort_in_a_fold(folds, options)) - len(styles), 0)
+        left = max(_count(data, _own_effort(folds, options)) - len(styles), 0)
         more = [_grid(style, folds, options) for style in fresh[: max(math.ceil(left / 2), min(left, 3))]]
         return [*super().further(tried, data, folds, options), *more]
 
@@ -89,9 +84,10 @@ def _plan(data: Dataset) -> tuple[tuple[Style, ...], int]:
     return next(plan for rows, plan in PLANS.items() if len(data) >= rows)
 
 
-def _effort_in_a_fold(folds: Folds, options: FamilyOptions) -> float:
-    """More folds than usual use up part of a high effort."""
-    return min(options.effort, max(options.effort * DEFAULT_FOLDS / folds.count, 1))
+def _own_effort(folds: Folds, options: FamilyOptions) -> float:
+    """More of the same trees gains little, so half of a high effort is left to the families that are unlike them."""
+    effort = effort_in_a_fold(folds, options)
+    return min(effort, math.sqrt(effort))
 
 
 def _count(data: Dataset, effort: float) -> int:
@@ -126,9 +122,7 @@ def _kin(leader: Style) -> Iterator[Style]:
 
 
 def _grid(style: Style, folds: Folds, options: FamilyOptions, reach: float | None = None) -> BoostingGrid:
-    watched = len(folds) <= MOST_WATCHED_FOLDS and len(folds[scouting_fold(folds)].validation) >= LEAST_WATCHED_ROWS
-    reach = reach or (MOST_REACH if watched else SET_REACH)
+    gain = least_gain(folds, options)
+    reach = reach or (SET_REACH if gain is None else MOST_REACH)
     most = min(ITERATIONS, key=lambda count: abs(count * style.rate - reach))
-    return BoostingGrid.of(
-        style, (0, most), options.loss, options.seed, LEAST_GAIN / options.effort if watched else None
-    )
+    return BoostingGrid.of(style, (0, most), options.loss, options.seed, gain)

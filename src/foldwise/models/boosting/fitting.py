@@ -1,7 +1,6 @@
 """One fit of LightGBM, to binned columns and a target without units."""
 
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -9,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.losses import IDENTITY, LOGIT, Loss, Shape
+from foldwise.core.losses import Loss, Shape
 from foldwise.data.dataset import Dataset
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.boosting.export import exported
+from foldwise.models.stopping import Watch
 from foldwise.models.trees.binning import MISSING_BIN, Bins
 from foldwise.models.trees.inputs import LevelCoding, as_floats, learn_inputs
 from foldwise.models.trees.predictor import Trees
+from foldwise.models.units import Units
 
 FIXED_PARAMETERS = {
     # Fits run side by side. The last two make the result the same wherever it runs.
@@ -31,9 +32,6 @@ FIXED_PARAMETERS = {
 }
 # With fewer inputs than this, every tree sees them all.
 FEW_INPUTS = 4
-# Watched rows as few as this are too noisy to stop at their first check without a gain.
-FEW_WATCHED_ROWS = 1000
-LEAST_CHECKS = 3
 # LightGBM adds no tree when the columns that it drew cannot be split. It may draw so many times for each tree.
 MOST_DRAWS = 25
 # Folds are told apart by their first rows.
@@ -60,20 +58,6 @@ class Style:
     from_additive: bool = False
 
 
-@dataclass(frozen=True)
-class Watch:
-    """Boosting stops at the first of `checks` by which these `rows` have gained under `least_gain` of their loss."""
-
-    rows: Dataset
-    checks: Sequence[int]
-    least_gain: float
-
-    def has_stalled(self, losses: Sequence[float]) -> bool:
-        """By the `losses` at the checks so far."""
-        recent = 2 if len(self.rows) < FEW_WATCHED_ROWS else 1
-        return len(losses) >= LEAST_CHECKS and min(losses[-recent:]) >= (1 - self.least_gain) * min(losses[:-recent])
-
-
 @cache
 def loading_error() -> str | None:
     """Why LightGBM cannot be used here, if it cannot. Its wheel needs the system's OpenMP."""
@@ -93,7 +77,7 @@ def boosted(
     inputs = learn_inputs(data, loss, style.levels, seed, style.leaves) if np.ptp(data.y) else None
     if inputs is None or not inputs.bins.size:
         return None
-    units = _Units.of(data, loss)
+    units = Units.of(data, loss)
     additive = cross_fitted(data, loss, seed) if style.from_additive else None
     parameters = FIXED_PARAMETERS | loss.tree_objective(data.n_classes) | _parameters(style, inputs.bins, seed)
     if data.schema.is_directed:
@@ -122,32 +106,6 @@ def boosted(
     return replace(
         trees, leaves=trees.leaves * units.stretch, base=base, start=additive.model if additive else None
     ), done
-
-
-@dataclass(frozen=True)
-class _Units:
-    """LightGBM holds a target as float32, so it gets one near 1. Our score is `shift` plus `stretch` times its."""
-
-    centre: float = 0.0
-    spread: float = 1.0
-    shift: float = 0.0
-    stretch: float = 1.0
-
-    @classmethod
-    def of(cls, data: Dataset, loss: Loss) -> "_Units":
-        if loss.link == LOGIT:
-            return cls()
-        # A median or quantile where the loss fits one: far from a mean that one wild row has moved, digits are lost.
-        usual = float(loss.best_constant(data.y, data.weight)[0])
-        if loss.link == IDENTITY:
-            return cls(usual, float(data.y.std()), usual, float(data.y.std()))
-        return cls(spread=usual, shift=float(np.log(usual)))
-
-    def target(self, y: Floats) -> Floats:
-        return (y - self.centre) / self.spread
-
-    def score(self, ours: Floats) -> Floats:
-        return (ours - self.shift) / self.stretch
 
 
 def _parameters(style: Style, bins: Bins, seed: int) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """One style of boosting at every number of iterations, from a single fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.losses import Loss
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.models.additive.grid import solving_seconds
-from foldwise.models.boosting.fitting import Style, Watch, boosted
+from foldwise.models.boosting.fitting import Style, boosted
 from foldwise.models.grid import Grid, Setting
 from foldwise.models.packing import as_arrays, from_arrays
 from foldwise.models.predictor import Predictor
 from foldwise.models.simple import Constant
+from foldwise.models.stopping import StoppingGrid, Watch
 from foldwise.models.trees.inputs import rough_width
 from foldwise.models.trees.predictor import Averaged, Trees
 
@@ -28,17 +29,10 @@ ADDITIVE_SOLVES = 8
 
 
 @dataclass(frozen=True)
-class BoostingGrid(Grid):
-    """With a `least_gain`, the first fold to run says how many of the settings are worth trying.
-
-    `is_open` says that more iterations than the last setting's may be better.
-    """
-
+class BoostingGrid(StoppingGrid):
     style: Style
     loss: Loss
     seed: int
-    least_gain: float | None = None
-    is_open: bool = True
 
     @classmethod
     def of(
@@ -46,66 +40,41 @@ class BoostingGrid(Grid):
     ) -> "BoostingGrid":
         """With the iterations above the first of `span`, up to the second."""
         settings = tuple(_setting(style, count) for count in ITERATIONS if span[0] < count <= span[1])
-        return cls("boosting", "iterations", settings, style, loss, seed, least_gain)
-
-    @property
-    def stops_early(self) -> bool:
-        return self.least_gain is not None
-
-    @property
-    def keeps_models(self) -> bool:
-        return True
-
-    def only(self, setting: int) -> Self:
-        """Its length is settled, so it costs all of its iterations."""
-        return replace(super().only(setting), least_gain=None)
-
-    def first(self, count: int) -> Self:
-        return replace(self, settings=self.settings[:count], least_gain=None, is_open=count == len(self.settings))
+        return cls("boosting", "iterations", settings, style, loss, seed, least_gain=least_gain)
 
     def fit(self, data: Dataset, setting: int) -> Predictor:
-        return self._grown(data, self._iterations[setting], None)[0]
+        return self._grown(data, self.lengths[setting], None)[0]
 
     def predict_settings(self, train: Dataset, X: Floats) -> Iterator[Floats]:
-        return _stages(self._grown(train, self._iterations[-1], None)[0], self._iterations, X)
+        return _stages(self._grown(train, self.lengths[-1], None)[0], self.lengths, X)
 
     def fit_fold(self, train: Dataset, inputs: Inputs, watched: Dataset | None) -> tuple[Iterable[Floats], Arrays]:
-        watch = (
-            None if watched is None or self.least_gain is None else Watch(watched, self._iterations, self.least_gain)
-        )
-        model, done = self._grown(train, self._iterations[-1], watch)
-        return _stages(model, [count for count in self._iterations if count <= done], inputs.X), as_arrays(model)
+        model, done = self._grown(train, self.lengths[-1], self.watch(watched))
+        return _stages(model, [count for count in self.lengths if count <= done], inputs.X), as_arrays(model)
 
     def kept_model(self, kept: Sequence[Arrays], train: Dataset, setting: int) -> Predictor:
         models = [from_arrays(arrays) for arrays in kept]
-        grown = [m.first(self._iterations[setting] * len(m.base)) for m in models if isinstance(m, Trees)]
+        grown = [m.first(self.lengths[setting] * len(m.base)) for m in models if isinstance(m, Trees)]
         if len(grown) < len(models):  # Some fold had nothing to learn from.
             return models[0] if len(models) == 1 else self.fit(train, setting)
         return grown[0] if len(grown) == 1 else Averaged(tuple(grown))
 
-    def on_edge(self, setting: int) -> bool:
-        return self.is_open and setting == len(self.settings) - 1
-
     def beyond(self, data: Dataset, setting: int) -> Grid | None:
         """Twice the iterations, once, for a grid that was short by design."""
-        last = self._iterations[-1]
-        if not self.on_edge(setting) or self._iterations[0] > ITERATIONS[0] or last > MOST_DOUBLED:
+        last = self.lengths[-1]
+        if not self.on_edge(setting) or self.lengths[0] > ITERATIONS[0] or last > MOST_DOUBLED:
             return None
         return self.of(self.style, (last, 2 * last), self.loss, self.seed)
 
     def seconds(self, rows: int, data: Dataset) -> float:
         style, width = self.style, rough_width(data)
-        iterations = min(self._iterations[-1], USUAL_REACH / style.rate if self.stops_early else np.inf)
+        iterations = min(self.lengths[-1], USUAL_REACH / style.rate if self.stops_early else np.inf)
         inputs, leaves = width * style.columns, min(style.leaves, 2 + rows / style.min_leaf)
         tree = TREE_SECONDS + leaves * (SPLIT_SECONDS + SPLIT_INPUT_SECONDS * inputs)
         tree += rows * (ROW_SECONDS + ROW_INPUT_SECONDS * inputs * np.log2(leaves))
         additive = ADDITIVE_SOLVES * solving_seconds(rows, data) * style.from_additive
         trees = iterations * (data.n_classes if data.task.column_per_class else 1)
         return float(START_SECONDS + rows * width * CELL_SECONDS + additive + trees * tree)
-
-    @property
-    def _iterations(self) -> list[int]:
-        return [setting.params["iterations"] for setting in self.settings]
 
     def _grown(self, data: Dataset, iterations: int, watch: Watch | None) -> tuple[Predictor, int]:
         grown = boosted(data, self.loss, self.style, iterations, self.seed, watch)

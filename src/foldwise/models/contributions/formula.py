@@ -192,7 +192,7 @@ class Curved(Formula, ABC):
 
     @property
     def is_exact(self) -> bool:
-        return len(self.columns) <= MOST_ENUMERATED
+        return len(self.columns) <= MOST_ENUMERATED and super().is_exact
 
     def values(self, views: Views) -> Floats:
         return self.joined(*(part.values(views) for part in self.parts))

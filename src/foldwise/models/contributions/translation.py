@@ -11,11 +11,13 @@ from foldwise.models.additive.predictor import Additive
 from foldwise.models.calibration import Calibrated
 from foldwise.models.contributions.effects import BinEffects, DesignEffects, Exposure, TermEffects
 from foldwise.models.contributions.formula import EachOutput, Formula, Linked, Product, Sum
+from foldwise.models.contributions.network import Layers
 from foldwise.models.contributions.polynomial import Polynomial
 from foldwise.models.contributions.trees import Leaves
 from foldwise.models.exposure import Exposed
 from foldwise.models.linear.predictor import Columns, Linear
 from foldwise.models.log_target import Exponential
+from foldwise.models.network.predictor import Network
 from foldwise.models.polynomial.predictor import Monomials
 from foldwise.models.predictor import Predictor, among_all_classes
 from foldwise.models.scorecard.predictor import Scorecard
@@ -84,6 +86,11 @@ def _trees(predictor: Trees, width: int, classifies: bool) -> Formula:
 def _averaged(predictor: Averaged, width: int, classifies: bool) -> Formula:
     members = predictor.members
     return _linked(_mean([*map(_tree_scores, members)], np.full(len(members), 1 / len(members))), members[0].link)
+
+
+@formula_of.register
+def _network(predictor: Network, width: int, classifies: bool) -> Formula:
+    return _linked(Layers(predictor), predictor.link)
 
 
 @formula_of.register

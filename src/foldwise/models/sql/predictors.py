@@ -13,12 +13,14 @@ from foldwise.models.calibration import Calibrated
 from foldwise.models.exposure import Exposed
 from foldwise.models.linear.predictor import Linear
 from foldwise.models.log_target import MOST_LOGARITHM, Exponential
+from foldwise.models.network.predictor import Network
 from foldwise.models.predictor import Predictor
 from foldwise.models.scorecard.predictor import Scorecard
 from foldwise.models.simple import Blend, Constant
 from foldwise.models.sql.designs import design_terms, term_effect
 from foldwise.models.sql.features import Features
 from foldwise.models.sql.links import PREDICTIONS, calibrated, exponential, probabilities
+from foldwise.models.sql.networks import network_scores
 from foldwise.models.sql.scorecards import log_odds
 from foldwise.models.sql.syntax import clipped, joined, number, real, total
 from foldwise.models.sql.trees import tree_terms
@@ -70,6 +72,11 @@ def _additive_score(model: Additive, features: Features, output: int) -> str:
 @predictions.register
 def _scorecard(predictor: Scorecard, features: Features) -> list[str]:
     return probabilities(features.query, [log_odds(predictor, features)])
+
+
+@predictions.register
+def _network(predictor: Network, features: Features) -> list[str]:
+    return PREDICTIONS[predictor.link](features.query, network_scores(predictor, features))
 
 
 @predictions.register

@@ -29,6 +29,9 @@ class Query:
     def __init__(self) -> None:
         self._places: dict[str, int] = {}
         self._branches = 0
+        # For each value, the place of one that must stand in an earlier step although it is not used.
+        self._awaited: list[list[int]] = []
+        self._last_awaited: list[int] = []
 
     def value(self, expression: str) -> str:
         """A name for the expression, which is then computed once for each row."""
@@ -36,9 +39,14 @@ class Query:
             return expression
         if expression not in self._places:
             self._places[expression] = len(self._places)
+            self._awaited.append(self._last_awaited)
             self._branches += expression.count(" THEN ")
             self.check_room(0)
         return f"{_MARK}{self._places[expression]}{_MARK}"
+
+    def wait_for(self, name: str) -> None:
+        """Put the values that are named from now on in later steps than this one, so that no step grows too wide."""
+        self._last_awaited = [int(name.strip(_MARK))]
 
     def cell(self, column: str, form: str = "{}") -> str:
         """A name for a `form` of the table's own column."""
@@ -56,8 +64,9 @@ class Query:
         uses = [[int(place) for place in _USE.findall(expression)] for expression in expressions]
         step: list[int] = []
         merged: list[int] = []
-        for expression, used in zip(expressions, uses, strict=True):
-            step.append(1 + max((step[place] for place in used), default=0))
+        for expression, used, awaited in zip(expressions, uses, self._awaited, strict=True):
+            # Only the first step can read the table.
+            step.append(1 + max(step[place] for place in used + awaited) if used else 1)
             merged.append(len(expression) + sum(merged[place] for place in used))
         wanted = [int(place) for output in outputs.values() for place in _USE.findall(output)]
         count = max((step[place] for place in wanted), default=1)

@@ -82,7 +82,7 @@ def _test(binning: Binning, j: int, features: Features) -> Test:
     value = features.value(part.column, part.parts[k])
     if not binning.is_lookup[j]:
         return _on_number(value, table, features)
-    slot, codes = _day_slots(value, part, features)
+    slot, codes = day_slots(value, part, features)
     return _on_slots(slot, table[np.nan_to_num(codes, nan=-2).astype(np.int64)].astype(np.int64), features)
 
 
@@ -123,7 +123,7 @@ def _on_slots(slot: str, bins: Ints, features: Features) -> Test:
     return test
 
 
-def _day_slots(day: str, part: DateParts, features: Features) -> tuple[str, Floats]:
+def day_slots(day: str, part: DateParts, features: Features) -> tuple[str, Floats]:
     """A whole day's place in a calendar, and the level of each place. The last is that of a missing date.
 
     Before training's days the levels repeat by the week, and after them by the week or the year.
