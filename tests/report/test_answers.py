@@ -123,6 +123,12 @@ def test_a_rare_warning_survives_many_of_another_kind(binary):
     assert [each.text for each in cautions.notices(result, 4).items] == ["few"]
 
 
+def test_a_finding_that_holds_for_several_models_is_told_once(evaluation):
+    findings = [Finding("short_lists", "flagged", name, f'"{name}" has short lists.') for name in ("old", "new")]
+    (told,) = cautions.distrust(replace(evaluation, findings=findings), 4).items
+    assert told.text == '"old" has short lists. The same holds for "new".'
+
+
 def test_a_band_that_noise_explains_does_not_call_for_a_rebuild(drift):
     def advice(p_value):
         columns = {"a": replace(drift.columns["level"], psi=0.3, band="unstable", p_value=p_value)}

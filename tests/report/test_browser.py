@@ -54,6 +54,8 @@ LOANWORDS = {
     "Lasso",
     "Nadeau",
     "Bengio",
+    "predict",
+    "WoE",
 }
 
 CLIPPED = """texts => texts.filter(text => {
@@ -231,7 +233,7 @@ def test_a_small_phone_shows_the_three_answers_at_once_and_no_table_scrolls(visi
 
 def english_in(text, own):
     """Words with a small letter, other than flags and those of the data."""
-    words = re.findall(r"[A-Za-z_]*[a-z][A-Za-z_]*", re.sub(r"--[a-z-]+(?: [a-z,]+)?", "", text))
+    words = re.findall(r"[A-Za-z_]*[a-z][A-Za-z_]*", re.sub(r"--[a-z-]+(?: +[a-z,]+)?", "", text))
     return {word for word in words if len(word) > 1} - LOANWORDS - set(re.findall(r"[A-Za-z_]+", own))
 
 

@@ -41,7 +41,7 @@ def test_a_selection_gives_the_answer_before_the_tables(binary):
 def test_a_long_name_takes_a_line_and_its_figures_stay_in_their_columns(binary):
     long = replace(binary.chosen, name="n" * 90, family="boosting", cv=0.7777)
     lines = text_of(replace(binary, candidates=[*binary.candidates, long])).splitlines()
-    header, figures = next(line for line in lines if "Validation" in line), lines[lines.index("  " + long.name) + 1]
+    header, figures = next(line for line in lines if "± SE" in line), lines[lines.index("  " + long.name) + 1]
     assert figures.index("0.7777") + len("0.7777") == header.index("Validation") + len("Validation")
 
 
@@ -78,7 +78,7 @@ def test_no_number_is_cut_on_a_narrow_screen(evaluation, terminal):
 
 
 def test_names_stay_text_and_cannot_drive_the_terminal(drift):
-    text = text_of(replace(drift, columns=drift.columns | {"\x1b[2J\nx": drift.columns["level"]}))
+    text = text_of(replace(drift, by=[], columns=drift.columns | {"\x1b[2J\nx": drift.columns["level"]}))
     assert all(name in text for name in [*HOSTILE, r"\x1b[2J\nx"])
     assert "\x1b" not in text
 

@@ -11,6 +11,11 @@ from foldwise.plot.marks import BLUE, GREY, RED, ROW_HEIGHT, Figure, category, c
 from foldwise.plot.wording import short
 
 MOST_ROWS = 10
+SUMMARIES = {
+    "biased": "plot.segments.summary_biased",
+    "noisy": "plot.segments.summary_expected",
+    None: "plot.segments.summary",
+}
 
 
 def failures_of(result: Result) -> Diagnosis | ErrorAnalysis:
@@ -56,7 +61,8 @@ def segments_figures(result: Result) -> list[Figure]:
         height=ROW_HEIGHT * len(slices) + 12,
     )
     summary = say(
-        "plot.segments.summary_expected" if first.kind else "plot.segments.summary",
+        SUMMARIES[first.kind],
+        side=say(f"report.segments.too_{first.side or ('high' if first.bias > 0 else 'low')}"),
         kind=first.kind and say(f"report.segments.{first.kind}"),
         rule=short(first.rule),
         rows=count(first.rows),

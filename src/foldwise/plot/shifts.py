@@ -91,7 +91,9 @@ def level_title(level: str) -> str:
 
 def bin_name(piece: StabilityBin) -> str:
     """A bin as its reader knows it."""
-    return say("plot.psi_by_bin.missing") if piece.kind == "missing" else series_name(piece.label)
+    if piece.kind == "missing":
+        return say("plot.psi_by_bin.missing")
+    return series_name(piece.label.replace("inf", "∞") if piece.kind == "interval" else piece.label)
 
 
 def may_be_noise(stability: Stability) -> bool:

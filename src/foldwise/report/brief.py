@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from foldwise.core.errors import InputError
 from foldwise.core.results.common import Estimate
+from foldwise.core.results.scores import EvaluateResult, Scores
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import Text, say
 from foldwise.metrics.registry import Metric, find_metric
@@ -111,8 +112,13 @@ def quality_sentence(result: SelectResult) -> str:
 
 
 def in_practice(result: SelectResult) -> str | None:
-    """What the test scores come to, without a metric's name."""
-    if (scores := result.test) is None or result.diagnosis.verdict == "no_signal":
+    """What the test scores come to, if there is any signal."""
+    return None if result.test is None or result.diagnosis.verdict == "no_signal" else plainly(result, result.test)
+
+
+def plainly(result: SelectResult | EvaluateResult, scores: Scores) -> str | None:
+    """What some scores come to, without a metric's name. For lists, single rows' scores are beside the point."""
+    if scores.lists:
         return None
     if result.task.has_positive and math.isfinite(auc := value_of(scores, "auc")):
         return say(

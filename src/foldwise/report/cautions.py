@@ -8,26 +8,31 @@ from foldwise.core.findings import Finding
 from foldwise.core.results.common import Result
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
-from foldwise.core.words import language, say
+from foldwise.core.results.stability import DriftResult
+from foldwise.core.words import language, listing, quoted, say
 from foldwise.plot.digits import count
-from foldwise.plot.wording import finding_name, heading, level_name, sentences, short, term
+from foldwise.plot.wording import brief_name, finding_name, heading, level_name, sentences, short, shown, term
 from foldwise.report.blocks import Remark, Remarks, TextTable
 from foldwise.report.score_tables import columns, cut_short
 
 LONGEST_MESSAGE = 1500
 # These tell how the table was understood, or what the search left out, and cast no doubt on the numbers.
 NOTICES = (
-    *(
-        "from_run",
-        "count_target",
-        "skewed_target",
-        "few_values",
-        "labels_merged",
-        "positive_class",
-        "split_kept",
-        "metrics_differ",
-    ),
-    *("budget_cut", "fit_failed", "not_converged", "grid_edge", "levels_pooled", "family_unavailable", "free_text"),
+    "from_run",
+    "count_target",
+    "skewed_target",
+    "few_values",
+    "labels_merged",
+    "positive_class",
+    "split_kept",
+    "metrics_differ",
+    "budget_cut",
+    "fit_failed",
+    "not_converged",
+    "grid_edge",
+    "levels_pooled",
+    "family_unavailable",
+    "free_text",
     "later_dates",
     "not_monotone",
 )
@@ -72,7 +77,7 @@ def loses_to_trivial(result: SelectResult) -> bool:
 
 
 def _is_about_psi(result: Result, finding: Finding) -> bool:
-    """A selection's remark on the PSI of its predictions, which belongs beside that figure."""
+    """A selection's remark on the PSI of its predictions, which the page makes beside that figure."""
     return (
         isinstance(result, SelectResult)
         and finding.subject == "prediction"
@@ -96,7 +101,15 @@ def _share_concerned(result: Result, finding: Finding) -> float:
 
 def _is_notice(result: Result, finding: Finding) -> bool:
     is_slight = finding.code in NOTICES or _share_concerned(result, finding) <= SLIGHT_SHARE
-    return finding.status == "flagged" and is_slight
+    return finding.status == "flagged" and (is_slight or _is_about_thin_bins(result, finding))
+
+
+def _is_about_thin_bins(result: Result, finding: Finding) -> bool:
+    """A drift's remark on the few rows of a level, or on an empty bin of a column that is stable all the same."""
+    if not isinstance(result, DriftResult) or finding.code not in ("empty_bin", "small_sample"):
+        return False
+    column = result.columns.get(str(finding.subject))
+    return "levels" in finding.evidence or (column is not None and column.band == "stable")
 
 
 def doubts(result: Result) -> list[Finding]:
@@ -112,7 +125,31 @@ def _tag(code: str) -> str:
     return code if language() == "en" else finding_name(code)
 
 
-def _listed(findings: Sequence[Finding], most: int, overflow: str = "report.more_in_json") -> list[Remark]:
+def _message(result: Result, finding: Finding) -> str:
+    """A check on scores knows a candidate by its name in the JSON, which the reader's language may spell otherwise."""
+    text, name = shown(finding.message), finding.subject
+    if isinstance(result, SelectResult) and name == result.chosen.name:
+        text = text.replace(f'"{quoted(name)}"', f'"{brief_name(result, result.chosen.name)}"')
+    return short(text, LONGEST_MESSAGE)
+
+
+def _joined(findings: Sequence[Finding]) -> list[Finding]:
+    """Findings that differ only in the model or column that they name are told once."""
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for each in findings:
+        nameless = shown(each.message).replace(f'"{each.subject}"', "")
+        alike.setdefault((each.code, nameless), []).append(each)
+    joined = []
+    for first, *rest in alike.values():
+        others = listing(quoted(each.subject) for each in rest if each.subject != first.subject)
+        joined.append(
+            replace(first, message=say("diagnosis.step.also", step=first.message, others=others)) if others else first
+        )
+    return joined
+
+
+def _listed(result: Result, found: Sequence[Finding], most: int, overflow: str = "report.more_in_json") -> list[Remark]:
+    findings = _joined(found)
     # Fifty of one kind must neither fill the list nor push the only one of another kind off its end.
     seen: Counter[str] = Counter()
     turns = []
@@ -120,14 +157,14 @@ def _listed(findings: Sequence[Finding], most: int, overflow: str = "report.more
         seen[finding.code] += 1
         turns.append(seen[finding.code])
     kept = [at for at in sorted(sorted(range(len(turns)), key=turns.__getitem__)[:most]) if turns[at] <= most / 2]
-    items = [Remark(short(findings[at].message, LONGEST_MESSAGE), _tag(findings[at].code)) for at in kept]
+    items = [Remark(_message(result, findings[at]), _tag(findings[at].code)) for at in kept]
     left = len(findings) - len(kept)
     return [*items, Remark(say(overflow, count=count(left)))] if left else items
 
 
 def distrust(result: Result, most: int, overflow: str = "report.more_in_json") -> Remarks:
     """What was flagged, and the checks that broke. The sentence `overflow` counts those left out."""
-    return Remarks(say("report.distrust.title"), _listed(doubts(result), most, overflow), "warn")
+    return Remarks(say("report.distrust.title"), _listed(result, doubts(result), most, overflow), "warn")
 
 
 def further_distrust(result: Result, most: int) -> Remarks:
@@ -139,14 +176,7 @@ def further_distrust(result: Result, most: int) -> Remarks:
 def notices(result: Result, most: int) -> Remarks:
     """What is worth knowing, but is no reason for distrust."""
     flagged = [each for each in result.findings if _is_notice(result, each)]
-    return Remarks(say("report.notes"), _listed(flagged, most))
-
-
-def on_psi(result: Result) -> str:
-    """The remarks on the PSI of a selection's predictions."""
-    return sentences(
-        *(each.message for each in result.findings if each.status == "flagged" and _is_about_psi(result, each))
-    )
+    return Remarks(say("report.notes"), _listed(result, flagged, most))
 
 
 def _level_warnings(result: Result) -> list[Finding]:
@@ -162,13 +192,13 @@ def _level_warnings(result: Result) -> list[Finding]:
 
 def at_levels(result: Result, most: int) -> Remarks:
     """What was flagged at a level of `--by`."""
-    return Remarks(say("report.distrust.at_levels"), _listed(_level_warnings(result), most), "warn")
+    return Remarks(say("report.distrust.at_levels"), _listed(result, _level_warnings(result), most), "warn")
 
 
 def tally(result: Result) -> str:
     """How many checks found something."""
-    statuses = Counter(each.status for each in doubts(result))
-    local = len(_level_warnings(result))
+    statuses = Counter(each.status for each in _joined(doubts(result)))
+    local = len(_joined(_level_warnings(result)))
     overall = "some" if statuses["flagged"] else "none_overall" if local else "none"
     broke = say("report.distrust.broke", count=count(statuses["error"])) if statuses["error"] else None
     return sentences(
@@ -183,8 +213,7 @@ def other_checks(result: Result, most: int) -> TextTable:
     quiet = [each for each in result.findings if each.status in ("passed", "not_applicable")]
     quiet = [each for each in quiet if each.code != "positive_class"]  # The first screen tells that.
     rows = [
-        [heading(finding_name(each.code)), term("status", each.status), short(each.message, LONGEST_MESSAGE)]
-        for each in quiet[:most]
+        [heading(finding_name(each.code)), term("status", each.status), _message(result, each)] for each in quiet[:most]
     ]
     return TextTable(
         say("report.table.checks"),

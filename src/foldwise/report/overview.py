@@ -98,7 +98,7 @@ def evaluate_overview(result: EvaluateResult) -> Overview:
         else say("report.title.evaluate_arrays"),
         answers.context(result),
         cards + _gate(result.requirements),
-        sentences(standings.standing(result), *standings.leads(result)[:3]),
+        sentences(standings.standing(result), brief.plainly(result, result.models[name]), *standings.leads(result)[:3]),
         _lists(result),
     )
 

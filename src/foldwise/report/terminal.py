@@ -35,6 +35,7 @@ from foldwise.report.study_tables import candidates_table, segments_table
 from foldwise.report.validator_tables import levels_table, samples_table
 
 MOST_FINDINGS = 12
+MOST_NOTICES = 6
 MOST_CLASSES = 30
 CLASS_AVERAGES = ("macro_", "micro_", "weighted_")
 # A wider cell leaves the other rows alone: first in its row it takes a line, and elsewhere it pushes its row right.
@@ -65,7 +66,7 @@ def _select(result: SelectResult) -> tuple[list[str | None], list[Block]]:
     key_metrics = [result.metric, *result.task.key_metrics]
     return opening, present(
         cautions.further_distrust(result, MOST_FINDINGS),
-        cautions.notices(result, MOST_FINDINGS),
+        cautions.notices(result, MOST_NOTICES),
         score_tables.metrics_table(say("report.table.test"), scored_models(result), key_metrics)
         if result.test
         else None,
@@ -95,7 +96,7 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
     scores = score_tables.metrics_table(say("report.table.metrics"), models, [c for c in measured if c not in averages])
     return opening, present(
         cautions.distrust(result, MOST_FINDINGS),
-        cautions.notices(result, MOST_FINDINGS),
+        cautions.notices(result, MOST_NOTICES),
         replace(scores, notes=[*scores.notes, *([say("terminal.averages")] if averages else [])]),
         *(score_tables.class_table(name, models, MOST_CLASSES) for name in models if result.task.column_per_class),
         score_tables.costs_table(models),
@@ -110,7 +111,7 @@ def _evaluate(result: EvaluateResult) -> tuple[list[str | None], list[Block]]:
 
 def _drift(result: DriftResult) -> tuple[list[str | None], list[Block]]:
     opening, tables = drift_summary(result)
-    return opening, present(*tables, cautions.distrust(result, MOST_FINDINGS), cautions.notices(result, MOST_FINDINGS))
+    return opening, present(*tables, cautions.distrust(result, MOST_FINDINGS), cautions.notices(result, MOST_NOTICES))
 
 
 def _write(console: Console, text: Text, indent: int = 0) -> None:

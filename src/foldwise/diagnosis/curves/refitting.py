@@ -80,7 +80,7 @@ class Refitter:
         predict = SomeSettings(tuple((grid, tuple(e.setting for e in some)) for grid, some in by_grid.values()))
         seconds = partial(predict.seconds, data=data)
         if (plan := plan_complexity(budget, self._plan, self._training_rows, seconds)) is None:
-            self.notes.append(say("diagnosis.note.no_time_for_range", parameter=parameter))
+            self.notes.append(worded("note.no_time_for_range", {"parameter": parameter}))
             return None
         trials = refit_folds(data, self._folds, plan.folds, seed)
         if (halves := halves_of(data, trials, plan.shares[0], seed)) is None:

@@ -101,7 +101,7 @@ def _failures(result: SelectResult) -> Section:
         study_tables.segments_table(result),
         study_tables.confused_table(result),
         figures(failures.worst_rows_figures(result), shifts.psi_by_bin_figures(result)),
-        cautions.on_psi(result),
+        _empty_bins(result),
         folded(say("report.folded.worst"), study_tables.worst_table(result)),
         answers.tried_in_vain(result),
         answers.next_steps(result),
@@ -113,6 +113,11 @@ def _stability(result: SelectResult) -> str | None:
         return None
     psi, band = fixed(result.stability.psi), shifts.band_text(result.stability)
     return say("report.stability", subject=shifts.compared_in(result), psi=psi, band=band)
+
+
+def _empty_bins(result: SelectResult) -> str | None:
+    bins = result.stability.bins if result.stability else []
+    return None if all(each.reference_count and each.current_count for each in bins) else say("report.empty_bins")
 
 
 def _slider_warning(result: SelectResult) -> str:
