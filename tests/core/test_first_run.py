@@ -1,15 +1,14 @@
 """What a first run compiles. `benchmarks/bench_first_run.py` has the times."""
 
-import gc
+import os
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pytest
 
 import foldwise as fw
-from foldwise.core.jit import Kernel, kernel
+from foldwise.core.jit import Kernel
 from tests.tables import made_up
 
 # Together these take most of the 5 s that a first run may add. Time any other before it joins them.
@@ -44,9 +43,27 @@ sys.exit(str(sorted({{"altair", "llvmlite", "pydantic", "scipy.stats", "sklearn"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == "[]\n"
 
 
-def test_a_kernel_runs_with_nowhere_to_cache_it(monkeypatch, tmp_path):
-    (tmp_path / "file").touch()
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "file" / "cache"))
-    monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator", raising=False)
-    assert kernel(lambda x: 2 * x)(21) == 42
-    assert gc.isenabled()
+READ_ONLY = """
+import gc, os, subprocess, sys, tempfile
+from foldwise.core import jit
+
+@jit.kernel
+def twice(x):
+    return 2 * x
+
+tempfile.tempdir = sys.argv[1]
+print(twice(21), gc.isenabled(), "read" if twice._entry.stats.cache_hits else "compiled", flush=True)
+if shared := jit.cache_environment():
+    subprocess.run([sys.executable, *sys.argv], env=os.environ | shared, check=True)
+"""
+
+
+@pytest.mark.parametrize(("temporary", "ways"), [("temporary", ["compiled", "read"]), ("script.py", ["compiled"])])
+def test_with_nowhere_to_cache_a_kernel_is_shared_through_a_temporary_folder_if_any(tmp_path, temporary, ways):
+    (script := tmp_path / "script.py").write_text(READ_ONLY)
+    (tmp_path / "temporary").mkdir()
+    nowhere = {"NUMBA_CACHE_DIR": str(script / "cache"), "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
+    command = [sys.executable, script, tmp_path / temporary]
+    done = subprocess.run(command, env=os.environ | nowhere, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == [f"42 True {way}" for way in ways]
+    assert not any((tmp_path / "temporary").iterdir())

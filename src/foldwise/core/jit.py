@@ -6,9 +6,13 @@ and one signature. A kernel cannot make an array. Its caller passes the outputs 
 Kernels that call each other live in one file: Numba does not refresh a caller's cache when another file changes.
 """
 
+import atexit
+import shutil
+import tempfile
 import threading
 from collections.abc import Callable
-from functools import update_wrapper
+from contextlib import suppress
+from functools import cache, update_wrapper
 from typing import Any, TypeVar, cast
 
 from foldwise.core.garbage import collection_paused
@@ -49,10 +53,35 @@ class Kernel:
     def _cached(self) -> Any:
         import numba
 
+        usual = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = _spare_cache() or usual
         try:
             return numba.njit(self._body, cache=True, **self._flags)
-        except RuntimeError:  # Nowhere writable to keep the cache: compile in each process instead.
+        except RuntimeError:  # Not even a temporary folder can be written: compile in each process instead.
             return numba.njit(self._body, **self._flags)
+        finally:
+            numba.config.CACHE_DIR = usual
+
+
+def cache_environment() -> dict[str, str]:
+    """What a worker process needs in its environment so as not to compile again what this one, or another, has."""
+    with _starting:
+        return {"NUMBA_CACHE_DIR": folder} if (folder := _spare_cache()) else {}
+
+
+@cache
+def _spare_cache() -> str | None:
+    """Where Numba has nowhere to write, as in a read-only container: a private folder, until this process ends."""
+    import numba
+
+    with suppress(RuntimeError):
+        numba.njit(kernel, cache=True)  # This compiles nothing, but looks for a place.
+        return None
+    with suppress(OSError):
+        folder = tempfile.mkdtemp(prefix="foldwise-kernels-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+    return None
 
 
 def kernel(function: Function) -> Function:

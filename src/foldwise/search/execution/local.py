@@ -9,6 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any
 
 from foldwise.core.arrays import Arrays
+from foldwise.core.jit import cache_environment
 from foldwise.core.threads import cores
 from foldwise.core.words import say
 from foldwise.data.dataset import Dataset
@@ -65,7 +66,7 @@ class LocalExecutor:
         from joblib.externals.loky import ProcessPoolExecutor
 
         while len(self._idle) < cores():
-            self._idle.append(ProcessPoolExecutor(1, env=ONE_THREAD))
+            self._idle.append(ProcessPoolExecutor(1, env=ONE_THREAD | cache_environment()))
             self._idle[-1].submit(_settle_in, self._data, os.getpid())
 
     def _in_processes(self, assignments: Sequence[Assignment], waiting: deque[int], deadline: float | None) -> Finished:
