@@ -23,15 +23,23 @@ def _model_columns(result: DriftResult, monitoring: Monitoring) -> tuple[list[st
     return names, [name for name in names if has_moved(result.columns[name])]
 
 
+def _moved_periods(result: DriftResult, monitoring: Monitoring) -> list[str]:
+    """A shift in the latest period hardly shows among all rows."""
+    periods = result.by if result.periods and monitoring.score in result.columns else []
+    return [level_title(each.level) for each in periods if has_moved(each.columns[monitoring.score])]
+
+
 def score_answer(result: DriftResult, monitoring: Monitoring) -> str | None:
     if (score := result.columns.get(monitoring.score)) is None:
         return None
     if not score.band:
         return say("report.reason", subjects=short(monitoring.score), reason=score.reason)
+    periods = _moved_periods(result, monitoring)
     before, after = apart(monitoring.reference_mean, monitoring.current_mean)
     return sentences(
         say("monitor.score", name=short(monitoring.score), psi=fixed(score.psi), band=band_text(score)),
         None if math.isnan(monitoring.current_mean) else say("monitor.mean", before=before, after=after),
+        say("monitor.score_periods", names=listing(periods[::-1], 4)) if periods else None,
     )
 
 
@@ -110,14 +118,15 @@ def monitoring_overview(result: DriftResult, monitoring: Monitoring, plain: Over
         share = say("monitor.card.share", count=count(len(moved)), total=count(len(names)))
         detail = say("monitor.card.most_effect", name=short(next(iter(monitoring.effects)))) if moved else ""
         cards.append(Card(say("monitor.card.columns"), share, detail, "warn" if moved else "good"))
-    is_worse = False
+    is_worse = any(each.code == "worse_than_test" and each.status == "flagged" for each in result.findings)
     if (performance := monitoring.performance) is not None:
-        check, is_worse = _leading(performance), any(each.verdict == "worse" for each in performance.checks)
+        check = _leading(performance)
         found, expected = apart(check.estimate.value, performance.expected[check.metric].value)
         source, verdict = say(f"monitor.source.{performance.source}"), say(f"monitor.verdict.{check.verdict}")
         detail = say("monitor.card.metric", found=found, expected=expected, source=source)
         cards.append(Card(heading(metric_name(check.metric)), heading(verdict), detail, VERDICT_TONES[check.verdict]))
-    case = "worse" if is_worse else "score" if score and has_moved(score) else "columns" if moved else None
+    score_moved = (score and has_moved(score)) or _moved_periods(result, monitoring)
+    case = "worse" if is_worse else "score" if score_moved else "columns" if moved else None
     advice = Remarks(say("report.next_steps"), [Remark(say(f"monitor.advice.{case}"))] if case else [])
     is_advice = [isinstance(block, Remarks) and block.title == advice.title for block in plain.lists]
     current = result.run.options.get("current", "<array>")

@@ -11,7 +11,7 @@ from foldwise.plot.digits import count, number, percent
 from foldwise.plot.shifts import level_title
 from foldwise.plot.wording import estimate_text, heading, metric_name, short
 from foldwise.report.blocks import Block, TextTable, folded
-from foldwise.report.score_tables import MOST_ROWS, by_title, columns, cut_short
+from foldwise.report.score_tables import MOST_ROWS, columns, cut_short
 from foldwise.report.study_tables import coefficients_table
 
 KEY_METRICS = 3
@@ -72,7 +72,7 @@ def levels_table(result: SelectResult, most: int | None = MOST_ROWS) -> TextTabl
     if column != "<array>":
         is_feature = matching_names(column, result.model.features)
         notes.append(say("samples.by_feature" if is_feature else "samples.by_no_feature", column=short(column)))
-    title = say("plot.titled", title=say("report.table.test"), subject=by_title(result))
+    title = say("samples.by_level") if column == "<array>" else say("samples.by_column", column=short(column))
     header = [*columns("level", "rows"), *(heading(metric_name(name)) for name in metrics)]
     return TextTable(title, header, "lr" + "r" * len(metrics), rows[:most], notes=notes)
 

@@ -169,6 +169,15 @@ def test_the_metric_where_the_target_is_known(classifier):
         assert fw.plot.shift_effects(result, lang=lang).to_dict(validate=lang == "en")
 
 
+@pytest.mark.filterwarnings("ignore::foldwise.UnlikeTrainingWarning")
+def test_a_segment_that_was_always_harder_raises_no_alarm(model):
+    new = table(900, 6)
+    is_hard = (new["y"].to_numpy() - model.model.predict(new)) ** 2 > 1.5
+    result = fw.drift(model, new.with_columns(segment=np.where(is_hard, "hard", "easy")), by="segment")
+    assert [each.verdict for each in result.monitoring.performance.checks] == ["as_expected", "better", "worse"]
+    assert "worse_than_test" not in flagged_codes(result)
+
+
 def test_the_command_needs_only_the_run_and_reads_in_parts(model, moved, command, folder, monkeypatch):
     monkeypatch.setattr("foldwise.workflows.monitor.effects.SAMPLE_ROWS", (200, 200))
     model.save("model")
@@ -182,6 +191,8 @@ def test_the_command_needs_only_the_run_and_reads_in_parts(model, moved, command
     assert parts["monitoring"]["performance"] == whole.document["monitoring"]["performance"]
     assert fw.load("watch").to_dict() == json.loads((folder / "watch/result.json").read_text())
     assert "模型分" in command("report watch --lang zh").out
+    late = pl.concat([table(1500, 7).with_columns(month=1), table(150, 8).with_columns(pl.col("strong") + 1, month=2)])
+    assert 'it has moved in "2"' in fw.drift(model, late, by="month").summary()
     assert "training table" in command("drift model new.csv --by kind --against level").refusal
     assert '"weak"' in command("drift model new.csv --columns w").refusal
     assert "--categorical" in command("drift model new.csv --categorical idle").refusal

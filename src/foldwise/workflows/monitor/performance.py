@@ -70,8 +70,11 @@ class Outcomes:
         arrays = {name: values[used] for name, values in arrays.items()}
         self._kept.add(arrays, arrays.get("group"))
 
-    def judged(self, levels: Mapping[int, str]) -> tuple[Performance | None, list[Finding]]:
-        """For all rows with a target, and at each of the `levels` that has any."""
+    def judged(self, levels: Mapping[int, str], are_periods: bool) -> tuple[Performance | None, list[Finding]]:
+        """For all rows with a target, and at each of the `levels` that has any.
+
+        A level that is no period may always have been harder than the rest, so it raises no finding.
+        """
         run, held, findings = self._run, self._kept.held, self._notices()
         if not self._kept.rows:
             return None, findings
@@ -90,7 +93,7 @@ class Outcomes:
         ]
         source: Literal["test", "validation"] = "validation" if run.test is None else "test"
         performance = Performance(run.target, source, {each.name: expected[each.name] for each in metrics}, checks)
-        return performance, [*findings, _finding(checks, metrics)]
+        return performance, [*findings, _finding([c for c in checks if are_periods or c.level is None], metrics)]
 
     def _notices(self) -> list[Finding]:
         column, kept, messages = quoted(self._run.target), self._kept, []

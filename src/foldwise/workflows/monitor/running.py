@@ -65,7 +65,8 @@ def run_monitor(options: DriftOptions, run: SelectResult, model: Model) -> Drift
             each.place: each.training for each in watched if each.place is not None and each.name in shown.columns
         }
         effects = shift_effects(pipeline, kept["X"], kept["weight"], training, score) if scan.sample.rows else {}
-    performance, checked = outcomes.judged(dict(enumerate(levels.names if levels else ()))) if outcomes else (None, [])
+    named = dict(enumerate(levels.names if levels else ()))
+    performance, checked = outcomes.judged(named, bool(shown.periods)) if outcomes else (None, [])
     order = [name for name in dict.fromkeys([score, *effects, *shown.columns]) if name in shown.columns]
     means = (float(np.average(reference.score.values, weights=reference.score.weights)), scan.mean_score)
     # What is said of a column that was left out might quote its cells.
