@@ -14,10 +14,14 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 import foldwise as fw
+from foldwise.core.losses import LOG
+from foldwise.data.dataset import Dataset
 from foldwise.data.one_row import RowReader
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Feature, Schema
 from foldwise.data.texts import FEW_TEXTS, Texts, blanks, cells_of
+from foldwise.models.boosting.fitting import Style, boosted
+from foldwise.models.simple import Blend
 
 ROWS = 300
 QUICK = {"diagnose": False, "jobs": 1, "cv": 2, "effort": 0.25, "test_size": 0}
@@ -145,6 +149,16 @@ def test_one_row_equals_its_place_in_a_batch(studies, table, name):
             np.testing.assert_allclose(own_shares, shares[[place]], rtol=1e-12)
         assert said == answer(model, {key: [cell] for key, cell in row.items()})[2]
         assert said or place > 1
+
+
+def test_a_blend_of_unlike_trees_gives_one_row_what_it_gives_many(table):
+    schema = Schema((Feature("size", "number"), Feature("shop", "category", tuple("abcd")), Feature("years", "number")))
+    data = Dataset(schema.encode(read_table(table)), (table["y"] > 3).to_numpy().astype(float), schema, 2)
+    styles = [Style(4, 0.2), Style(9, 0.2, "sets"), Style(3, 0.2, from_additive=True), Style(6, 0.3, "counts")]
+    members = [boosted(data, LOG, style, 8, 0)[0] for style in [*styles, Style(5, 0.1, "sets")]]
+    blend = Blend(tuple(members), np.array([0.1, 0.3, 0.2, 0.15, 0.25]))
+    alone = [blend.predict(row[None]).item() for row in data.X]
+    assert alone == pytest.approx(blend.weights @ [member.predict(data.X) for member in members], rel=1e-12)
 
 
 def test_a_plain_row_needs_no_table(studies, table, monkeypatch):

@@ -1,12 +1,16 @@
 """The predictors that hold no model of their own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from foldwise.core.arrays import Floats
 from foldwise.data.dataset import Inputs
 from foldwise.models.predictor import Predictor
+from foldwise.models.trees.joining import can_be_joined, joined
+from foldwise.models.trees.predictor import Trees
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,18 @@ class Blend(Predictor, kind="blend"):
         return self.predict_inputs(Inputs(X))
 
     def predict_inputs(self, inputs: Inputs) -> Floats:
-        return mix([member.predict_inputs(inputs) for member in self.members], self.weights)
+        known: dict[int, Floats] = {}
+        if len(inputs.X) == 1 and self._joined is not None:
+            places, trees = self._joined
+            known = dict(zip(places, expit(trees.scores(inputs.X)).T, strict=True))
+        each = [known[at] if at in known else member.predict_inputs(inputs) for at, member in enumerate(self.members)]
+        return mix(each, self.weights)
+
+    @cached_property
+    def _joined(self) -> tuple[list[int], Trees] | None:
+        """The members that one call can serve, by place. A blend of probabilities holds one for each fold."""
+        found = {at: member for at, member in enumerate(self.members) if can_be_joined(member)}
+        return (list(found), joined(list(found.values()))) if len(found) > 1 else None
 
 
 def mix(predictions: list[Floats], weights: Floats) -> Floats:
