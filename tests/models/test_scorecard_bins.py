@@ -141,6 +141,13 @@ def test_classes_that_are_wholly_apart_give_a_finite_card():
     assert 0 < chance[:200].max() < 0.01 < 0.99 < chance[200:].min()
 
 
+def test_a_card_from_few_rows_is_not_wildly_overconfident():
+    X = np.random.default_rng(0).normal(size=(2050, 8))
+    y = drawn(X.sum(axis=1) * 0.6)
+    chance = fitted(X[:50], y[:50]).card.predict(X[50:])
+    assert -np.log(np.where(y[50:], chance, 1 - chance)).mean() < 1.5 * np.log(2)
+
+
 def test_many_levels_of_noise_are_dropped_although_their_iv_is_high():
     codes = np.random.default_rng(0).integers(50, size=(2000, 1)).astype(float)
     schema = Schema((Feature("zip", "category", tuple(map(str, range(50)))),))

@@ -18,6 +18,8 @@ LEAST_SHARE, BIN_PRICE = 0.05, 1.0
 SMALL_SHARE, SMALL_ROWS, SMALL_BIN_PRICE = 0.01, 20, 4.0
 # A level is rare if it has too few rows to expect so many of the rarer class. Its own rate would be mostly luck.
 RARE_EVENTS = 5
+# Choosing the edges is worth so many degrees of freedom, and one more for each: see validation/sim_scorecard.py.
+SEARCH_FREEDOM = 2
 ANY_ROWS = 1e-300
 NONE = np.empty(0)
 NO_GROUPS = np.empty(0, dtype=np.int64)
@@ -56,8 +58,8 @@ def bin_number(
     def joined(starts: Ints) -> Binned:
         wide = np.concatenate([np.add.reduceat(inner, np.append(0, starts), axis=1), rest], axis=1)
         bins = Bins(column, cuts[starts - 1], NO_GROUPS, codes, outcomes.woe(wide))
-        # Choosing the edges is worth about one more degree of freedom for each.
-        return Binned(bins, wide, float(outcomes.iv_terms(wide).sum()), _chance(wide, 0 if edges else len(starts)))
+        searched = 0 if edges or not len(starts) else SEARCH_FREEDOM + len(starts)
+        return Binned(bins, wide, float(outcomes.iv_terms(wide).sum()), _chance(wide, searched))
 
     if edges and direction:
         return joined(best_starts(inner, outcomes, ANY_ROWS, 0.0, direction))

@@ -23,6 +23,8 @@ JOINT_TURN_PRICE = 2.0
 UNBINNED: dict[str, Dropped] = {"date": "date", "text": "text"}
 # A ridge of a thousandth of a row keeps the slopes finite where the classes are wholly apart.
 RIDGE = 1e-3
+# With fewer rows of the rarer class than this for each column, free slopes are overconfident, and get a real ridge.
+EVENTS_A_COLUMN, THIN_RIDGE = 10, 2.0
 MOST_STEPS, CONVERGED = 100, 1e-9
 BLOCK_ROWS = 16_384
 
@@ -107,7 +109,8 @@ def _weighed(binned: dict[int, Binned], data: Dataset, outcomes: Outcomes, rules
     weight = outcomes.weights.sum(axis=0)
     twins = _collinear(_gram(design, weight))
     used = [row for row in range(len(design)) if row not in twins]
-    used, weights = _with_right_signs(design, used, data.y, weight)
+    ridge = THIN_RIDGE if outcomes.totals.min() < EVENTS_A_COLUMN * (len(used) - 1) else RIDGE
+    used, weights = _with_right_signs(design, used, data.y, weight, ridge)
     for row, j in enumerate(ranked, 1):
         if row not in used:
             dropped[j] = "collinear" if row in twins else "wrong_sign"
@@ -138,12 +141,14 @@ def _collinear(gram: Floats) -> dict[int, int]:
     return twins
 
 
-def _with_right_signs(design: Floats, used: list[int], y: Floats, weight: Floats) -> tuple[list[int], list[float]]:
+def _with_right_signs(
+    design: Floats, used: list[int], y: Floats, weight: Floats, ridge: float
+) -> tuple[list[int], list[float]]:
     """Drop the term that is most clearly of the wrong sign, until none is. The quadratic model stands in for refits."""
     weights = np.zeros(len(used))
     weights[0] = np.log((weight @ y) / (weight @ (1 - y)))
     while True:
-        weights, curvature = _logistic(design if len(used) == len(design) else design[used], y, weight, weights)
+        weights, curvature = _logistic(design if len(used) == len(design) else design[used], y, weight, ridge, weights)
         if (weights[1:] > 0).all():
             return used, weights.tolist()
         covariance = np.linalg.inv(curvature)
@@ -155,18 +160,19 @@ def _with_right_signs(design: Floats, used: list[int], y: Floats, weight: Floats
             used = [used[place] for place in rest]
 
 
-def _logistic(design: Floats, y: Floats, weight: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _logistic(design: Floats, y: Floats, weight: Floats, ridge: float, weights: Floats) -> tuple[Floats, Floats]:
     """Newton's method from `weights`, with the curvature at its end."""
+    penalty = np.append(0.0, np.full(len(design) - 1, ridge))
 
     def loss(at: Floats) -> tuple[float, Floats]:
         score = at @ design
-        return float(weight @ (np.logaddexp(0, score) - y * score) + RIDGE / 2 * at @ at), score
+        return float(weight @ (np.logaddexp(0, score) - y * score) + penalty @ at**2 / 2), score
 
     now, score = loss(weights)
     for _ in range(MOST_STEPS):
         chance = expit(score)
-        gradient = design @ (weight * (chance - y)) + RIDGE * weights
-        curvature = _gram(design, weight * chance * (1 - chance)) + RIDGE * np.eye(len(design))
+        gradient = design @ (weight * (chance - y)) + penalty * weights
+        curvature = _gram(design, weight * chance * (1 - chance)) + np.diag(penalty)
         step = np.linalg.solve(curvature, gradient)
         if gradient @ step <= CONVERGED * (1 + now):
             return weights - step, curvature
