@@ -28,7 +28,7 @@ def rows_of(chart):
 
 
 def test_every_figure_has_a_case():
-    drawn_elsewhere = {"psi_by_bin", "bias_variance_curve", "shift_effects", "metric_by_level"}
+    drawn_elsewhere = {"bins", "psi_by_bin", "bias_variance_curve", "shift_effects", "metric_by_level"}
     assert {name for _, name in CASES} | drawn_elsewhere == set(fw.plot.__all__)
 
 

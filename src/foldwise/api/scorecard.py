@@ -27,8 +27,9 @@ def summary_of(result: SelectResult) -> ScorecardSummary:
 
 def card_frame(result: SelectResult) -> pl.DataFrame:
     lines = summary_of(result).card.lines
-    bins = [(each.column, line) for each in result.variables if each.kept for line in each.bins] or [(None, lines[0])]
-    rows = [plain(line, language()) | {"column": column} for column, line in bins]
+    kept = [each for each in result.variables if each.kept]
+    rows = [plain(line, language()) | {"column": each.column} for each in kept for line in each.bins]
+    rows = rows or plain(lines, language())
     return pl.DataFrame([row | {"bin": row["label"]} for row in rows], schema=CARD)
 
 

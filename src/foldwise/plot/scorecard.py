@@ -32,7 +32,7 @@ def _bins(variable: Variable, positive: str) -> Figure:
     low, high = min(bins, key=lambda each: each.rate), max(bins, key=lambda each: each.rate)
     rate = say("scorecard.column.rate", positive=positive)
     x = measure("rate", rate, "%", domain=[0, ROOM * high.rate], nice=False)
-    y = category("bin", names, say("scorecard.figure.axis"), labelLimit=200)
+    y = category("bin", names, labelLimit=200)
     hints = tips(bin=None, **{name: say(f"scorecard.column.{name}") for name in ("rows", "woe", "points")})
     spec = chart(
         rows,

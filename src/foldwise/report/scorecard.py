@@ -10,7 +10,7 @@ from foldwise.core.words import say
 from foldwise.plot.digits import UNDEFINED, count, fixed, percent, setting
 from foldwise.plot.scorecard import bins_figures
 from foldwise.plot.wording import LONGEST_FULL_NAME, brief_name, estimate_text, metric_name, sentences, short
-from foldwise.report.blocks import Block, TextTable, figures, folded, present
+from foldwise.report.blocks import Block, Code, TextTable, figures, folded, present
 from foldwise.report.score_tables import MOST_ROWS, cut_short
 
 THIN_ROWS = 30
@@ -64,14 +64,20 @@ def card_blocks(result: SelectResult) -> list[Block]:
     kept = [each for each in result.variables if each.kept]
     binned = [each for each in result.variables if each.bins and not each.kept][:MOST_ROWS]
     rounding = say("scorecard.rounding", slack=setting(len(kept) / 2)) if kept else None
+    charts = present(say("scorecard.figure.key") if kept else None, figures(bins_figures(result)))
     return present(
-        sentences(card_summary(result), rounding, say("scorecard.export")),
+        sentences(card_summary(result), rounding),
         kept_table(result),
-        figures(bins_figures(result)),
+        *(charts if result.scorecard.chosen else [folded(say("scorecard.figure.folded"), *charts)]),
         folded(say("scorecard.title.tables"), *(_bins_table(result, each) for each in kept)),
         dropped_table(result),
         folded(say("scorecard.title.dropped_tables"), *(_bins_table(result, each) for each in binned)),
     )
+
+
+def card_usage(result: SelectResult) -> list[Block]:
+    command = Code(say("scorecard.write"), "foldwise export RUN --out card.xlsx", say("scorecard.write_note"))
+    return [command] if result.scorecard else []
 
 
 def _header(*keys: str, **facts: str) -> list[str]:

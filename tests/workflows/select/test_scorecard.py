@@ -120,6 +120,22 @@ def test_variables_count_the_training_rows_and_give_psi_and_reasons(study):
     assert "missing_code" not in {each.code for each in study.findings if each.status == "flagged"}
 
 
+def test_a_columns_chart_has_its_rates_and_points(study):
+    drawn = fw.plot.bins(study, column="Age").to_dict()
+    rows = next(rows for rows in drawn["datasets"].values() if "points" in rows[0])
+    card = study.scorecard.filter(column="Age", kind="interval")
+    assert [row["points"] for row in rows] == card["points"].to_list()
+    assert [row["rate"] for row in rows] == pytest.approx((card["positives"] / card["rows"]).to_list())
+
+
+def test_a_race_never_drops_the_card(monkeypatch):
+    monkeypatch.setattr("foldwise.search.racing.WORTH_RACING_SECONDS", 0)
+    monkeypatch.setattr("foldwise.search.racing.LINEAR_RACE_ROWS", 0)
+    X = np.random.default_rng(0).normal(size=(800, 2))
+    study = fw.select(X, X[:, 0] > X[:, 1], models="ridge,scorecard", cv=4, diagnose=False, jobs=1)
+    assert study.result.scorecard.cost[0].leader == study.chosen.name != "scorecard"
+
+
 def test_bins_are_learnt_inside_each_fold():
     random = np.random.default_rng(0)
     noise = fw.select(

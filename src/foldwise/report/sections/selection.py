@@ -130,5 +130,6 @@ def _work(result: SelectResult) -> Section:
         "work",
         leans_on(result) or say("explanation.absent"),
         *driver_blocks(result),
+        *scorecard.card_usage(result),
         *usage_blocks(result),
     )
