@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from foldwise.core.results.samples import CoefficientSupport
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import term_label
 from foldwise.data.cells.spelling import matching_names
 from foldwise.plot.digits import count, number, percent
 from foldwise.plot.shifts import level_title
@@ -95,7 +96,10 @@ def coefficient_blocks(result: SelectResult) -> list[Block | None]:
 
     blank = [""] * len(_support_cells(supports[0]))
     rows = [row(say("report.table.intercept"), label, value, *blank) for label, value in intercepts.items()]
-    rows += [row(short(s.name), s.label, sets[s.label][s.name], *_support_cells(s)) for s in supports[:MOST_ROWS]]
+    rows += [
+        row(short(term_label(s.name, model.features)), s.label, sets[s.label][s.name], *_support_cells(s))
+        for s in supports[:MOST_ROWS]
+    ]
     names = [*columns("feature"), *(_headers("label") if by_class else ())]
     figures = [*columns("coefficient", "rows"), *(_headers("range", "sd", "same_sign") if folds else ())]
     total = sum(value != 0 for each in sets.values() for value in each.values())
@@ -114,7 +118,8 @@ def coefficient_blocks(result: SelectResult) -> list[Block | None]:
             notes=notes + cut_short(total, MOST_ROWS),
         ),
         folded(
-            say("samples.zeros", count=count(len(zeros))), listing(map(short, zeros), MOST_ZEROS) if zeros else None
+            say("samples.zeros", count=count(len(zeros))),
+            listing((short(term_label(name, model.features)) for name in zeros), MOST_ZEROS) if zeros else None,
         ),
     ]
 
