@@ -70,6 +70,7 @@ def test_quality_is_told_beside_the_trivial_predictors(regression, metric, bette
     held = Finding("worse_than_trivial", "passed", None, "", {"trivial": trivial})
     result = replace(regression, metric=metric, better=better, estimate=Estimate(model), findings=[held])
     assert brief.quality_card(result).value == words
+    assert (brief.trust_card(result).value == "Not yet") == words.startswith("Worse")
 
 
 def test_a_margin_is_not_spoken_of_as_a_probability():

@@ -137,6 +137,8 @@ def trust_card(result: SelectResult) -> Card:
         return Card(label, say("brief.trust.no"), say("brief.trust.no_signal"), "bad")
     if not doubts and answers.misses_signal(result):
         return Card(label, say("brief.trust.not_yet"), say("brief.trust.missed"), "bad")
+    if not doubts and _standing(result)[1] == "bad":
+        return Card(label, say("brief.trust.not_yet"), say("brief.trust.no_lead"), "bad")
     if not doubts:
         return Card(label, say("brief.trust.yes"), say("brief.trust.clean"), "good")
     kinds = list(
