@@ -5,8 +5,10 @@ of the factor. Unlike coordinate descent, none of this slows down on correlated 
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dpotrf
 
 from foldwise.core.arrays import Bools, Floats, Ints
@@ -19,6 +21,8 @@ LEAST_CURVATURE = 1e-18
 # A slope has to pass its penalty by more than rounding for its coefficient to enter.
 ENTRY_MARGIN = 1e-13
 CHANGES_PER_COEFFICIENT = 20
+
+Order = NDArray[np.uint64]
 
 
 class NewtonSteps:
@@ -51,7 +55,7 @@ class NewtonSteps:
 
 # The loops below count in unsigned numbers: the test for a negative index would keep them from vectorising, and slices,
 # which also avoid it, take far longer to compile.
-_unsigned = np.uint64
+_unsigned: Any = np.uint64
 ONE = _unsigned(1)
 
 
@@ -64,7 +68,7 @@ def _forward(factor: Floats, count: int, values: Floats) -> None:
 
 
 @vector_kernel
-def _enter(hessian: Floats, ridge: Floats, factor: Floats, order: Ints, count: int, j: int, work: Floats) -> None:
+def _enter(hessian: Floats, ridge: Floats, factor: Floats, order: Order, count: int, j: int, work: Floats) -> None:
     last = _unsigned(count)
     for i in range(last):
         work[i] = hessian[j, order[i]]
@@ -78,7 +82,7 @@ def _enter(hessian: Floats, ridge: Floats, factor: Floats, order: Ints, count: i
 
 
 @vector_kernel
-def _leave(factor: Floats, order: Ints, count: int, place: int) -> None:
+def _leave(factor: Floats, order: Order, count: int, place: int) -> None:
     # Without its column the factor has one subdiagonal, which Givens rotations remove.
     first, last = _unsigned(place), _unsigned(count - 1)
     for i in range(first + ONE):
@@ -95,21 +99,21 @@ def _leave(factor: Floats, order: Ints, count: int, place: int) -> None:
 
 
 @vector_kernel
-def _advance(factor: Floats, order: Ints, count: int, sign: Floats, pull: Floats, target: Floats, work: Floats) -> int:
+def _advance(factor: Floats, order: Order, count: int, sign: Floats, pull: Floats, target: Floats, work: Floats) -> int:
     """Move towards the minimum for these signs. Gives the place of the coefficient that reached 0 first, or -1."""
     last = _unsigned(count)
     for i in range(last):
         work[i] = pull[order[i]]
     _forward(factor, count, work)
     share, blocking = 1.0, -1
-    for back in range(last):
-        i, known = last - ONE - back, 0.0
+    for back in range(count):
+        i, known = _unsigned(count - 1 - back), 0.0
         for k in range(i + ONE, last):
             known += work[k] * factor[i, k]
         move = work[i] = (work[i] - known) / factor[i, i]
         reach = -target[order[i]] / move
         if sign[order[i]] * move < 0 and (reach < share or (reach == share and blocking < 0)):
-            share, blocking = reach if reach > 0 else 0.0, np.int64(i)
+            share, blocking = reach if reach > 0 else 0.0, count - 1 - back
     for i in range(last):
         target[order[i]] += share * work[i]
         pull[order[i]] *= 1 - share
@@ -133,7 +137,7 @@ def _minimise(
     hessian: Floats,
     ridge: Floats,
     factor: Floats,
-    order: Ints,
+    order: Order,
     count: int,
     work: Floats,
     point: Floats,
@@ -145,6 +149,7 @@ def _minimise(
     target: Floats,
     change: Floats,
 ) -> int:
+    # Each round first makes the factor that of the `wanted` coefficients.
     size, rounds = _unsigned(len(point)), CHANGES_PER_COEFFICIENT * len(point)
     while True:
         for place in range(count - 1, -1, -1):
@@ -152,7 +157,7 @@ def _minimise(
                 _leave(factor, order, count, place)
                 count -= 1
             else:
-                wanted[order[place]] = False
+                wanted[order[place]] = False  # Only those that are missing stay marked.
         for j in range(size):
             if wanted[j]:
                 _enter(hessian, ridge, factor, order, count, j, work)
