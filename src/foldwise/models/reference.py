@@ -45,7 +45,7 @@ class Distribution:
             weights = rows.astype(np.float64)
         else:
             distinct, codes, rows = np.unique(values, return_inverse=True, return_counts=True)
-            weights = np.bincount(codes, weight)
+            weights = np.bincount(codes, weight).astype(np.float64)
         mass, (known, own) = Mass(), present(values, weight)
         mass.add(len(known), own)
         squares = len(values) if weight is None else float(np.square(weight).sum())

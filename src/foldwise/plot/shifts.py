@@ -205,7 +205,7 @@ def psi_by_bin_figures(result: Result, column: str | None = None, level: str | N
         return [level_bins_figure(found, name) for name in drawn]
     if isinstance(result, SelectResult) and result.stability:
         columns = {compared_in(result): result.stability}
-        sides = (say("plot.part.validation"), say("plot.part.test"))
+        sides: tuple[str, str] = (say("plot.part.validation"), say("plot.part.test"))
     elif isinstance(result, DriftResult):
         columns, sides = result.columns, _sides()
     else:

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from foldwise.core.results.stability import DriftResult, MetricCheck, Monitoring, Performance
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import MISSING_LEVEL
 from foldwise.plot.digits import apart, count, fixed, p_value
 from foldwise.plot.monitoring import most_effect
 from foldwise.plot.shifts import band_text, has_moved, judged_columns, level_title
@@ -25,7 +26,8 @@ def _model_columns(result: DriftResult, monitoring: Monitoring) -> tuple[list[st
 
 def _moved_periods(result: DriftResult, monitoring: Monitoring) -> list[str]:
     """A shift in the latest period hardly shows among all rows."""
-    periods = result.by if result.periods and monitoring.score in result.columns else []
+    is_watched = result.periods and monitoring.score in result.columns
+    periods = [each for each in result.by if is_watched and each.level != MISSING_LEVEL]
     return [level_title(each.level) for each in periods if has_moved(each.columns[monitoring.score])]
 
 

@@ -70,10 +70,10 @@ def drift_sections(result: DriftResult) -> list[Section]:
     if periods := answers.periods(judged):
         by_period = figures(shifts.psi_by_period_figures(result))
         sections.append(section("periods", periods, by_period, drift_tables.periods_table(judged), _level_bins(judged)))
-    if result.monitoring and (answer := monitoring.metric_answer(result.monitoring)):
+    if result.monitoring and (metric := monitoring.metric_answer(result.monitoring)):
         by_level = figures(metric_by_level_figures(result))
         blocks = present(by_level, monitoring.performance_table(result.monitoring))
-        sections.append(Section("performance", say("monitor.question"), answer, blocks))
+        sections.append(Section("performance", say("monitor.question"), metric, blocks))
     return [*sections, distrust_section(result)]
 
 

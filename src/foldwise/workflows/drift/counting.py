@@ -191,7 +191,7 @@ class ColumnCounter:
         tallies.watch(values, level, weight)
         tallies.common.add(level, bin_codes(values, self.edges.whole), weight)
         if tallies is self.after:
-            self.beyond += np.count_nonzero(present(values, weight)[0] > self.before.extent()[1])
+            self.beyond += int(np.count_nonzero(present(values, weight)[0] > self.before.extent()[1]))
         if self.edges.by_level:
             own = np.zeros(len(values), np.int64)
             for rows, edges in zip(rows_of, self.edges.by_level, strict=True):

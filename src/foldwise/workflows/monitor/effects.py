@@ -70,9 +70,9 @@ def _levels_as_in(training: Distribution, values: Floats, shares: Floats, rng: n
     return np.asarray(levels[_recoded(new, shares, np.bincount(old, training.weights, len(levels)), rng)])
 
 
-def _recoded(codes: Ints, shares: Floats, wanted: Floats, rng: np.random.Generator) -> Ints:
-    """The codes in the `wanted` proportions. Rows drawn from the levels that have grown go to those that shrank."""
-    wanted, held = wanted / wanted.sum(), np.bincount(codes, shares, len(wanted))
+def _recoded(codes: Ints, shares: Floats, weights: Floats | Ints, rng: np.random.Generator) -> Ints:
+    """The codes in the proportions of `weights`. Rows drawn from the levels that grew go to those that shrank."""
+    wanted, held = weights / weights.sum(), np.bincount(codes, shares, len(weights))
     order = rng.permutation(len(codes))
     order = order[np.argsort(codes[order], kind="stable")]
     within = _middles(shares[order]) - (held.cumsum() - held)[codes[order]]

@@ -141,14 +141,16 @@ def _check(metric: Metric, expected: Estimate, tested: int, sample: Sample, leve
     found = estimate(metric, sample)
     rows = len(sample)
     rarer = rows - np.bincount(sample.y.astype(np.int64)).max() if sample.task.has_classes else rows
-    # Each interval's reach towards the other value. A few rows can show a narrow one by luck, so theirs is no
-    # narrower than the test's would be on as many.
+    # Each interval's reach towards the other value. A sample that missed the rare large errors shows a narrow one, so
+    # neither is taken as narrower than the other would be on as many rows.
     rose = found.value > expected.value
     theirs = expected.high - expected.value if rose else expected.value - expected.low
     ours = found.value - found.low if rose else found.high - found.value
     if rows < LEAST_ROWS or rarer < LEAST_OF_A_CLASS or math.isnan(theirs + ours):
         return MetricCheck(metric.name, level, rows, found, "too_few", math.nan)
-    error = math.hypot(theirs, max(ours, (expected.high - expected.low) / 2 * math.sqrt(tested / rows))) / Z_95
+    ratio = math.sqrt(tested / rows)
+    theirs = max(theirs, (found.high - found.low) / 2 / ratio)
+    error = math.hypot(theirs, max(ours, (expected.high - expected.low) / 2 * ratio)) / Z_95
     difference = found.value - expected.value
     tail = math.erfc(abs(difference) / error / math.sqrt(2)) / 2 if error else 0.0 if difference else 0.5
     verdict: Literal["worse", "better", "as_expected"] = "as_expected"

@@ -41,7 +41,7 @@ def sample_summaries(
 
     some = np.sort(np.random.default_rng(0).permutation(len(data))[:SCORED_ROWS])
     fitted = scorer.sample(data, some, pipeline.predictor.predict_inputs(data.inputs(some)))
-    validated = np.unique(folds.validation_rows)
+    validated = np.flatnonzero(np.bincount(folds.validation_rows))
     found = [
         summary("train", train, np.arange(len(data)), len(some), _values(metrics, fitted, pipeline)),
         summary("validation", train, validated, len(validated), _values(metrics, choice.out_of_fold, pipeline)),
