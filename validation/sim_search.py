@@ -1,6 +1,6 @@
 """Whether early stopping, learnt encodings and the adaptive search flatter `cv` or the headline.
 
-Each table has a column of 300 levels that is pure noise, and enough rows for boosting to stop early.
+Each table has a column of 300 levels that is pure noise, and enough rows for boosting and the network to stop early.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from benchmarks.harness import Figure
 ROWS, FRESH_ROWS, LEVELS = 1200, 10_000, 300
 TABLES = {"bbc": 60, "nested": 20}
 # An effort of 2 adds a style that follows the leader.
-SEARCH = {"models": "boosting,blend", "effort": 2, "cv": 3, "test_size": 0, "diagnose": False, "jobs": 1}
+SEARCH = {"models": "boosting,network,blend", "effort": 2, "cv": 3, "test_size": 0, "diagnose": False, "jobs": 1}
 
 
 def draw(rng, rows, signal):

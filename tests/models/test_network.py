@@ -94,6 +94,7 @@ def test_it_fits_what_the_loss_asks_for(name, parameters):
     rng = np.random.default_rng(0)
     x = rng.integers(2, size=2000) * 1.0
     y = rng.exponential(100 + 200 * x)
+    y[0] *= 1e9 if parameters else 1  # One wild row does not move a quantile.
     model = fitted(Dataset(x[:, None], y, Schema.numeric(1), 0), find_loss(name).given(**parameters), 200)
     expected = np.array([100, 300]) * (np.log(10) if parameters else 1)
     assert model.predict(np.array([[0.0], [1.0]])) == pytest.approx(expected, rel=0.15)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.losses import Loss, Shape
 from foldwise.data.dataset import Dataset
 
 INNER_FOLDS = 5
@@ -27,6 +28,14 @@ def inner_folds(data: Dataset, seed: int) -> Ints:
     if data.group is not None and np.ptp(data.group):
         unit = np.unique(data.group, return_inverse=True)[1]
     return np.asarray(np.random.default_rng(seed).permutation(unit.max() + 1)[unit] % INNER_FOLDS)
+
+
+def tamed(y: Floats, loss: Loss) -> Floats:
+    """Wild targets do not move a quantile. Under a loss that fits one they are drawn in, so as to decide no mean."""
+    if loss.shape is not Shape.KINKED:
+        return y
+    low, high = np.quantile(y, [0.01, 0.99])
+    return y.clip(2 * low - high, 2 * high - low) if high > low else y
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.additive.terms import Words
 from foldwise.models.encoding.dates import days_around, useful_parts
-from foldwise.models.encoding.levels import inner_folds, level_means, slots_of
+from foldwise.models.encoding.levels import inner_folds, level_means, slots_of, tamed
 from foldwise.models.network.encoding import Encoding, sources_of
 from foldwise.models.trees.derivations import DateParts, Derivation, TextParts
 
@@ -69,7 +69,7 @@ def rough_inputs(data: Dataset) -> int:
 def learn_inputs(data: Dataset, loss: Loss, seed: int, inner_seed: int) -> NetworkInputs:
     """`inner_seed` varies the cross-fitting of the levels' means, so that the models of a blend err differently."""
     derived, effects = _derivations(data, loss, seed)
-    sources, coder, ramps = sources_of(derived, data.X), _Coder(data, inner_seed), _ramps_each(data)
+    sources, coder, ramps = sources_of(derived, data.X), _Coder(data, loss, inner_seed), _ramps_each(data)
     first = 0
     for part in derived:
         if isinstance(part, DateParts):
@@ -126,11 +126,12 @@ class _Lookup:
 class _Coder:
     """Gathers the ramps, flags and lookups of one source after another."""
 
-    def __init__(self, data: Dataset, seed: int) -> None:
+    def __init__(self, data: Dataset, loss: Loss, seed: int) -> None:
         self.weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
         self.inner = inner_folds(data, seed)
+        y = tamed(data.y, loss)
         # Many classes have no one mean, so their levels are left to the vectors.
-        self.targets = [] if data.n_classes > 2 else [(data.y - data.y.mean()) / data.y.std()]
+        self.targets = [] if data.n_classes > 2 else [(y - y.mean()) / y.std()]
         self.ramps: list[tuple[float, ...]] = []
         self.flags: list[tuple[int, float]] = []
         self.lookups: list[_Lookup] = []

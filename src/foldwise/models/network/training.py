@@ -6,7 +6,7 @@ average of the weights. So one run gives the model of every length, as boosting 
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.losses import IDENTITY, Loss
 from foldwise.data.dataset import Dataset
+from foldwise.models.encoding.levels import tamed
 from foldwise.models.network.inputs import VECTOR_WIDTH, NetworkInputs, Singles, learn_inputs
 from foldwise.models.network.predictor import Network
 from foldwise.models.units import Units
@@ -89,7 +90,8 @@ class _Parameters:
 
 class _Learner:
     def __init__(self, inputs: NetworkInputs, data: Dataset, loss: Loss, design: Design, rng: np.random.Generator):
-        self.inputs, self.loss, self.rng, self.units, self.done = inputs, loss, rng, Units.of(data, loss), 0
+        self.inputs, self.loss, self.rng, self.done = inputs, loss, rng, 0
+        self.units = Units.of(replace(data, y=tamed(data.y, loss)), loss)
         self.y = self.units.target(data.y)
         self.weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
         # A class that these rows lack starts as a very rare one.

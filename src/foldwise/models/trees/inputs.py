@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.losses import Loss, Shape
+from foldwise.core.losses import Loss
 from foldwise.data.dataset import Dataset
 from foldwise.data.schema import Schema
 from foldwise.models.additive.crossfit import cross_fitted
 from foldwise.models.additive.terms import Words
 from foldwise.models.encoding.dates import days_around, useful_parts
-from foldwise.models.encoding.levels import inner_folds, level_means, slots_of
+from foldwise.models.encoding.levels import inner_folds, level_means, slots_of, tamed
 from foldwise.models.trees.binning import MISSING_BIN, Binning, Bins
 from foldwise.models.trees.derivations import DateParts, Derivation, TextParts
 
@@ -119,7 +119,7 @@ class _LevelCoder:
         self.coding = coding
         self.weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
         self.inner = inner_folds(data, seed)
-        self.targets = [_tamed(data.y) if loss.shape is Shape.KINKED else data.y]
+        self.targets = [tamed(data.y, loss)]
         if data.n_classes > 2:
             frequent = np.argsort(-np.bincount(data.y.astype(np.int64)), kind="stable")[:MOST_ORDERINGS]
             self.targets = [(data.y == label).astype(np.float64) for label in frequent]
@@ -172,12 +172,6 @@ class _LevelCoder:
                 edges = _edges(means.of_row)
                 table = np.searchsorted(edges, means.of_slot).astype(np.float64)
                 yield _Output(source, table, is_lookup=True, fitted=np.searchsorted(edges, means.of_row))
-
-
-def _tamed(y: Floats) -> Floats:
-    """Wild targets, drawn in. They do not move a median, so they must not decide the means that lead a tree to one."""
-    low, high = np.quantile(y, [0.01, 0.99])
-    return y.clip(2 * low - high, 2 * high - low) if high > low else y
 
 
 def _counts(source: int, slot: Ints, rows: Ints) -> _Output:
