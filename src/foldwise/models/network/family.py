@@ -40,6 +40,10 @@ class NetworkFamily(Family):
     It reads a date's parts, categories of many levels and free text, and carries no trend forward. A default run tries
     it from 5,000 to 100,000 rows, and from `--effort 2` on any table of 500 rows or more. The model is usually the mean
     of the folds' models. A candidate's name gives its `layers`, their `units`, and its `steps` of about 256 rows each.
+
+    The same data and seed give the same network on one kind of processor. Another kind rounds differently, and so gives
+    a slightly different network, much as another seed would. With more than four columns its contributions add up, but
+    are not exact.
     """
 
     name = "network"

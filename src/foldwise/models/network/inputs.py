@@ -4,6 +4,7 @@ A number is cut at its quantiles into ramps (Gorishniy and others, 2022), so uni
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +56,8 @@ class NetworkInputs:
 
     def with_vectors(self, learnt: Singles) -> Encoding:
         """`learnt` has a column for each vector."""
-        table = np.hstack([self.encoding.table, learnt.T[self.vectors_of_slot].mean(axis=1)], dtype=np.float32)
+        vectors = learnt.T[self.vectors_of_slot].mean(axis=1)
+        table: NDArray[Any] = np.hstack([self.encoding.table, vectors], dtype=np.float32)
         return replace(self.encoding, table=table)
 
 

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -181,7 +182,7 @@ class _Learner:
         of_fixed, of_vectors = np.split(mean.weights[0], [inputs.fixed.shape[1]])
         of_plain = inputs.mixing @ of_fixed
         hidden = [np.vstack([of_plain, of_vectors]), *mean.weights[1:-1]]
-        weights = [np.where(np.abs(each) < TINY, 0, each).astype(np.float32) for each in hidden]
+        weights: list[Any] = [np.where(np.abs(each) < TINY, 0, each).astype(np.float32) for each in hidden]
         biases = [mean.biases[0] - inputs.centres @ of_plain, *(each.astype(np.float64) for each in mean.biases[1:])]
         weights.append(self.units.stretch * mean.weights[-1].astype(np.float64))
         biases[-1] = self.units.shift + self.units.stretch * biases[-1]
