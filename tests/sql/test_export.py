@@ -16,9 +16,10 @@ from foldwise.data.schema import Feature, Schema
 from foldwise.models.exposure import Exposed
 from foldwise.models.linear.predictor import Columns, Linear
 from foldwise.models.pipeline import Pipeline
-from foldwise.models.sql import query
+from foldwise.models.sql import limits, query
 from foldwise.models.sql.statement import statement_of
 
+FORMAT1 = Path(__file__).parents[1] / "store" / "format1"
 QUICK = {"models": ["ridge"], "alpha": [0.1], "cv": 2, "test_size": 0, "diagnose": False, "jobs": 1}
 AWKWARD = [
     "O'Neil",
@@ -43,6 +44,7 @@ def sql_of(pipeline, *keep):
     return statement_of(pipeline, "data", keep, list).text
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_command_writes_one_select(command, run, study, loans, sqlite):
     written = command("export run --out model.sql --table main.loans --json").document
     sql = Path("model.sql").read_text("utf-8")
@@ -52,6 +54,8 @@ def test_the_command_writes_one_select(command, run, study, loans, sqlite):
     found = sqlite.ask(sql)
     assert_frame_equal(found, study.predict(loans).drop(loans.columns), abs_tol=1e-9)
     assert (written["columns"], written["needs"]) == (found.columns, ["debt", "city"])
+    assert "--keep KEY" in command("export run --out model.sql").out
+    assert "--keep KEY" not in command("export run --out model.sql --keep score").out
     assert '".sql"' in command("export run --out model.txt").refusal
     assert "--table" in command("export run --out model.sql --table ' '").refusal
 
@@ -79,7 +83,14 @@ def test_kept_columns_replace_the_key_and_no_name_is_given_twice(awkward, study,
     assert sqlite.ask(awkward[0].to_sql(keep=[])).columns[0] == "prediction"
     sqlite.load(loans.rename({"score": "prediction"}))
     names = ["prediction", "debt", "prediction_2", "probability_no_2", "probability_yes_2"]
-    assert sqlite.ask(study.to_sql(keep="prediction,debt")).columns == names
+    assert sqlite.ask(study.to_sql(keep="prediction,DEBT")).columns == names
+
+
+def test_a_derived_key_is_not_asked_of_the_table(loans, sqlite):
+    rows = loans.select("debt", "bad", number=pl.int_range(pl.len()))
+    study = fw.select(rows, "bad", features=["debt"], id="Key", derive={"key": "'n' || cast(number as text)"}, **QUICK)
+    sqlite.load(rows.head(2))
+    assert sqlite.ask(study.to_sql()).columns[0] == "prediction"
 
 
 def test_a_cell_that_cannot_be_read_gives_null_and_never_a_number(database):
@@ -104,12 +115,12 @@ def test_sqlite_does_not_take_an_absent_column_for_a_text(sqlite):
 
 
 def test_postgresql_does_not_compile_a_large_model(postgresql):
-    """The plan's cost decides that, and compiling thousands of trees takes minutes."""
+    """The plan's cost decides that, and compiling thousands of trees takes far longer than running them."""
     postgresql.load(
         pl.DataFrame({"debt": range(50_000)}).with_columns(opened=pl.lit("2024-01-01"), city=pl.lit("Oslo"))
     )
     postgresql.connection.execute('ANALYZE "data"')
-    sql = fw.load(Path(__file__).parents[1] / "store/format1/binary-forest").to_sql()
+    sql = fw.load(FORMAT1 / "binary-forest").to_sql()
 
     def cost(text):
         return postgresql.connection.execute(f"EXPLAIN (FORMAT JSON) {text}").fetchone()[0][0]["Plan"]["Total Cost"]
@@ -122,6 +133,8 @@ def test_a_model_of_words_or_of_ones_own_is_refused(loans):
     with pytest.raises(InputError, match='--drop "note"'):
         fw.select(notes, "bad", text=["note"], **QUICK).to_sql()
     assert "note" not in fw.select(notes, "bad", drop=["note"], **QUICK).to_sql()
+    with pytest.raises(InputError, match="without --estimator"):
+        fw.load(FORMAT1 / "user-scorer").to_sql()
     own = QUICK | {"models": {"mine": LogisticRegression()}, "alpha": None}
     with pytest.raises(InputError, match="without --estimator"):
         fw.select(loans.select("debt", "bad"), "bad", **own).to_sql()
@@ -134,6 +147,10 @@ def test_what_no_database_could_hold_is_refused(command, run, monkeypatch):
         sql_of(summed(Feature("a\0", "number")))
     with pytest.raises(InputError, match="1,801 values at once"):
         sql_of(summed(*(Feature(f"x{j}", "number") for j in range(900))))
-    monkeypatch.setattr(query, "MOST_BRANCHES", 5)
+    monkeypatch.setattr(limits, "MOST_OPERATIONS", 5)
     assert "--models linear,spline" in command("export run --out model.sql").refusal
     assert not Path("model.sql").exists()
+    # Trees are counted before any is written.
+    forest = fw.load(FORMAT1 / "binary-forest")
+    with pytest.raises(InputError, match=f"at least {np.sum(forest.model.pipeline.predictor.feature >= 0):,} branches"):
+        forest.to_sql()

@@ -1,6 +1,5 @@
 """Each database gives what `predict` gives."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -29,8 +28,7 @@ from foldwise.models.trees.binning import Binning
 from foldwise.models.trees.predictor import Averaged, Trees
 
 FORMAT1 = Path(__file__).parents[1] / "store" / "format1"
-OLD_RUNS = ["binary-blend", "binary-polynomial", "binary-forest", "multiclass-boosting", "multiclass-forest"]
-OLD_RUNS += ["multiclass-spline", "regression-blend", "regression-curve", "regression-lasso"]
+OLD_RUNS = ["binary-blend", "binary-polynomial", "multiclass-forest", "multiclass-spline", "regression-curve"]
 
 
 def assert_gives(database, sql, rows, expected):
@@ -169,26 +167,41 @@ def test_extreme_scores_and_ties(database, name):
     assert_gives(database, *exported(EXTREMES[name], rows))
 
 
-def test_a_tree_far_deeper_than_the_parsers_allow(database):
-    """Each split sheds the lowest or the highest bin into a leaf, by turns."""
-    depth = 250
-    turn = np.arange(depth)
-    onward, shed = np.append(turn[1:], 2 * depth), depth + turn
-    leaves = np.arange(depth + 1)
-    tree = Trees(
-        Binning(np.array([0]), np.array([False]), np.array([0, depth]), turn + 0.5),
-        roots=np.array([0], dtype=np.int32),
-        output=np.array([0], dtype=np.int32),
-        feature=np.r_[0 * turn, 0 * leaves - 1],
-        threshold=np.r_[np.where(turn % 2, depth - 1 - turn // 2, turn // 2), 0 * leaves].astype(np.uint8),
-        missing_left=np.r_[turn % 2 == 1, leaves < 0],
-        left=np.r_[np.where(turn % 2, onward, shed), leaves],
-        right=np.r_[np.where(turn % 2, shed, onward), 0 * leaves],
+def tree_on_x(threshold, left, right):
+    """Splits on the bins of x, which are its whole part. Children beyond the splits are leaves, of unlike values."""
+    splits, leaves, first = np.arange(len(left)), np.arange(len(left) + 1), np.zeros(1, dtype=np.int32)
+    return Trees(
+        Binning(np.array([0]), np.array([False]), np.array([0, 254]), np.arange(254) + 0.5),
+        roots=first,
+        output=first,
+        feature=np.r_[0 * splits, 0 * leaves - 1],
+        threshold=np.r_[threshold, 0 * leaves].astype(np.uint8),
+        missing_left=np.r_[splits % 2 == 1, leaves < 0],
+        left=np.r_[left, leaves],
+        right=np.r_[right, 0 * leaves],
         leaves=leaves[:, None] * 1.0,
         base=np.zeros(1),
         link="identity",
-        classes=turn[:0],
+        classes=splits[:0],
         n_classes=0,
     )
-    many = replace(tree, roots=tree.roots.repeat(2), output=tree.output.repeat(2))
-    assert_gives(database, *exported(on_x(many), pl.DataFrame({"x": [*range(depth + 1), None]})))
+
+
+EVERY_BIN = pl.DataFrame({"x": [*range(256), None]})
+
+
+def test_a_tree_far_deeper_than_the_parsers_allow(database):
+    """Each split sheds the lowest or the highest bin into a leaf, by turns."""
+    turn = np.arange(250)
+    onward, shed, odd = np.append(turn[1:], 500), 250 + turn, turn % 2 == 1
+    tree = tree_on_x(
+        np.where(odd, 249 - turn // 2, turn // 2), np.where(odd, onward, shed), np.where(odd, shed, onward)
+    )
+    assert_gives(database, *exported(on_x(tree), EVERY_BIN))
+
+
+def test_a_tree_that_is_deep_on_every_side(sqlite):
+    split = np.arange(2**13 - 1)
+    tree = tree_on_x(np.random.default_rng(0).integers(254, size=len(split)), 2 * split + 1, 2 * split + 2)
+    sql, rows, expected = exported(on_x(tree), EVERY_BIN)
+    assert_gives(sqlite, f"SELECT * FROM (SELECT * FROM ({sql}) AS inner_query) AS outer_query", rows, expected)

@@ -14,6 +14,7 @@ from foldwise.core.options.shared import Names
 from foldwise.core.options.values import names
 from foldwise.core.results.actions import ExportResult
 from foldwise.core.words import listing, say
+from foldwise.data.cells.spelling import matching_names
 from foldwise.store.files import STANDARD_OUTPUT, replacing
 from foldwise.store.tables import write_table
 
@@ -25,11 +26,21 @@ if TYPE_CHECKING:
 def sql_of(study: "Study", table: str, keep: Names) -> "Statement":
     """Unless told otherwise, it keeps the run's `--id` column, by which users join the answer to their rows."""
     from foldwise.models.sql.statement import statement_of
+    from foldwise.models.user.storing import UntrustedError
 
-    key = study.run.options.get("id")
-    own = [key] if isinstance(key, str) and key != ARRAY else []
-    kept = own if keep is None else list(dict.fromkeys(names(keep)))
-    return statement_of(study.model.pipeline, table, kept, lambda added: free_names(added, kept))
+    try:
+        model = study.model
+    except UntrustedError:  # Trusting it would not help.
+        raise InputError(say("export.own_estimator")) from None
+    if keep is None:
+        key, given = study.result.rounds and study.result.rounds.id, study.run.options
+        # A key that was derived, or given as an array, is no column of the table.
+        is_derived = any(each.startswith(f"{key}=") for each in given.get("derive", ()))
+        keep = [key] if key and given.get("id") != ARRAY and not is_derived else []
+    # A database may mind the case, so a feature is spelt as in training.
+    own = model.feature_names_in_.tolist()
+    kept = list(dict.fromkeys((matching_names(name, own) or [name])[0] for name in names(keep)))
+    return statement_of(model.pipeline, table, kept, lambda added: free_names(added, kept))
 
 
 def _write_sql(study: "Study", file: Path, options: ExportOptions) -> ExportResult:

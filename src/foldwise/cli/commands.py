@@ -158,6 +158,8 @@ def _export(terminal: Terminal, run: str, out: str, **options: Any) -> int:
         written = load_study(run).export(out, **options)
         facts = {"path": out, "columns": listing(written.columns), "needs": listing(written.needs)}
         terminal.print_written(written, say(f"export.written.{written.form}", **facts))
+        if written.form == "sql" and not set(written.columns) & set(written.needs):
+            terminal.note(say("export.no_key"))
     return DONE
 
 

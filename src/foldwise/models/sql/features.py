@@ -43,6 +43,11 @@ class Features:
         slot = self.missing_slot(column)
         return f"{self.value(column)} {'IS NULL' if slot is None else f'= {slot}'}"
 
+    def kept(self, name: str) -> str:
+        """A column as the table holds it."""
+        self.columns[name] = None
+        return self.query.cell(name)
+
     def free_text_refusal(self, column: int) -> InputError:
         return InputError(say("export.free_text", column=quoted(self.schema.features[column].name)))
 

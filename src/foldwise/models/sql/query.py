@@ -5,17 +5,12 @@ from collections.abc import Mapping
 
 from foldwise.core.errors import InputError
 from foldwise.core.words import say
+from foldwise.models.sql.limits import MOST_COLUMNS, MOST_STEPS, check_size, operations_in
 from foldwise.models.sql.syntax import identifier, table_name
 
-# PostgreSQL allows a step 1,664 columns.
-MOST_COLUMNS = 1600
-MOST_STEPS = 250
-MOST_BRANCHES = 10**9
-# SQLite and PostgreSQL merge steps, copying a value's expression to each place that uses it. A query that stays within
-# so many characters even then is left to them, so that a caller's WHERE reaches the table's index.
-MOST_MERGED_CHARACTERS = 30_000
-# No database merges a step that ends so. PostgreSQL also expects a tenth of the rows from a limit that it cannot
-# foresee, which keeps the plan's cost under that at which it would spend minutes compiling the trees (JIT).
+# SQLite and PostgreSQL would merge steps, and compute a value anew in each place that uses it, but not a step that ends
+# so. PostgreSQL also expects a tenth of the rows from each limit that it cannot foresee. That keeps the plan's cost
+# under the one at which it compiles the trees (JIT), which takes far longer than running them.
 FENCE = "LIMIT (SELECT 1000000000000000) OFFSET 0"
 SOURCE = "source"
 # No user's text holds this character, so it can mark where an expression uses a value.
@@ -28,7 +23,7 @@ class Query:
 
     def __init__(self) -> None:
         self._places: dict[str, int] = {}
-        self._branches = 0
+        self._operations = self._characters = 0
         # For each value, the place of one that must stand in an earlier step although it is not used.
         self._awaited: list[list[int]] = []
         self._last_awaited: list[int] = []
@@ -40,8 +35,9 @@ class Query:
         if expression not in self._places:
             self._places[expression] = len(self._places)
             self._awaited.append(self._last_awaited)
-            self._branches += expression.count(" THEN ")
-            self.check_room(0)
+            self._operations += operations_in(expression)
+            self._characters += len(expression)
+            check_size(self._operations, self._characters)
         return f"{_MARK}{self._places[expression]}{_MARK}"
 
     def wait_for(self, name: str) -> None:
@@ -53,21 +49,14 @@ class Query:
         # Unless it is qualified, SQLite takes the name of a column that is absent for a text.
         return self.value(form.format(f"{SOURCE}.{identifier(column)}"))
 
-    def check_room(self, branches: int) -> None:
-        """Refuse now if so many more would be too many."""
-        if self._branches + branches > MOST_BRANCHES:
-            raise InputError(say("export.too_many_branches", most=MOST_BRANCHES))
-
     def statement(self, table: str, outputs: Mapping[str, str]) -> str:
         """The SELECT of these expressions, under these names."""
         expressions = list(self._places)
         uses = [[int(place) for place in _USE.findall(expression)] for expression in expressions]
         step: list[int] = []
-        merged: list[int] = []
-        for expression, used, awaited in zip(expressions, uses, self._awaited, strict=True):
+        for used, awaited in zip(uses, self._awaited, strict=True):
             # Only the first step can read the table.
             step.append(1 + max(step[place] for place in used + awaited) if used else 1)
-            merged.append(len(expression) + sum(merged[place] for place in used))
         wanted = [int(place) for output in outputs.values() for place in _USE.findall(output)]
         count = max((step[place] for place in wanted), default=1)
         if count > MOST_STEPS:
@@ -78,7 +67,6 @@ class Query:
             for used_place in uses[place] if place in held_until else ():
                 held_until[used_place] = max(held_until.get(used_place, 0), step[place] - 1)
 
-        fence = f"\n  {FENCE}" if sum(merged[place] for place in wanted) > MOST_MERGED_CHARACTERS else ""
         stem = "stage" if "step" in table.lower() else "step"
         source, written = f"{table_name(table)} AS {SOURCE}", []
         for at in range(1, count + 1):
@@ -88,7 +76,7 @@ class Query:
             passed = ", ".join(f"v{place}" for place in held if step[place] < at)
             made = [f"{expressions[place]} AS v{place}" for place in held if step[place] == at]
             listed = ",\n    ".join(filter(None, [passed, *made])) or "1 AS one"
-            written.append(f"{stem}_{at} AS (\n  SELECT\n    {listed}\n  FROM {source}{fence}\n)")
+            written.append(f"{stem}_{at} AS (\n  SELECT\n    {listed}\n  FROM {source}\n  {FENCE}\n)")
             source = f"{stem}_{at}"
         listed = ",\n  ".join(f"{expression} AS {identifier(name)}" for name, expression in outputs.items())
         chain = ", ".join(written)

@@ -12,7 +12,9 @@ def log_odds(card: Scorecard, features: Features) -> str:
 
 
 def points(card: Scorecard, features: Features) -> str:
-    terms = [_by_bin(bins, own * 1.0, features) for bins, own in zip(card.columns, card.bin_points, strict=True)]
+    terms = [
+        _by_bin(bins, own.astype(float), features) for bins, own in zip(card.columns, card.bin_points, strict=True)
+    ]
     return features.query.value(f"CAST({total(card.base_points, terms)} AS BIGINT)")
 
 

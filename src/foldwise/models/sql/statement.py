@@ -8,6 +8,7 @@ from foldwise.core.words import quoted, say
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.scorecard.predictor import card_of
 from foldwise.models.sql.features import Features
+from foldwise.models.sql.limits import check_size, splits_in
 from foldwise.models.sql.links import first_best
 from foldwise.models.sql.predictors import predictions
 from foldwise.models.sql.query import Query
@@ -36,14 +37,16 @@ def statement_of(
     """
     features = Features(pipeline.schema)
     query = features.query
+    check_size(splits_in(pipeline.predictor))
+    kept = {name: features.kept(name) for name in keep}
     added = _columns(pipeline, query, predictions(pipeline.predictor, features))
     if (card := card_of(pipeline.predictor)) is not None:
         added["points"] = points(card, features)
     if faults := list(features.cells.unreadable):
         is_faulty = query.value(case([(joined(faults, "\n      OR "), "1")], "0"))
         added = {name: case([(f"{is_faulty} = 0", value)]) for name, value in added.items()}
-    outputs = {name: query.cell(name) for name in keep} | dict(zip(rename(list(added)), added.values(), strict=True))
-    needs = list(dict.fromkeys([*keep, *features.columns]))
+    outputs = kept | dict(zip(rename(list(added)), added.values(), strict=True))
+    needs = list(features.columns)
     _refuse_look_alikes(needs)
     return Statement(query.statement(table, outputs), needs, list(outputs))
 

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Sequence
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
 
-# Terms in one run of a sum, and branches in one CASE of a search.
-RUN_TERMS, BRANCHES = 40, 10
+# A sum of up to so many terms keeps `predict`'s order, and so its ties. A longer one is cut into short runs.
+ORDERED_TERMS, RUN_TERMS = 40, 8
+# In one CASE of a search.
+BRANCHES = 10
 _NAME_PART = r'"(?:[^"]|"")+"|[^."]+'
 
 
@@ -65,8 +67,9 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str | None = None, *, o
 
 
 def joined(terms: Sequence[str], sign: str) -> str:
-    """In bracketed runs, since a chain of n terms is n deep."""
-    while len(terms) > RUN_TERMS:
+    """A chain of n terms is n deep. SQLite limits that, and DuckDB's planning time grows with it."""
+    most = ORDERED_TERMS if len(terms) <= ORDERED_TERMS else RUN_TERMS
+    while len(terms) > most:
         terms = [f"({sign.join(terms[at : at + RUN_TERMS])})" for at in range(0, len(terms), RUN_TERMS)]
     return sign.join(terms)
 

@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.models.encoding.dates import NEAR_WEEKS, WEEK, YEAR_OF_WEEKS
 from foldwise.models.sql.features import Features
+from foldwise.models.sql.query import Query
 from foldwise.models.sql.syntax import case, number, real, remainder, text
 from foldwise.models.trees.binning import MISSING_BIN, Binning
 from foldwise.models.trees.derivations import DateParts, Derivation
@@ -16,6 +17,8 @@ from foldwise.models.trees.predictor import Trees
 # So many slots fit the bits of a whole number that all three databases take as it is.
 MASK_BITS = 31
 BIN_DIGITS = 3
+# A subtree that nests so deep becomes a value of its own, to leave SQLite's parser room for a query around ours.
+MOST_NESTED = 7
 BEYOND_ALL = "1e308"
 # From which of the 256 bins pass, a condition on the row; or whether all rows pass, if all do or none.
 Test = Callable[[Bools], str | bool]
@@ -25,7 +28,6 @@ def tree_terms(trees: Trees, features: Features, output: int) -> list[str]:
     """What each tree adds to one output."""
     nodes, sets = trees.walk
     own = (trees.output <= output) & (output < trees.output + trees.leaves.shape[1])
-    features.query.check_room(int(np.count_nonzero(trees.feature >= 0) * own.mean()) if len(own) else 0)
     tests = cache(lambda j: _test(trees.binning, j, features))
 
     @cache
@@ -35,10 +37,12 @@ def tree_terms(trees: Trees, features: Features, output: int) -> list[str]:
     listed = nodes.tolist()
     leaves = [trees.leaves[:, k].tolist() for k in range(trees.leaves.shape[1])]
     pairs = zip(trees.roots[own].tolist(), trees.output[own].tolist(), strict=True)
-    return [_tree(listed, root, leaves[output - first], condition) for root, first in pairs]
+    return [_tree(listed, root, leaves[output - first], condition, features.query) for root, first in pairs]
 
 
-def _tree(nodes: list[list[int]], root: int, leaves: list[float], condition: Callable[..., str | bool]) -> str:
+def _tree(
+    nodes: list[list[int]], root: int, leaves: list[float], condition: Callable[..., str | bool], query: Query
+) -> str:
     """The deeper side of a split carries on in the same CASE, so n leaves never nest more than log2(n) deep."""
     reached = [root]
     for node in reached:
@@ -57,6 +61,7 @@ def _tree(nodes: list[list[int]], root: int, leaves: list[float], condition: Cal
         if isinstance(test := condition(feature, which, goes_left), bool) or inner == rest:
             written[node] = inner if test else rest
         else:
+            inner = inner if inner[0] < MOST_NESTED else (0, "", query.value(_closed(inner)))
             written[node] = max(inner[0] + 1, rest[0]), f"WHEN {test} THEN {_closed(inner)} {rest[1]}", rest[2]
     return _closed(written[root])
 

@@ -21,6 +21,10 @@ ALWAYS_TRUSTED = (
 COMPILED_LIBRARIES = ("pyarrow", "polars", "pandas._libs")
 
 
+class UntrustedError(InputError):
+    """A stored estimator holds types that the user has not admitted."""
+
+
 def dumped(estimator: Any) -> bytes:
     """Raises InputError if the estimator cannot be stored, or would not come back."""
     import skops.io
@@ -49,7 +53,7 @@ def loaded(stored: bytes, trust: Sequence[str]) -> Any:
     except Exception as error:
         raise InputError(say("families.cannot_load", error=f"{type(error).__name__}: {error}")) from error
     flags = " ".join(f"--trust {name}" for name in untrusted)
-    raise InputError(say("families.untrusted", types=listing(untrusted), flags=flags))
+    raise UntrustedError(say("families.untrusted", types=listing(untrusted), flags=flags))
 
 
 def _without_requests(value: Any, seen: set[int]) -> Any:
