@@ -34,6 +34,7 @@ NO_TABLE_SCROLLS = "() => [...document.querySelectorAll('.frame')].every(box => 
 # All that a reader sees or hears, but for the commands and the libraries' versions.
 WORDS = """() => {
     document.querySelectorAll('script, noscript, pre, .facts').forEach(each => each.remove());
+    document.querySelectorAll('.flag').forEach(each => each.replaceWith(each.textContent));
     const told = ['aria-label', 'aria-roledescription', 'aria-valuetext', 'title', 'data-name'];
     const all = [...document.body.querySelectorAll('*')];
     const texts = all.flatMap(each => [...each.childNodes].filter(node => node.nodeType === Node.TEXT_NODE));

@@ -9,6 +9,7 @@ from foldwise.core.results.common import Result
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import DriftResult, LevelStability, Stability, StabilityBin
 from foldwise.core.words import listing, say
+from foldwise.core.words.names import bin_label
 from foldwise.plot.digits import count, fixed, p_clause, percent
 from foldwise.plot.marks import (
     BLUE,
@@ -93,7 +94,7 @@ def bin_name(piece: StabilityBin) -> str:
     """A bin as its reader knows it."""
     if piece.kind == "missing":
         return say("plot.psi_by_bin.missing")
-    return series_name(piece.label.replace("inf", "∞") if piece.kind == "interval" else piece.label)
+    return series_name(bin_label(piece.label) if piece.kind == "interval" else piece.label)
 
 
 def may_be_noise(stability: Stability) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from foldwise.core.words import LANGUAGES, Text, catalogue, quoted, say
 
 MISSING_LEVEL = "(missing)"
+OPEN_END = re.compile(r"(?<=^\(-)inf(?=, )|(?<=, )inf(?=\)$)")
 # Not the "e" of 1e-08.
 WORD = re.compile(r"\b[a-z]\w*")
 
@@ -45,6 +46,15 @@ def term_label(name: str, columns: Collection[str]) -> str:
     return say(f"names.reading.{reading}") + bracket + rest
 
 
+def bin_label(label: str) -> str:
+    """A bin's label, with a sign for an open end.
+
+    >>> bin_label("(-inf, 2]"), bin_label("infant")
+    ('(-∞, 2]', 'infant')
+    """
+    return level_label(OPEN_END.sub("∞", label))
+
+
 def level_label(level: str) -> str:
-    """A level of `--by`, or a bin, for a message."""
+    """A level of `--by`, for a message."""
     return say("plot.psi_by_bin.missing") if level == MISSING_LEVEL else quoted(level)

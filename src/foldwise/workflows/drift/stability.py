@@ -11,7 +11,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding
 from foldwise.core.results.stability import Stability, StabilityBin
 from foldwise.core.words import listing, say
-from foldwise.core.words.names import level_label
+from foldwise.core.words.names import bin_label, level_label
 from foldwise.data.cells.spelling import quoted
 from foldwise.metrics.population import DEFAULT_BINS, bin_codes, index_terms, present, quantile_edges, share_one_bin
 
@@ -153,7 +153,7 @@ def stability_findings(subject: str, whole: Stability, levels: Mapping[str, Stab
     """What to know of a column's bins: once for all current rows, and once for the levels of `--by` concerned."""
     findings, column = [], quoted(subject)
     if empty := _empty_bins(whole):
-        message = say("drift.empty_bin", column=column, bins=listing(map(level_label, empty), most=4))
+        message = say("drift.empty_bin", column=column, bins=listing(map(bin_label, empty), most=4))
         findings.append(Finding("empty_bin", "flagged", subject, message, {"bins": empty[:20], "count": len(empty)}))
     if _is_blind(whole):
         findings.append(Finding("one_bin", "flagged", subject, say("drift.one_bin", column=column)))
