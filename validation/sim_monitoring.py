@@ -99,7 +99,16 @@ def metrics() -> Iterator[Figure]:
         yield Figure(f"a month of 300 rows whose target is noise is found ({kind})", f"{spoilt.mean():.0%} of {RUNS}")
 
 
+def tripled(seed: int) -> bool:
+    """Whether 1,000 rows are called worse once their skewed target is three times as large."""
+    rng = np.random.default_rng(seed)
+    study = fw.select(table(rng, 1000, 1.0, "skewed"), "y", models="linear", cv=2, diagnose=False, jobs=1)
+    result = fw.drift(study, table(rng, 1000, 1.0, "skewed").with_columns(pl.col("y") * 3), columns="job")
+    return any(each.code == "worse_than_test" and each.status == "flagged" for each in result.findings)
+
+
 def run() -> Iterator[Figure]:
     yield from scores()
     yield from scorecards()
     yield from metrics()
+    yield share("a tripled target is found (skewed)", [tripled(seed) for seed in range(RUNS // 2)], None)

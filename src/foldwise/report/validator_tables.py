@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from foldwise.core.results.samples import CoefficientSupport
 from foldwise.core.results.selection import SelectResult
@@ -85,9 +86,7 @@ def coefficient_blocks(result: SelectResult) -> list[Block | None]:
         return [plain]
     model = result.model
     by_class = supports[0].label is not None
-    sets: Mapping[str | None, Mapping[str, float | None]] = (
-        model.coefficients if by_class else {None: model.coefficients}
-    )  # type: ignore[assignment, dict-item]
+    sets: Mapping[Any, Any] = (model.coefficients or {}) if by_class else {None: model.coefficients}
     intercepts = model.intercept if by_class else {None: model.intercept}
     folds = supports[0].folds
 

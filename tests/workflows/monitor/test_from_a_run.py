@@ -178,6 +178,11 @@ def test_a_segment_that_was_always_harder_raises_no_alarm(model):
     assert "worse_than_test" not in flagged_codes(result)
 
 
+def test_a_large_rise_is_not_excused_by_its_own_spread(model):
+    new = table(6000, 9).with_columns(pl.col("y") + 30 * (pl.int_range(pl.len()) % 200 == 0))
+    assert "worse_than_test" in flagged_codes(fw.drift(model, new, columns="kind"))
+
+
 def test_the_command_needs_only_the_run_and_reads_in_parts(model, moved, command, folder, monkeypatch):
     monkeypatch.setattr("foldwise.workflows.monitor.effects.SAMPLE_ROWS", (200, 200))
     model.save("model")

@@ -149,7 +149,9 @@ def _check(metric: Metric, expected: Estimate, tested: int, sample: Sample, leve
     if rows < LEAST_ROWS or rarer < LEAST_OF_A_CLASS or math.isnan(theirs + ours):
         return MetricCheck(metric.name, level, rows, found, "too_few", math.nan)
     ratio = math.sqrt(tested / rows)
-    theirs = max(theirs, (found.high - found.low) / 2 / ratio)
+    # A loss spreads in proportion to its size, so a large rise must not be its own excuse.
+    scale = expected.value / found.value if rose and metric.bounds == (0, math.inf) else 1.0
+    theirs = max(theirs, scale * (found.high - found.low) / 2 / ratio)
     error = math.hypot(theirs, max(ours, (expected.high - expected.low) / 2 * ratio)) / Z_95
     difference = found.value - expected.value
     tail = math.erfc(abs(difference) / error / math.sqrt(2)) / 2 if error else 0.0 if difference else 0.5
