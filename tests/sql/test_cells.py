@@ -15,6 +15,8 @@ from foldwise.data.reader import read_table
 from foldwise.data.schema import Feature, Schema, learn_schema
 from foldwise.models.encoding.dates import READINGS
 from foldwise.models.sql.features import Features
+from foldwise.models.sql.trees import day_slots
+from foldwise.models.trees.derivations import DateParts
 
 NAN = float("nan")
 
@@ -165,3 +167,13 @@ def test_derived_columns(database, derived):
 def test_what_the_databases_disagree_on_is_refused(part):
     with pytest.raises(InputError, match=f'"e0" uses {part}, on which'):
         Features(schema_deriving([f"{part} or f"])).value(0)
+
+
+@pytest.mark.parametrize("known", [np.arange(19_000.0, 19_800, 9), np.array([-3.0, 4, 5, 40])])
+def test_any_day_has_the_level_that_trees_give_it(database, known):
+    days = np.r_[known[0] - 30 : known[-1] + 1200, NAN]
+    features, part = Features(Schema((Feature("x", "number"),))), DateParts(0, ("day",), known)
+    slot, levels = day_slots(features.value(0), part, features)
+    database.load(pl.DataFrame({"x": days, "row": range(len(days))}))
+    found = database.ask(features.query.statement("data", {"row": features.query.cell("row"), "slot": slot}))
+    np.testing.assert_array_equal(levels[found.sort("row")["slot"].to_numpy()], part.values(days[:, None])[:, 0])
