@@ -9,7 +9,7 @@ from foldwise.models.network.encoding import Encoding
 from foldwise.models.network.predictor import Network
 from foldwise.models.sql.features import Features
 from foldwise.models.sql.links import exponential
-from foldwise.models.sql.syntax import case, lookup, number, real, total
+from foldwise.models.sql.syntax import case, lookup, number, product, real, total
 from foldwise.models.sql.trees import day_slots
 from foldwise.models.trees.derivations import DateParts
 
@@ -22,7 +22,7 @@ def network_scores(network: Network, features: Features) -> list[str]:
     query = features.query
 
     def sums(values: list[str], weights: Floats, biases: Floats) -> list[str]:
-        terms = ([f"{number(w)} * {x}" for w, x in zip(own, values, strict=True) if w] for own in weights.T.tolist())
+        terms = ([product(w, x) for w, x in zip(own, values, strict=True) if w] for own in weights.T.tolist())
         return [query.value(total(bias, own)) for bias, own in zip(biases, terms, strict=True)]
 
     found = sums([query.value(real(each)) for each in _inputs(network.encoding, features)], *network.layers[0])

@@ -79,6 +79,11 @@ def total(constant: float, terms: Sequence[str]) -> str:
     return joined([real(number(constant)), *terms], "\n      + ")
 
 
+def product(weight: float, x: str) -> str:
+    """For one of many thousands. SQLite compares each bare constant with all before it, but not one in a COALESCE."""
+    return f"COALESCE({number(weight)}, {x}) * {x}"
+
+
 def clipped(x: str, low: float | None, high: float | None) -> str:
     """The databases share no GREATEST or LEAST."""
     ends = [(sign, number(end)) for sign, end in (("<", low), (">", high)) if end is not None]
