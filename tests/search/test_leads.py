@@ -97,3 +97,10 @@ def test_a_users_metric_shows_a_large_gain_on_skewed_errors_as_ours_does():
     assert ours.is_gain
     assert theirs.is_gain
     assert theirs.gain.low == pytest.approx(ours.gain.low, abs=0.05)
+
+
+def test_nothing_gains_on_a_perfect_score_where_higher_is_better():
+    y = (Y > 0).astype(float)
+    lead = PairedRows(find_metric("accuracy"), Sample(Task.BINARY, y, y), np.arange(ROWS)).lead((ROUGH > 0) * 1.0)
+    assert lead.is_real
+    assert not lead.is_gain

@@ -60,7 +60,9 @@ class Lead:
 
 def error_in(metric: Metric, score: float) -> float:
     """How far a score is from perfect. Where no perfect score is known, its size stands in."""
-    return float(metric.as_loss(score - metric.perfect)) if math.isfinite(metric.perfect) else abs(score)
+    if not math.isfinite(metric.perfect):
+        return abs(score)
+    return float(metric.as_loss(score - metric.perfect)) + 0.0  # Dividing by -0.0 would turn a loss into a gain.
 
 
 @dataclass(frozen=True)

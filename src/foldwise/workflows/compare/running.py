@@ -44,7 +44,8 @@ class PairedRuns:
     def comparison(self, a: str, b: str, tried: int) -> Comparison:
         """Its p-value is adjusted as that of one among `tried`."""
         lead, difference = self.lead, self.scores[0] - self.scores[1]
-        ends = self.metric.as_loss(error_in(self.metric, self.scores[0]) * np.array([lead.gain.low, lead.gain.high]))
+        error = error_in(self.metric, self.scores[0])
+        ends = self.metric.as_loss(np.array([error * lead.gain.low, error * lead.gain.high]))
         if not np.isfinite(ends).all():  # The first run has no error for the gain to be a share of.
             ends = difference + NORMAL_REACH * lead.difference_se * np.array([-1.0, 1.0])
         adjusted = float(np.minimum(1.0, tried * lead.p_value))
