@@ -24,9 +24,11 @@ class Contributions(pl.DataFrame):
     and else close to them.
 
     They are exact except behind a link, as in a blend of probabilities, over more than 8 columns. There the exact
-    values before the link are multiplied by its slope, as the shap package does. With more than two classes, each row
-    gets a line for each class, under `row` and `class`. If a feature is called `base`, `row` or `class`, ours becomes
-    `base_2`, `row_2` or `class_2`.
+    values before the link are multiplied by its slope, as the shap package does. A network over more than 4
+    columns is treated likewise, layer by layer.
+
+    With more than two classes, each row gets a line for each class, under `row` and `class`. If a feature is
+    called `base`, `row` or `class`, ours becomes `base_2`, `row_2` or `class_2`.
     """
 
     scale: str | None = None
