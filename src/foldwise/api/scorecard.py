@@ -40,7 +40,13 @@ def variables_frame(result: SelectResult) -> pl.DataFrame:
 
 def further_sheets(result: SelectResult) -> dict[str, pl.DataFrame]:
     """What a workbook holds beside the card."""
-    from foldwise.report.scorecard import card_cost, card_summary
+    from foldwise.report.scorecard import card_cost, card_notes, card_summary
 
-    notes = [card_summary(result), card_cost(result), say("scorecard.note.neutral")]
-    return {"variables": variables_frame(result), "notes": pl.DataFrame({"note": [*map(str, notes)]})}
+    options = result.run.options
+    notes = [card_summary(result), card_cost(result), say("scorecard.note.neutral"), *card_notes(result)]
+    notes += [say("scorecard.note.weighted")] * (options.get("weight") is not None)
+    notes += [say("scorecard.note.derived", definition=each) for each in options.get("derive", ())]
+    return {
+        "variables": variables_frame(result),
+        "notes": pl.DataFrame({"note": [str(each) for each in notes if each]}),
+    }

@@ -59,6 +59,8 @@ class RowReader:
 
     def encode(self, row: Mapping[Any, Any]) -> EncodedRow | None:
         """None if the row lacks a column. A table of it will then say which, and what was perhaps meant."""
+        if lacking := [name for name in self._schema.optional if not _keys_for(name, row)]:
+            row = dict.fromkeys(lacking) | dict(row)
         if (keys := self._keys(row)) is None:
             return None
         schema, texts, unseen = self._schema, {}, {}
@@ -85,8 +87,7 @@ class RowReader:
         """The row's own key for each column that is needed."""
         keys = {}
         for name in self._names:
-            found = [name] if name in row else matching_names(name, [key for key in row if isinstance(key, str)])
-            if len(found) != 1:
+            if len(found := _keys_for(name, row)) != 1:
                 return None
             keys[name] = found[0]
         return keys
@@ -119,6 +120,10 @@ class RowReader:
             return feature.places.get(str(cell)) if type(cell) in (str, int) else None
         value = _days(cell) if feature.kind == "date" else _number(cell)
         return None if value is None or feature.was_empty or value // 1 in self._coded else value
+
+
+def _keys_for(name: str, row: Mapping[Any, Any]) -> list[str]:
+    return [name] if name in row else matching_names(name, [key for key in row if isinstance(key, str)])
 
 
 def _read(feature: Feature, table: Table, name: str) -> Read:

@@ -15,7 +15,7 @@ from foldwise.core.words import say
 from foldwise.data.cells.columns import Column
 from foldwise.data.cells.labels import missing_labels, positions, spellings_of
 from foldwise.data.cells.spelling import quoted
-from foldwise.data.derived import Derived, with_derived
+from foldwise.data.derived import Derived, raw_names, with_derived
 from foldwise.data.frames import frame_of
 from foldwise.data.table import Table
 from foldwise.data.texts import Texts, cells_of, with_texts
@@ -92,6 +92,8 @@ class Schema:
     exposure: str | None = None
     # The columns that are computed first, each from the table's own and from those before it.
     derived: tuple[Derived, ...] = ()
+    # The features that the model never looks at. New rows may lack them, and they are then missing.
+    spare: tuple[str, ...] = ()
 
     @classmethod
     def numeric(cls, n_columns: int) -> "Schema":
@@ -102,6 +104,22 @@ class Schema:
     def is_directed(self) -> bool:
         """Whether the prediction must be monotone in any feature."""
         return any(feature.direction for feature in self.features)
+
+    @cached_property
+    def needed(self) -> list[str]:
+        """The table's own columns that the model looks at."""
+        return raw_names([each.name for each in self.features if each.name not in self.spare], self.derived)
+
+    @cached_property
+    def optional(self) -> list[str]:
+        """Those that only `spare` features are made from. An array is read by position, and has none."""
+        if not self.spare or self.array_width is not None:
+            return []
+        return [name for name in raw_names(self.spare, self.derived) if name not in self.needed]
+
+    def lacking(self, table: Table) -> list[str]:
+        """The `optional` columns that the table does without."""
+        return [] if table.origin == "numpy" else [name for name in self.optional if not table.has(name)]
 
     def with_exposure(self, column: Feature) -> "Schema":
         exposure = Feature(column.name, "number", decimal=column.decimal)
@@ -155,7 +173,7 @@ class Schema:
 
     def locate(self, table: Table) -> tuple[Table, list[str]]:
         """The table with training's codes for missing and derived columns, and its own name for each feature."""
-        table = with_derived(table.with_na(self.na), self.derived)
+        table = with_derived(self._completed(table).with_na(self.na), self.derived)
         names = [feature.name for feature in self.features]
         width = None if self.derived else _array_width(table)
         if width is not None and width != self.array_width:
@@ -168,6 +186,14 @@ class Schema:
                 table.names[int(name[1:])] if name[1:].isdecimal() else table.resolve(name) for name in names
             ]
         return table, [table.resolve(name) for name in names]
+
+    def _completed(self, table: Table) -> Table:
+        lacking = self.lacking(table)
+        for name in self.needed if lacking else ():
+            table.resolve(name)  # A refusal must list only the user's own columns.
+        for name in lacking:
+            table = table.with_array(name, pl.repeat(None, len(table), dtype=pl.String, eager=True))
+        return table
 
 
 def learn_schema(

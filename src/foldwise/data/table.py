@@ -137,8 +137,8 @@ class Table:
         """The table with these codes for a missing value too."""
         return self if set(codes) <= set(self.na) else replace(self, na=tuple(dict.fromkeys([*self.na, *codes])))
 
-    def _codes_for(self, name: str) -> tuple[str, ...]:
-        """A code written COLUMN=CODE is that column's alone. A derived value that equals a general code is none."""
+    def codes_for(self, name: str) -> tuple[str, ...]:
+        """A column's codes for missing. One written COLUMN=CODE is that column's alone; a derived one has no others."""
         pairs = (code.rpartition("=") for code in self.na)
         general = () if name in self.computed else self.na
         return *general, *(code for own, _, code in pairs if own and self.has(own) and self.resolve(own) == name)
@@ -155,7 +155,7 @@ class Table:
         hints = {source.decimal_hint for source in self.sources} - {None}
         # Not a bound method: a cycle would keep each batch in memory until the collector ran.
         place, style = partial(_place, self.sources, self.parts, self.lines), self.styles.setdefault(name, Notation())
-        cells = usable_cells(self._cells_of(name), self._codes_for(name))
+        cells = usable_cells(self._cells_of(name), self.codes_for(name))
         column = Column(name, cells, place, style, hints.pop() if len(hints) == 1 else None, coded=name in self.coded)
         if column.cells.dtype == pl.String:
             is_sheet = any(source.untyped and source.unit == "row" for source in self.sources)

@@ -138,9 +138,13 @@ def _verdict(metric: Metric, entry: Entry, leader: Entry, level: float, allowed:
 
 
 def _is_outclassed(metric: Metric, leader: Entry, scored: Iterable[Entry], level: float) -> bool:
-    """Whether simpler settings did no better, and another model beats on new rows what it scores on its own."""
+    """Whether no simpler setting does better, and another model beats on new rows what it scores on its own.
+
+    With endless rows its two scores would meet about half way, so more of its shortfall is then bias than variance.
+    """
     kin = (entry for entry in scored if entry.candidate.family == leader.candidate.family)
-    return bool(metric.as_loss(leader.candidate.train) > level) and any(e.complexity < leader.complexity for e in kin)
+    is_tuned = family_of(leader.candidate.family).fixed_rules or any(e.complexity < leader.complexity for e in kin)
+    return bool(metric.as_loss(leader.candidate.train) > level) and is_tuned
 
 
 def _gap_may_be_luck(evidence: Evidence, candidate: Candidate) -> bool:

@@ -90,6 +90,9 @@ class Calibrated(Predictor, kind="calibrated"):
     def own_decisions(self, inputs: Inputs) -> Ints | None:
         return self.inner.own_decisions(inputs)
 
+    def features_read(self) -> set[int] | None:
+        return self.inner.features_read()
+
     def coefficients(self, schema: Schema) -> Coefficients | None:
         """Those of the calibrated log-odds, which a bent curve does not have."""
         if (found := self.inner.coefficients(schema)) is None or not self.curve.is_straight:

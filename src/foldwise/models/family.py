@@ -64,6 +64,9 @@ class Family:
     blend_members: int = 3
     # Whether its predictions follow each feature's `direction`. If not, it is left out where a feature has one.
     monotone: bool = False
+    # Whether it follows fixed rules, with no simpler or richer setting to try. Users who name such a family must often
+    # keep to it, so its catalogue has advice of its own, under `step`.
+    fixed_rules: bool = False
 
     def missing(self) -> str | None:
         """What this system lacks to run it, and how to get that; None if it can run."""

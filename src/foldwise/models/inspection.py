@@ -92,6 +92,9 @@ class Inspection:
 
     def findings(self) -> list[Finding]:
         """A finding for each column and each way in which it is unlike training. Its evidence has the `rows`."""
+        return [each for each in self._findings() if each.subject not in self._pipeline.schema.spare]
+
+    def _findings(self) -> list[Finding]:
         if not (self._missing | self._unseen | self._outside | self._tiny).any():
             return []
         if (profile := self._profile) is None:

@@ -1,7 +1,7 @@
 """Encoding, predictor and cut-off: all that a saved model is."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,6 +45,11 @@ class Pipeline(Part, kind="pipeline"):
     background: Background | None = None
     ranges: ErrorBounds | None = None
     reference: TrainingReference | None = None
+
+    def __post_init__(self) -> None:
+        if (read := self.predictor.features_read()) is not None:
+            spare = tuple(feature.name for j, feature in enumerate(self.schema.features) if j not in read)
+            object.__setattr__(self, "schema", replace(self.schema, spare=spare))
 
     def check(self) -> None:
         """Raise unless the parts fit together."""

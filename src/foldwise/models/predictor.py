@@ -79,6 +79,10 @@ class Predictor(Part, ABC):
         """The same, for rows that are at hand as the user gave them too. Encoding loses what their estimator reads."""
         return self.predict(inputs.X)
 
+    def features_read(self) -> set[int] | None:
+        """The places of the only features that it looks at, if it has set any aside for good."""
+        return None
+
     def coefficients(self, schema: Schema) -> Coefficients | None:
         """The model's coefficients, if it has any that a person could read."""
         return None

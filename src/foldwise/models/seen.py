@@ -89,7 +89,8 @@ class SeenCount:
 
     def add(self, table: Table, X: Floats) -> None:
         self._rows += len(X)
-        self._records = list(self._counted(table, X))
+        # The hashes are of all the features.
+        self._records = [] if self._schema.lacking(table) else list(self._counted(table, X))
 
     def _counted(self, table: Table, X: Floats) -> Iterator[SeenRows]:
         for record in self._records:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from foldwise.core.results.common import Estimate
-from foldwise.core.results.scorecard import Variable
+from foldwise.core.results.scorecard import Card, Variable
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.words import say
 from foldwise.plot.digits import UNDEFINED, count, fixed, percent, setting
@@ -25,18 +25,34 @@ def card_summary(result: SelectResult) -> str | None:
     if not kept:
         return sentences(unchosen, say("scorecard.empty", points=card.lines[0].points))
     scale = {name: setting(getattr(card, name)) for name in ("points", "odds", "doubling")}
-    cut_off = say("scorecard.cut_off", points=fixed(card.cut_off, 1), positive=positive)
     return sentences(
         unchosen,
         say("scorecard.chosen", lines=count(len(card.lines)), kept=count(kept), total=count(len(result.variables))),
         say("scorecard.scale", positive=positive, **scale),
-        None if math.isnan(card.cut_off) else cut_off,
+        None if math.isnan(card.cut_off) else _cut_off(card, positive),
+        say("scorecard.shrunk") if card.shrunk else None,
     )
+
+
+def _cut_off(card: Card, positive: str) -> str:
+    crossing = say("scorecard.crossing", share=percent(card.crossing)) if card.crossing else None
+    return sentences(say("scorecard.cut_off", points=math.floor(card.cut_off), positive=positive), crossing)
+
+
+def card_notes(result: SelectResult) -> list[str]:
+    """What it takes to work the card's figures out again from its counts."""
+    calibration, options = result.calibration, result.run.options
+    holds = {
+        "refitted": result.model.fitted_on == "all" and result.test,
+        "calibrated": calibration and options.get("calibrate"),
+        "base_rate": calibration and options.get("base_rate"),
+    }
+    return [say(f"scorecard.note.{key}") for key, applies in holds.items() if applies]
 
 
 def card_cost(result: SelectResult) -> str | None:
     """What is given up by using the card in place of the best other model."""
-    if (found := result.scorecard) is None:
+    if (found := result.scorecard) is None or result.diagnosis.verdict == "no_signal":
         return None
     if not found.cost:
         return say("scorecard.no_rival")
@@ -104,7 +120,7 @@ def kept_table(result: SelectResult) -> TextTable | None:
     notes = [
         say("scorecard.note.psi" if result.test else "scorecard.note.no_psi"),
         *(say("scorecard.note.of", column=short(each.column), note=each.note) for each in kept if each.note),
-        *([say("scorecard.note.refitted")] if result.model.fitted_on == "all" and result.test else []),
+        *card_notes(result),
     ]
     title = say("scorecard.title.kept" if result.scorecard.chosen else "scorecard.title.kept_unchosen")
     header = _header("column", "iv", "psi", "bins", "trend", "coefficient", "range")

@@ -92,6 +92,77 @@ def test_a_calibrated_card_stays_a_sum_where_a_bent_curve_would_fit_better():
     assert study.result.calibration.method == "line"
 
 
+def test_the_cut_off_is_given_in_whole_points_with_the_share_that_rounding_moves():
+    study = select(points="10,1,1", threshold=0.3, test_size=0)
+    with pytest.warns(UserWarning, match="fitted on 1,500"):
+        scored = study.predict(PAST)
+    # Odds of 7 to 3 are at 10 + log2(7 / 3) = 11.2 points.
+    crossing = ((scored["points"] <= 11) != (scored["prediction"] == "bad")).mean()
+    assert study.result.scorecard.card.crossing == pytest.approx(crossing)
+    assert 'call a score of 11 or less "bad"' in study.summary()
+    assert f"rounding puts {crossing:.1%} of the rows" in study.summary().replace("\n", " ")
+
+
+def test_a_code_has_its_bin_in_a_float32_column():
+    def narrowed(table):
+        return table.with_columns(pl.col("Debt").fill_null(-99.9).cast(pl.Float32))
+
+    study = select(narrowed(PAST), special="Debt=-99.9", test_size=0)
+    assert study.scorecard.filter(kind="special")["rows"].to_list() == [PAST["Debt"].null_count()]
+    wide = NEW.with_columns(pl.col("Debt").fill_null(-99.9))
+    assert study.predict(narrowed(NEW))["points"].equals(study.predict(wide)["points"])
+
+
+def test_the_workbook_tells_all_that_it_takes_to_score_a_row(tmp_path):
+    study = select(na="Income=-9", special="Income=-9,-1", derive="Load=Debt*Age", base_rate=0.05, test_size=0)
+    study.export(tmp_path / "card.xlsx")
+    card, _, notes = pl.read_excel(tmp_path / "card.xlsx", sheet_id=0).values()
+    assert card.filter(pl.col("kind") != "interval", column="Income").select("bin", "rows").rows() == [
+        ("code -1", 0),
+        ("(missing, or -9)", (PAST["Income"] == -9).sum()),
+    ]
+    assert card.filter(column="Age", kind="missing")["bin"].item() == "(missing)"
+    assert all(notes["note"].str.contains(text, literal=True).any() for text in ("Load=Debt*Age", "--base-rate"))
+
+
+def test_shrunk_coefficients_are_stated(study):
+    thin = select(PAST.head(60), edges="Age=40,Income=50,Debt=0")
+    assert (thin.result.scorecard.card.shrunk, study.result.scorecard.card.shrunk) == (True, False)
+    assert "shrunk" in thin.summary()
+
+
+@pytest.mark.filterwarnings("error::foldwise.core.errors.UnlikeTrainingWarning")
+def test_new_rows_need_only_the_columns_on_the_card(tmp_path):
+    options = {"derive": "Twice=Branch*2+0*Age", "calibrate": True}
+    study = fw.load(select(PAST.with_columns(Desk=pl.lit("a")), **options).save(tmp_path / "run"))
+    assert set(study.variables.filter(~pl.col("kept"))["column"]) == {"Branch", "Opened", "Desk", "Twice"}
+    whole, few = NEW.with_columns(Desk=pl.lit("new")), NEW.drop("Branch", "Opened")
+    expected = study.predict(whole, reasons=1).drop("Branch", "Opened", "Desk")
+    assert study.predict(few, reasons=1).equals(expected)
+    assert study.model.predict_proba(few.row(0, named=True))[0, 0] == pytest.approx(expected["probability_bad"][0])
+    assert study.contributions(few).equals(study.contributions(whole))
+    assert set(fw.drift(study, few).columns) == {"probability_bad", "Age", "Income", "Debt", "Home"}
+    assert fw.evaluate(few, "Status", model=study).result.rows == len(few)
+    assert study.write_predictions(PAST.select(few.columns), tmp_path / "out.csv").seen_rows is None
+    with pytest.raises(fw.InputError, match=r'no column "Age".* are "Income", "Debt", "Home", "Status"\.'):
+        study.predict(few.drop("Age"))
+    with pytest.raises(fw.InputError, match='no column "Branch"'):
+        fw.drift(study, few, columns="Twice")
+
+
+def test_a_card_that_a_line_beats_on_its_own_rows_underfits_and_gets_advice_for_a_card():
+    X = np.random.default_rng(0).normal(size=(1500, 3))
+    y = np.random.default_rng(1).random(1500) < expit(3 * X.sum(axis=1))
+    study = fw.select(X, y, models="scorecard", cv=3, jobs=1)
+    card, reference = study.chosen, study.diagnosis.reference.value
+    assert 0 < card.train - reference < card.cv - card.train
+    assert study.diagnosis.verdict == "underfit"
+    steps = {step.code: step.message for step in study.diagnosis.next_steps}
+    assert "add_family" in steps
+    assert "--derive" in steps["reduce_bias"]
+    assert study.result.scorecard.cost[0].leader == study.diagnosis.reference.model
+
+
 def test_odd_rows_get_their_stated_bins(study):
     odd = NEW.head(4).with_columns(
         Age=pl.Series([25, 26, None, 500]), Income=pl.Series([-1.0, -9, -5, 50]), Home=pl.Series(["boat", None] * 2)

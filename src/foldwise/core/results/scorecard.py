@@ -13,7 +13,7 @@ BinKind = Literal["interval", "levels", "special", "missing", "unseen", "base"]
 @dataclass(frozen=True)
 class VariableBin:
     """One bin: an interval above `low` and up to `high`, some `levels`, a special code (`low` and `high` both), the
-    missing values, or the levels that the fitted rows lack. An open end is null.
+    missing values with any codes for them as `levels`, or the levels that the fitted rows lack. An open end is null.
 
     `rows` and `positives` are counts of the fitted rows. `share`, the positives' `rate`, `woe` and `iv` follow any
     weights. The woe is `smoothed` in a bin that lacks a class, and 0 in an empty one. A dropped column has no `points`.
@@ -70,6 +70,8 @@ class Card:
     """So many `points` stand for `odds` of negatives to one positive, and `doubling` more for twice those odds.
 
     A row's points are the sum of one line for each column. At `cut_off`, the odds are those of the card's threshold.
+    The threshold applies to the probability. `crossing` is the share of the fitted rows whose whole points, held
+    against `cut_off`, would decide otherwise. The coefficients are `shrunk` where the rarer class has few rows.
     """
 
     points: float
@@ -77,6 +79,8 @@ class Card:
     doubling: float
     cut_off: float
     lines: list[CardLine]
+    crossing: float
+    shrunk: bool
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,8 @@ class ScorecardSummary:
     """The run's scorecard, whether or not it was `chosen` as the model.
 
     `cost` holds it against the best other candidate, or the probe, on the out-of-fold rows: in the selection's metric
-    and in AUC, as the card's score less the other's. It is empty where no other model was fitted.
+    and in AUC, as the card's score less the other's. It is empty where no other model was fitted. A `leader`
+    is also ahead by 1% of the error.
     """
 
     chosen: bool

@@ -13,8 +13,9 @@ from foldwise.core.words import listing, say
 from foldwise.diagnosis.evidence import Evidence
 from foldwise.diagnosis.row_losses import RowLosses
 from foldwise.diagnosis.verdict import is_scored
-from foldwise.diagnosis.wording import described, worded
+from foldwise.diagnosis.wording import described, shown_facts, worded
 from foldwise.metrics.registry import Metric
+from foldwise.models.family import family_of
 from foldwise.models.user.family import UserGrid
 
 MOST_STEPS = 5
@@ -49,11 +50,14 @@ def next_steps(
     metric = evidence.scorer.metric
     steps += measured
     # A change that is known to gain may mend the verdict and the leaning segments too, so those wait for the next run.
-    if not measured:
-        steps += _from_verdict(diagnosis, chosen, metric, tuned=_is_tuned(evidence))
+    # Another family, though, is no help to those who must keep to this one.
+    is_fixed = family_of(chosen.family).fixed_rules
+    waits = any(not is_fixed or step.code != "add_family" for step in measured)
+    if not waits:
+        steps += _from_verdict(diagnosis, chosen, metric, tuned=_is_tuned(evidence), fixed=is_fixed)
     rows = list(_from_curve(diagnosis, metric))
     steps += [step for step in rows if step.code == "more_rows"]
-    steps += _from_errors(diagnosis, evidence.data.n_classes, leaning=not measured)
+    steps += _from_errors(diagnosis, evidence.data.n_classes, leaning=not waits)
     steps += forecast
     settled = {SETTLED_BY.get(step.code) for step in (*measured, *(diagnosis.rejected or ()))}
     # A family that lost is not worth a step for having stopped early.
@@ -93,7 +97,9 @@ def _is_tuned(evidence: Evidence) -> bool:
     return inner and all(as_loss(chosen.candidate.cv - e.candidate.cv) <= 0 for e in kin)
 
 
-def _from_verdict(diagnosis: Diagnosis, chosen: Candidate, metric: Metric, *, tuned: bool) -> Iterator[Step]:
+def _from_verdict(
+    diagnosis: Diagnosis, chosen: Candidate, metric: Metric, *, tuned: bool, fixed: bool
+) -> Iterator[Step]:
     reference = diagnosis.reference
     facts = {"metric": metric.name, "cv": chosen.cv, "train": chosen.train, "reference": reference.value}
     if diagnosis.verdict == "just_right" and reference.source == "user":
@@ -103,8 +109,10 @@ def _from_verdict(diagnosis: Diagnosis, chosen: Candidate, metric: Metric, *, tu
     elif diagnosis.verdict in ("underfit", "overfit", "unclear"):
         code = {"underfit": "reduce_bias", "overfit": "reduce_variance", "unclear": "close_gap"}[diagnosis.verdict]
         facts |= {"bias_gap": chosen.bias_gap, "variance_gap": chosen.variance_gap}
-        key = f"{code}_tuned" if tuned and diagnosis.verdict != "unclear" else code
-        yield Step(code, worded(f"step.{key}", facts), facts)
+        key = f"diagnosis.step.{code}"
+        if diagnosis.verdict != "unclear":
+            key = f"{chosen.family}.step.{code}" if fixed else f"{key}_tuned" if tuned else key
+        yield Step(code, say(key, **shown_facts(facts)), facts)
 
 
 def _from_curve(diagnosis: Diagnosis, metric: Metric) -> Iterator[Step]:

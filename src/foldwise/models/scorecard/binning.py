@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.models.scorecard.evidence import Outcomes, likelihood
 from foldwise.models.scorecard.merging import best_starts
-from foldwise.models.scorecard.predictor import Bins, cut_at
+from foldwise.models.scorecard.predictor import Bins, cut_at, stored_as
 
 NARROW_BINS = 40
 # A learnt bin holds this share of the rows, and gains this much log-likelihood.
@@ -49,7 +49,7 @@ def bin_number(
 ) -> Binned:
     """The user's `edges` stand, but for any across which the rate goes against the user's `direction`."""
     values, codes = np.ascontiguousarray(X[:, column]), np.array(specials, dtype=np.float64)
-    ordinary = ~np.isnan(values) & ~np.isin(values, codes)
+    ordinary = ~np.isnan(values) & ~np.isin(values, [value for code in specials for value in stored_as(code)])
     cuts = np.array(edges, dtype=np.float64) if edges else _narrow_edges(values[ordinary], outcomes, ordinary)
     narrow = Bins(column, cuts, NO_GROUPS, codes, np.zeros(len(cuts) + len(codes) + 3))
     counts = outcomes.counts(replace(narrow, column=0).of(values[:, None]), narrow.unseen + 1)

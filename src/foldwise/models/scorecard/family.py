@@ -49,6 +49,7 @@ class ScorecardFamily(Family):
     options = ("loss", "points", "edges", "special")
     by_default = False
     monotone = True
+    fixed_rules = True
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> Sequence[Grid]:
         kinds = {feature.name: feature.kind for feature in data.schema.features}

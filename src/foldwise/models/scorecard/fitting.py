@@ -40,12 +40,13 @@ class CardRules:
 
 @dataclass(frozen=True)
 class FittedCard:
-    """The other fields are by the feature's place. A collinear column has the `twin` that is most like it."""
+    """The mappings are by the feature's place. A collinear column has the `twin` that is most like it."""
 
     card: Scorecard
     binned: dict[int, Binned]
     dropped: dict[int, Dropped]
     twins: dict[int, int]
+    is_shrunk: bool
 
 
 def fit_card(data: Dataset, rules: CardRules) -> FittedCard:
@@ -109,14 +110,15 @@ def _weighed(binned: dict[int, Binned], data: Dataset, outcomes: Outcomes, rules
     weight = outcomes.weights.sum(axis=0)
     twins = _collinear(_gram(design, weight))
     used = [row for row in range(len(design)) if row not in twins]
-    ridge = THIN_RIDGE if outcomes.totals.min() < EVENTS_A_COLUMN * (len(used) - 1) else RIDGE
-    used, weights = _with_right_signs(design, used, data.y, weight, ridge)
+    is_thin = bool(outcomes.totals.min() < EVENTS_A_COLUMN * (len(used) - 1))
+    used, weights = _with_right_signs(design, used, data.y, weight, THIN_RIDGE if is_thin else RIDGE)
     for row, j in enumerate(ranked, 1):
         if row not in used:
             dropped[j] = "collinear" if row in twins else "wrong_sign"
     slopes = dict(sorted((ranked[row - 1], slope) for row, slope in zip(used[1:], weights[1:], strict=True)))
     card = Scorecard(tuple(binned[j].bins for j in slopes), np.array([*slopes.values()]), weights[0], rules.scale)
-    return FittedCard(card, binned, dropped, {ranked[row - 1]: ranked[twin - 1] for row, twin in twins.items()})
+    likest = {ranked[row - 1]: ranked[twin - 1] for row, twin in twins.items()}
+    return FittedCard(card, binned, dropped, likest, is_thin)
 
 
 def _gram(design: Floats, weight: Floats) -> Floats:

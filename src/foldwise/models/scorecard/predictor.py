@@ -90,16 +90,21 @@ class Bins(Part, kind="scorecard_bins"):
             found[found < 0] = self.unseen
         else:
             found = np.searchsorted(self.cuts, values)
-            for place, code in enumerate(self.specials, self.ordinary):
-                found[values == code] = place
+            for place, code in enumerate(self.specials.tolist(), self.ordinary):
+                found[np.isin(values, stored_as(code))] = place
         found[absent] = self.missing
         return found
 
 
+def stored_as(typed: float) -> list[float]:
+    """The values that a column may hold for a number as it is typed, in order: 0.1 is a little more as a float32."""
+    is_short = typed % 1 != 0 and float(f"{typed:.{FLOAT32_DIGITS}g}") == typed
+    return sorted({typed, float(np.float32(typed))}) if is_short else [typed]
+
+
 def cut_at(edge: float) -> float:
-    """0.1 is a little more as a float32, and must still fall in the bin that ends at 0.1."""
-    is_short = edge % 1 != 0 and float(f"{edge:.{FLOAT32_DIGITS}g}") == edge
-    return max(edge, float(np.float32(edge))) if is_short else edge
+    """The greatest value in the bin that ends at `edge`."""
+    return stored_as(edge)[-1]
 
 
 @dataclass(frozen=True)
@@ -136,6 +141,9 @@ class Scorecard(Predictor, kind="scorecard"):
         for bins, effect in zip(self.columns, self.effects, strict=True):
             log_odds += effect[bins.of(X)]
         return np.asarray(expit(log_odds))
+
+    def features_read(self) -> set[int]:
+        return {bins.column for bins in self.columns}
 
     def points(self, X: Floats) -> Ints:
         total = np.full(len(X), self.base_points)

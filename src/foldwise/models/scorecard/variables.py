@@ -1,7 +1,7 @@
 """A fitted card's columns and bins, as people read them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,13 +20,17 @@ from foldwise.models.scorecard.predictor import Bins, Scorecard
 
 @dataclass(frozen=True)
 class Reading:
-    """`fitted` was learnt from `data`, and `card` is its card as delivered. PSI compares the two `samples`, if any."""
+    """`fitted` was learnt from `data`, and `card` is its card as delivered. PSI compares the two `samples`, if any.
+
+    `na` holds each column's codes for a missing value.
+    """
 
     fitted: FittedCard
     card: Scorecard
     rules: CardRules
     data: Dataset
     samples: tuple[Dataset, Dataset] | None
+    na: Mapping[str, Sequence[str]]
 
     def variables(self) -> list[Variable]:
         """The kept columns and then the dropped ones, each by falling IV."""
@@ -54,7 +58,7 @@ class Reading:
                 smoothed=bool(sizes[at] and not counts[:, at].all()),
                 points=None if place is None else int(self.card.bin_points[place][at]),
             )
-            for at, identity in enumerate(_identities(bins, feature))
+            for at, identity in enumerate(_identities(bins, feature, self.na[feature.name]))
         ]
         twin = self.data.schema.features[self.fitted.twins.get(j, j)].name
         facts = {"iv": binned.iv, "least": LEAST_IV, "p": binned.chance, "twin": quoted(twin), "vif": MOST_VIF}
@@ -91,21 +95,26 @@ def _written(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _identities(bins: Bins, feature: Feature) -> Iterator[tuple[BinKind, str, float, float, list[str]]]:
+def _identities(
+    bins: Bins, feature: Feature, na: Sequence[str]
+) -> Iterator[tuple[BinKind, str, float, float, list[str]]]:
     """Each bin's kind, label, ends and levels. A number has no unseen levels."""
     ends = [math.nan, *bins.edges.tolist(), math.nan]
     for at in range(bins.ordinary):
         if bins.is_category:
             levels = [feature.levels[level] for level in np.flatnonzero(bins.groups == at)]
-            label = ", ".join(f'"{level}"' if "," in level else level for level in levels)
-            yield "levels", label, math.nan, math.nan, levels
+            yield "levels", _joined(levels), math.nan, math.nan, levels
         else:
             yield "interval", _interval(ends[at], ends[at + 1]), ends[at], ends[at + 1], []
     for code in bins.specials.tolist():
         yield "special", say("scorecard.bin.special", code=_written(code)), code, code, []
-    yield "missing", say("scorecard.bin.missing"), math.nan, math.nan, []
+    yield "missing", say(f"scorecard.bin.{'coded' if na else 'missing'}", codes=_joined(na)), math.nan, math.nan, [*na]
     if bins.is_category:
         yield "unseen", say("scorecard.bin.unseen"), math.nan, math.nan, []
+
+
+def _joined(levels: Sequence[str]) -> str:
+    return ", ".join(f'"{level}"' if "," in level else level for level in levels)
 
 
 def _interval(low: float, high: float) -> str:

@@ -1,7 +1,7 @@
 """A scorecard's bins as CASE expressions."""
 
 from foldwise.core.arrays import Floats
-from foldwise.models.scorecard.predictor import Bins, Scorecard
+from foldwise.models.scorecard.predictor import Bins, Scorecard, stored_as
 from foldwise.models.sql.features import Features
 from foldwise.models.sql.syntax import case, lookup, number, steps, total
 
@@ -24,5 +24,6 @@ def _by_bin(bins: Bins, values: Floats, features: Features) -> str:
     if bins.is_category:
         grouped = {float(level): values[group] for level, group in enumerate(bins.groups) if group >= 0}
         return case(first, lookup(x, grouped, values[bins.unseen]))
-    first += [(f"{x} = {number(code)}", number(values[at])) for at, code in enumerate(bins.specials, bins.ordinary)]
+    for at, code in enumerate(bins.specials.tolist(), bins.ordinary):
+        first += [(f"{x} = {number(stored)}", number(values[at])) for stored in stored_as(code)]
     return case(first, steps(x, bins.cuts.tolist(), [*map(number, values[: bins.ordinary])]))

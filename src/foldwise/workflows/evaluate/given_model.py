@@ -128,6 +128,7 @@ def _columns(pipeline: Pipeline, table: Table) -> list[str]:
     schema = pipeline.schema
     read = [column.name for layout in layouts_in(pipeline.predictor) for column in layout.columns]
     wanted = raw_names(list(dict.fromkeys([*(feature.name for feature in schema.features), *read])), schema.derived)
+    wanted = [name for name in wanted if name not in schema.lacking(table)]
     lacking = [name for name in wanted if not table.has(name)]
     if lacking and not schema.derived and (table.origin == "numpy" or schema.array_width is not None):
         return schema.locate(table)[1]

@@ -14,7 +14,9 @@ from foldwise.core.options.values import names
 from foldwise.core.words import listing, quoted, say
 from foldwise.data.cells.columns import Kind
 from foldwise.data.cells.spelling import matching_names, resolve_name
+from foldwise.data.derived import raw_names
 from foldwise.data.reader import read_table
+from foldwise.data.schema import Schema
 from foldwise.data.table import Table
 from foldwise.metrics.population import GLANCE_ROWS, checked_bins, coarsest_floats, rounded_to
 from foldwise.models.pipeline import Pipeline
@@ -85,10 +87,10 @@ def watched_columns(
     glance, spelt = pipeline.schema.locate(first.take(np.arange(min(len(first), GLANCE_ROWS))))
     kind: Kind = "number" if pipeline.scores_a_number else "category"
     watched = [] if matching_names(score, dropped) else [Watched(score, None, kind, pipeline.classes, reference.score)]
-    findings = []
+    findings, absent = [], _absent(pipeline.schema, first, asked)
     for j, feature in enumerate(features):
         is_meant = feature.name in asked if asked else not matching_names(feature.name, roles)
-        if not is_meant or matching_names(feature.name, dropped):
+        if not is_meant or matching_names(feature.name, dropped) or feature.name in absent:
             continue
         if (training := reference.feature(j)) is None or feature.kind == "text":
             message = say("monitor.not_kept", column=quoted(feature.name))
@@ -108,6 +110,14 @@ def watched_columns(
     if options.edges is not None and not any(each.takes_edges(options) for each in watched):
         raise InputError(say("drift.edges_unused"))
     return watched, findings
+
+
+def _absent(schema: Schema, table: Table, asked: set[str]) -> set[str]:
+    """The spare features that the table cannot give. Raises InputError if one of them is asked for."""
+    for name in raw_names([name for name in schema.spare if name in asked], schema.derived):
+        table.resolve(name)
+    lacking = set(schema.lacking(table))
+    return {name for name in schema.spare if lacking.intersection(raw_names([name], schema.derived))}
 
 
 def _among(name: str, known: list[str]) -> str:

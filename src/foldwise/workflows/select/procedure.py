@@ -30,7 +30,7 @@ from foldwise.search.fold_count import with_usual_folds
 from foldwise.workflows.select.memory import allowed_bytes
 from foldwise.workflows.select.objective import bound_metric, refuse_for_classes, requested_loss
 from foldwise.workflows.select.partition import Partition
-from foldwise.workflows.select.scorecard import by_feature
+from foldwise.workflows.select.scorecard import by_feature, special_codes
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def procedure_for(options: SelectOptions, models: RequestedModels, partition: Pa
     family_options = FamilyOptions(
         loss, options.degree, options.alpha, options.l1_ratio, options.seed, models.named, options.effort
     )
-    edges, special = (by_feature(options, name, partition) for name in ("edges", "special"))
+    edges, special = by_feature(options, "edges", partition), special_codes(options, partition)
     family_options = replace(family_options, points=options.points, edges=edges, special=special)
     by_code = partition.target.classes_by_code
     grades, costs = grades_of(by_code, options.classes), costs_of(by_code, options.cost)

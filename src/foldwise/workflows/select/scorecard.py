@@ -10,6 +10,7 @@ from scipy.special import logit
 from foldwise.core.findings import Finding
 from foldwise.core.options.scorecard import numbers_by_column
 from foldwise.core.options.select import SelectOptions
+from foldwise.core.options.values import finite_number
 from foldwise.core.results.common import Comparison
 from foldwise.core.results.scorecard import Card, CardLine, ScorecardSummary, Variable
 from foldwise.core.results.selection import SelectResult
@@ -21,13 +22,13 @@ from foldwise.metrics.inference import adjusted
 from foldwise.metrics.registry import Metric, find_metric
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.scorecard.family import ScorecardGrid
-from foldwise.models.scorecard.fitting import CardRules, fit_card
+from foldwise.models.scorecard.fitting import fit_card
 from foldwise.models.scorecard.predictor import Scorecard, card_of
 from foldwise.models.scorecard.variables import Reading
 from foldwise.search.choosing import Choice
 from foldwise.search.leads import METHOD, PairedRows, error_in
 from foldwise.search.recipe import Recipe
-from foldwise.workflows.select.delivering import delivered
+from foldwise.workflows.select.delivering import at_base_rate, delivered
 from foldwise.workflows.select.fitting import every_row
 from foldwise.workflows.select.partition import Partition
 
@@ -53,6 +54,20 @@ def by_feature(options: SelectOptions, name: str, partition: Partition) -> dict[
     for spelt, numbers in numbers_by_column(name, getattr(options, name)).items():
         found.setdefault(partition.train.table.resolve(spelt), set()).update(numbers)
     return {column: tuple(sorted(numbers)) for column, numbers in found.items()}
+
+
+def special_codes(options: SelectOptions, partition: Partition) -> dict[str, tuple[float, ...]]:
+    """A code that `--na` names too is missing before it is binned, so a line of its own would never apply."""
+    found = {}
+    for column, codes in by_feature(options, "special", partition).items():
+        missing = set(map(finite_number, _missing_codes(column, partition)))
+        found[column] = tuple(code for code in codes if code not in missing)
+    return found
+
+
+def _missing_codes(column: str, partition: Partition) -> list[str]:
+    table = partition.train.table
+    return [code for code in table.codes_for(column) if not table.has(code.rpartition("=")[0])]
 
 
 def with_codes_binned(findings: list[Finding], choice: Choice) -> list[Finding]:
@@ -90,10 +105,20 @@ def with_scorecard(
         card, threshold = card_of(used.refitted(data)), used.threshold.value
     assert card is not None
     assert threshold is not None
-    variables = _variables(card, rules, data, partition)
+    fitted = fit_card(data, rules)  # A predictor keeps nothing of the columns that it dropped.
+    na = {feature.name: _missing_codes(feature.name, partition) for feature in data.schema.features}
+    variables = Reading(fitted, card, rules, data, _samples(data, partition), na).variables()
     cut_off = card.scale.at(float(logit(threshold)))
-    scale = card.scale.points, card.scale.odds, card.scale.doubling
-    written = Card(*scale, cut_off if math.isfinite(cut_off) else math.nan, _lines(card, variables))
+    crosses = (card.points(data.X) <= cut_off) != (card.predict(data.X) >= threshold)
+    written = Card(
+        card.scale.points,
+        card.scale.odds,
+        card.scale.doubling,
+        cut_off if math.isfinite(cut_off) else math.nan,
+        _lines(card, variables),
+        crossing=float(np.average(crosses, weights=at_base_rate(data, options.base_rate).weight)),
+        shrunk=fitted.is_shrunk,
+    )
     return replace(
         result,
         variables=variables,
@@ -102,17 +127,12 @@ def with_scorecard(
     )
 
 
-def _variables(card: Scorecard, rules: CardRules, data: Dataset, partition: Partition) -> list[Variable]:
-    """A predictor keeps nothing of the columns that it dropped, so the same fit is made again."""
-    samples = None
-    if (test := partition.test) is not None:
-        # A refit knows levels that the test rows were encoded without.
-        is_encoded = data.schema == test.data.schema
-        samples = (
-            partition.train.data,
-            test.data if is_encoded else replace(test.data, X=data.schema.encode(test.table)),
-        )
-    return Reading(fit_card(data, rules), card, rules, data, samples).variables()
+def _samples(fitted: Dataset, partition: Partition) -> tuple[Dataset, Dataset] | None:
+    """The training and test rows. A refit knows levels that the test rows were encoded without."""
+    if (test := partition.test) is None:
+        return None
+    is_encoded = fitted.schema == test.data.schema
+    return partition.train.data, test.data if is_encoded else replace(test.data, X=fitted.schema.encode(test.table))
 
 
 def _lines(card: Scorecard, variables: list[Variable]) -> list[CardLine]:
@@ -129,7 +149,8 @@ def _cost(choice: Choice, position: int, probes: Sequence[Probe]) -> list[Compar
     validation, own = choice.validation, choice.contenders[position]
     data, rows, metric = validation.data, validation.folds.validation_rows, validation.scorer.metric
     others = [each for each in choice.contenders if each.ok and each is not own]
-    rivals = [each for each in probes if each.is_comparable and np.isfinite(each.out_of_fold).all()]
+    probes = [each for each in probes if each.is_comparable]
+    rivals = [each for each in probes if np.isfinite(each.out_of_fold).all()]
     if others:
         best = min(others, key=lambda each: metric.as_loss(each.candidate.cv))
         rivals.insert(0, Probe(best.candidate.name, best.candidate.cv, best.out_of_fold()))
@@ -137,17 +158,19 @@ def _cost(choice: Choice, position: int, probes: Sequence[Probe]) -> list[Compar
         return []
     rival = min(rivals, key=lambda each: metric.as_loss(each.cv))
     first = validation.scorer.sample(data, rows, own.out_of_fold())
+    # The verdict's own test, so that the two agree on whether the card is behind.
+    tried = len(probes) if any(rival is each for each in probes) else 1
 
     def compared(by: Metric, scores: tuple[float, float]) -> Comparison:
-        lead = PairedRows(by, first, rows, None if data.time is None else data.time[rows]).lead(
-            rival.out_of_fold, scores=scores
-        )
+        paired = PairedRows(by, first, rows, None if data.time is None else data.time[rows])
+        lead = paired.lead(rival.out_of_fold, tried, scores)
         low, high = sorted(float(by.as_loss(end * error_in(by, scores[0]))) for end in (lead.gain.low, lead.gain.high))
         numbers = scores[0] - scores[1], low, high, lead.p_value, lead.p_value
-        return Comparison(own.candidate.name, rival.name, by.name, "algorithms", *numbers, METHOD)
+        (pair,) = adjusted([Comparison(own.candidate.name, rival.name, by.name, "algorithms", *numbers, METHOD)], [by])
+        return pair if lead.is_real else replace(pair, leader=None)
 
     pairs, auc = [compared(metric, (own.candidate.cv, rival.cv))], find_metric("auc")
     areas = value_or_nan(auc, first), value_or_nan(auc, replace(first, prediction=rival.out_of_fold))
     if metric.name != auc.name and math.isfinite(sum(areas)):
         pairs.append(compared(auc, areas))
-    return adjusted(pairs, [metric])
+    return pairs
