@@ -1,6 +1,5 @@
 """A run's scorecard, in sentences and tables."""
 
-import math
 from collections.abc import Iterator
 
 from foldwise.core.results.common import Estimate
@@ -29,14 +28,14 @@ def card_summary(result: SelectResult) -> str | None:
         unchosen,
         say("scorecard.chosen", lines=count(len(card.lines)), kept=count(kept), total=count(len(result.variables))),
         say("scorecard.scale", positive=positive, **scale),
-        None if math.isnan(card.cut_off) else _cut_off(card, positive),
+        None if card.whole_cut_off is None else _cut_off(card, positive),
         say("scorecard.shrunk") if card.shrunk else None,
     )
 
 
 def _cut_off(card: Card, positive: str) -> str:
     crossing = say("scorecard.crossing", share=percent(card.crossing)) if card.crossing else None
-    return sentences(say("scorecard.cut_off", points=math.floor(card.cut_off), positive=positive), crossing)
+    return sentences(say("scorecard.cut_off", points=card.whole_cut_off, positive=positive), crossing)
 
 
 def card_notes(result: SelectResult) -> list[str]:

@@ -96,10 +96,12 @@ def test_the_cut_off_is_given_in_whole_points_with_the_share_that_rounding_moves
     study = select(points="10,1,1", threshold=0.3, test_size=0)
     with pytest.warns(UserWarning, match="fitted on 1,500"):
         scored = study.predict(PAST)
-    # Odds of 7 to 3 are at 10 + log2(7 / 3) = 11.2 points.
-    crossing = ((scored["points"] <= 11) != (scored["prediction"] == "bad")).mean()
+    # Odds of 7 to 3 are at 10 + log2(7 / 3) = 11.2 points, but rounding has moved the scores.
+    shares = {cut: ((scored["points"] <= cut) != (scored["prediction"] == "bad")).mean() for cut in range(20)}
+    best, crossing = min(shares.items(), key=lambda pair: pair[1])
     assert study.result.scorecard.card.crossing == pytest.approx(crossing)
-    assert 'call a score of 11 or less "bad"' in study.summary()
+    assert best != 11
+    assert f'call a score of {best} or less "bad"' in study.summary()
     assert f"rounding puts {crossing:.1%} of the rows" in study.summary().replace("\n", " ")
 
 

@@ -70,8 +70,8 @@ class Card:
     """So many `points` stand for `odds` of negatives to one positive, and `doubling` more for twice those odds.
 
     A row's points are the sum of one line for each column. At `cut_off`, the odds are those of the card's threshold.
-    The threshold applies to the probability. `crossing` is the share of the fitted rows whose whole points, held
-    against `cut_off`, would decide otherwise. The coefficients are `shrunk` where the rarer class has few rows.
+    That applies to the probability. Calling `whole_cut_off` points or fewer positive comes closest to it, and decides
+    otherwise for a share `crossing` of the fitted rows. The coefficients are `shrunk` if the rarer class has few rows.
     """
 
     points: float
@@ -79,6 +79,7 @@ class Card:
     doubling: float
     cut_off: float
     lines: list[CardLine]
+    whole_cut_off: int | None
     crossing: float
     shrunk: bool
 

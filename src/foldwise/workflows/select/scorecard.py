@@ -109,14 +109,15 @@ def with_scorecard(
     na = {feature.name: _missing_codes(feature.name, partition) for feature in data.schema.features}
     variables = Reading(fitted, card, rules, data, _samples(data, partition), na).variables()
     cut_off = card.scale.at(float(logit(threshold)))
-    crosses = (card.points(data.X) <= cut_off) != (card.predict(data.X) >= threshold)
+    whole_cut_off, crossing = _in_whole_points(card, threshold, cut_off, at_base_rate(data, options.base_rate))
     written = Card(
         card.scale.points,
         card.scale.odds,
         card.scale.doubling,
         cut_off if math.isfinite(cut_off) else math.nan,
         _lines(card, variables),
-        crossing=float(np.average(crosses, weights=at_base_rate(data, options.base_rate).weight)),
+        whole_cut_off=whole_cut_off,
+        crossing=crossing,
         shrunk=fitted.is_shrunk,
     )
     return replace(
@@ -125,6 +126,20 @@ def with_scorecard(
         scorecard=ScorecardSummary(is_chosen, written, _cost(choice, scored.position, probes)),
         model=replace(result.model, scorecard=written if is_chosen else None),
     )
+
+
+def _in_whole_points(card: Scorecard, threshold: float, cut_off: float, data: Dataset) -> tuple[int | None, float]:
+    """The whole cut-off that decides most like the threshold, and the share of the rows on which they still differ.
+
+    Many rows can have one score, so the nearest whole number need not be the best.
+    """
+    if not math.isfinite(cut_off):
+        return None, math.nan
+    points, is_flagged = card.points(data.X), card.predict(data.X) >= threshold
+    reach, below = len(card.columns) // 2 + 1, math.floor(cut_off)
+    tried = [below + step for step in sorted(range(-reach, reach + 1), key=abs)]
+    shares = [float(np.average((points <= each) != is_flagged, weights=data.weight)) for each in tried]
+    return tried[int(np.argmin(shares))], min(shares)
 
 
 def _samples(fitted: Dataset, partition: Partition) -> tuple[Dataset, Dataset] | None:
