@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from foldwise.api.evaluated_run import scored_rows
 from foldwise.api.load import load_study
 from foldwise.api.outcomes import Drift, Outcome, deliver
 from foldwise.api.study import Study
@@ -43,4 +44,4 @@ def _monitored(options: DriftOptions) -> DriftResult:
     if not isinstance(study, Study):
         raise InputError(say("rounds.not_a_study", type=type(study).__name__))
     recorded = replace(options, reference=study.path) if study is options.reference and study.path else options
-    return run_monitor(recorded, study.result, study.model)
+    return run_monitor(recorded, study.result, study.model, lambda: scored_rows(study))

@@ -12,6 +12,7 @@ from foldwise.core.options.evaluate import EvaluateOptions
 from foldwise.core.options.values import is_cost_table
 from foldwise.core.words import say
 from foldwise.data.cells.spelling import matching_names
+from foldwise.data.ledger import Ledger
 from foldwise.store import layout
 from foldwise.store.files import expanded
 
@@ -31,8 +32,11 @@ def as_in_run(options: EvaluateOptions, study: Study) -> tuple[EvaluateOptions, 
         given["target"] = TRUTH
     findings = []
     if not (is_named and expanded(options.data).name == layout.PREDICTIONS):
-        rows = frame.filter(split="test") if result.rows.test else frame.filter(repeat=0)
-        given["data"] = rows = _at_base_rate(rows, result.positive, result.run.options.get("base_rate"))
+        given["data"] = rows = _at_base_rate(scored_rows(study), result.positive, result.run.options.get("base_rate"))
+        if options.group is None and "group" in rows.columns:
+            given["group"] = "group"
+            weighting = "group_weight" if "group_weight" in rows.columns else result.run.options.get("group_weight")
+            given |= {"group_weight": weighting} if options.group_weight is None and result.positive else {}
         given |= {"weight": "weight"} if options.weight is None and "weight" in rows.columns else {}
         message = say(f"samples.of_run.{'test' if result.rows.test else 'validation'}", rows=len(rows))
         findings.append(Finding("from_run", "flagged", None, message))
@@ -45,6 +49,17 @@ def as_in_run(options: EvaluateOptions, study: Study) -> tuple[EvaluateOptions, 
     if "threshold" in own:
         findings.append(Finding("from_run", "flagged", None, say("samples.of_run.cut_off", value=own["threshold"])))
     return replace(options, **own), findings
+
+
+def scored_rows(study: Study) -> pl.DataFrame:
+    """Its predictions for the test rows, or else the out-of-fold rows, with the numbers and weights of any groups."""
+    frame, ledger = study.predictions, Ledger(study._contents.rows)
+    rows = frame.filter(split="test") if study.result.rows.test else frame.filter(repeat=0)
+    if not ledger.has("group"):
+        return rows
+    noted = ledger.frame.select("^group(_weight)?$")[ledger.places(rows)]
+    # Earlier releases noted no groups of test rows.
+    return rows if (noted["group"] < 0).any() else rows.with_columns(noted)
 
 
 def _predictions(study: Study, columns: list[str]) -> dict[str, Any]:

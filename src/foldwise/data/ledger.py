@@ -30,7 +30,7 @@ class Ledger:
     | `fold_0`... | The fold that validates it in each repeat, or -1. Absent if the folds cannot be told so |
     | `id` | Its key, with `--id` |
     | `cells`, `key` | A hash of its cells, and the hash that it had in the first round that knew it |
-    | `group`, `time` | Its group's number and its time's rank, where the run had these |
+    | `group`, `time` | Its group's number within its side and, in training, its time's rank, where the run had these |
     | `group_weight` | Its part in its group's weight, where a column gave that |
     """
 

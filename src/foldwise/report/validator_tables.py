@@ -52,6 +52,8 @@ def samples_table(result: SelectResult) -> TextTable | None:
     ]
     notes = [say("samples.note")]
     notes += [say("samples.scored", rows=count(train.scored))] if train.scored < train.rows else []
+    weighted = any(result.run.options.get(name) is not None for name in ("weight", "base_rate"))
+    notes += [say("samples.weighted")] if weighted else []
     notes += [say("samples.dates", column=short(train.date_column))] if dated else []
     notes += [say("samples.refit")] if result.model.fitted_on == "all" and result.test else []
     return TextTable(say("samples.title"), header + figures, "l" * len(header) + "r" * len(figures), rows, notes=notes)

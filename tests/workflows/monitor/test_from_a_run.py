@@ -174,13 +174,43 @@ def test_a_segment_that_was_always_harder_raises_no_alarm(model):
     new = table(900, 6)
     is_hard = (new["y"].to_numpy() - model.model.predict(new)) ** 2 > 1.5
     result = fw.drift(model, new.with_columns(segment=np.where(is_hard, "hard", "easy")), by="segment")
-    assert [each.verdict for each in result.monitoring.performance.checks] == ["as_expected", "better", "worse"]
+    verdicts = [each.verdict for each in result.monitoring.performance.checks if each.metric == "mse"]
+    assert verdicts == ["as_expected", "better", "worse"]
     assert "worse_than_test" not in flagged_codes(result)
 
 
 def test_a_large_rise_is_not_excused_by_its_own_spread(model):
     new = table(6000, 9).with_columns(pl.col("y") + 30 * (pl.int_range(pl.len()) % 200 == 0))
     assert "worse_than_test" in flagged_codes(fw.drift(model, new, columns="kind"))
+
+
+def test_a_useless_month_is_found_under_a_skewed_target():
+    past, new = (table(rows, seed).with_columns((pl.col("y") / 2).exp()) for rows, seed in ((1000, 0), (600, 1)))
+    study = fw.select(past, "y", features=["strong", "weak", "kind"], **LINEAR)
+    new = new.with_columns(month=pl.int_range(pl.len()) // 300, y=new["y"][:300].append(new["y"][300:].shuffle(0)))
+    found = fw.drift(study, new, by="month").monitoring.performance
+    assert {each.level for each in found.checks if each.verdict == "worse"} == {None, "1"}
+    tested = study.predictions.filter(split="test")
+    auc = roc_auc_score(tested["actual"] > tested["actual"].median(), tested["prediction"])
+    assert found.expected["auc_above_median"].value == pytest.approx(auc)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.UnlikeTrainingWarning")
+def test_derived_columns_follow_a_column_that_is_put_back(train, folder, monkeypatch):
+    derive = {"part": "CASE WHEN kind = 'q' THEN w * weak ELSE 0 END", "more": "part + month(day)"}
+    past = train.with_columns(y=pl.col("y") + 5 * (pl.col("kind") == "q") * pl.col("w") * pl.col("weak"))
+    study = fw.select(past, "y", features=["weak", "kind", "day", "more"], derive=derive, test_size=0, **LINEAR)
+    usual = study.model.predict(past).mean()
+    for name, shifted in (("weak", pl.col("weak") + 1), ("day", pl.col("day").dt.offset_by("3mo"))):
+        new = past.with_columns(shifted)
+        effect = fw.drift(study, new).monitoring.effects[name].value
+        assert effect == pytest.approx(study.model.predict(new).mean() - usual, abs=0.02)
+    monkeypatch.setattr("foldwise.workflows.monitor.effects.SAMPLE_ROWS", (200, 200))
+    past.with_columns(pl.col("weak") + 1, kind=pl.lit("p")).write_csv("new.csv")
+    parts, whole = (fw.drift(study, "new.csv", memory=memory).monitoring for memory in ("200KB", None))
+    assert parts.effects == whole.effects
+    with pytest.raises(fw.InputError, match=r'no column "w".*even if blank'):
+        fw.drift(study, past.drop("w"), drop="weak")
 
 
 def test_the_command_needs_only_the_run_and_reads_in_parts(model, moved, command, folder, monkeypatch):

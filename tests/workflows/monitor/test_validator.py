@@ -100,3 +100,18 @@ def test_evaluate_on_a_run_uses_its_cut_off(timed, rows, command):
     )
     assert command(f"{file} probability_bad --threshold 0.5").document["models"]["probability_bad"]["threshold"] == 0.5
     assert fw.evaluate(rows[320:], "y", model=timed).models["model"].confusion.counts == counts
+
+
+def test_evaluate_on_a_run_keeps_its_groups(rows, folder):
+    users = rows.with_columns(user=pl.int_range(pl.len()) // 8)
+    study = fw.select(users, "y", positive="bad", group="user", group_weight="positives", metric="gauc", **LINEAR)
+    study.save("grouped")
+    scores = fw.evaluate("grouped").models["probability_bad"]
+    for name in ("gauc", "log_loss"):
+        found, own = scores.metrics[name], study.test.metrics[name]
+        assert (found.value, found.low) == pytest.approx((own.value, own.low), abs=0.002)
+
+
+def test_the_samples_of_several_classes_have_only_metrics_that_apply():
+    study = fw.select(made_up("multiclass", 200), "y", **LINEAR)
+    assert list(study.samples[0].metrics) == ["accuracy", "macro_f1", "log_loss"]

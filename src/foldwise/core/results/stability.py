@@ -61,7 +61,8 @@ class ShiftEffect:
 class MetricCheck:
     """A metric on the `rows` that have the target: all of them, or those at one `level` of `--by`.
 
-    The `verdict` allows for the noise in both samples, and for the number of checks, as `p_value` does.
+    The `verdict` allows for the noise in both samples, and for the number of checks, as `p_value` does. A
+    regression's `auc_above_median` is the AUC with which the predictions tell the targets above their median.
     """
 
     metric: str

@@ -1,7 +1,7 @@
 """What each column's shift does to the score: the model is asked again, with that one column as it was in training.
 
 A row keeps its rank in the column, and its level as far as the shares allow. So a column that has not moved stays as it
-is, and one that has keeps its ties to the others.
+is, and one that has keeps its ties to the others. The columns that are derived from it follow it.
 """
 
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from foldwise.core.threads import map_threads
 from foldwise.metrics.population import values_at
 from foldwise.models.pipeline import Pipeline
 from foldwise.models.reference import Distribution
+from foldwise.workflows.monitor.deriving import Sources
 
 # Every column costs one prediction of the sample, so a wide table gets a smaller one.
 PREDICTED_ROWS, SAMPLE_ROWS = 200_000, (500, 5000)
@@ -25,7 +26,7 @@ def sample_size(columns: int) -> int:
 
 
 def shift_effects(
-    pipeline: Pipeline, X: Floats, weight: Floats, training: Mapping[int, Distribution], score: str
+    pipeline: Pipeline, X: Floats, weight: Floats, sources: Sources, training: Mapping[int, Distribution], score: str
 ) -> dict[str, ShiftEffect]:
     """For the features that have a `training` distribution, the largest first."""
     features, shares = pipeline.schema.features, weight / weight.sum()
@@ -40,6 +41,7 @@ def shift_effects(
             return ShiftEffect(0.0, 0.0, names[0])
         rows = X[moved]
         rows[:, j] = undone[moved]
+        sources.follow(rows, moved, j)
         change = (now[moved] - pipeline.unsquashed(pipeline.predictor.predict(rows))).reshape(len(moved), -1)
         means = shares[moved] @ change
         most = int(np.abs(means).argmax())

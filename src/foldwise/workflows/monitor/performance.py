@@ -1,12 +1,13 @@
 """The model on the current rows that have the target, held against what its run measured."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Arrays, Floats, Ints
 from foldwise.core.errors import InputError
@@ -14,11 +15,13 @@ from foldwise.core.findings import Finding
 from foldwise.core.results.common import Estimate
 from foldwise.core.results.selection import SelectResult
 from foldwise.core.results.stability import MetricCheck, Performance
+from foldwise.core.tasks import Task
 from foldwise.core.words import listing, quoted, say
 from foldwise.core.words.names import level_label
 from foldwise.data.intake.target import Target
 from foldwise.data.table import Table
 from foldwise.metrics.decisions import costs_of, grades_of
+from foldwise.metrics.declaration import metric_label
 from foldwise.metrics.inference import estimate
 from foldwise.metrics.registry import Metric, find_metric
 from foldwise.metrics.sample import GROUP_WEIGHTINGS, Sample
@@ -34,13 +37,19 @@ LEAST_ROWS, LEAST_OF_A_CLASS = 30, 5
 FALSE_ALARMS = 0.025
 Z_95 = 1.959964
 LISTED_LABELS = 20
+# A few large errors leave a squared error too noisy to show even a model that has become useless. So amounts are also
+# judged by their absolute error, and by their order.
+STEADY_METRIC, ORDER_METRIC = "mae", "auc_above_median"
+
+# Reads the rows that the run itself was scored on.
+ScoredRows = Callable[[], pl.DataFrame]
 
 
 class Outcomes:
     """Takes the current rows in batches, and keeps those with a target."""
 
-    def __init__(self, run: SelectResult, pipeline: Pipeline, first: Table) -> None:
-        self._run, self._pipeline = run, pipeline
+    def __init__(self, run: SelectResult, pipeline: Pipeline, scored: ScoredRows, first: Table) -> None:
+        self._run, self._pipeline, self._scored = run, pipeline, scored
         self._target = Target(run.target, pipeline.classes, pipeline.labels, pipeline.positive)
         self._kept = Reservoir(MOST_CELLS // max(1, len(pipeline.classes) - 1))
         self._strangers: set[str] = set()
@@ -81,6 +90,9 @@ class Outcomes:
         sample = self._sample()
         expected = {run.metric: run.estimate} if run.test is None else run.test.metrics
         metrics = [each for each in self._metrics(sample) if each.name in expected]
+        if not run.task.has_classes:
+            metrics.append(order := replace(find_metric("auc"), name=ORDER_METRIC))
+            expected = {**expected, ORDER_METRIC: estimate(order, _in_halves(self._scored_sample()))}
         if not (metrics := [each for each in metrics if math.isfinite(expected[each.name].value)]):
             return None, [*findings, Finding("worse_than_test", "not_applicable", None, say("monitor.no_metric"))]
         tested = run.rows.test or run.rows.train
@@ -93,7 +105,7 @@ class Outcomes:
         ]
         source: Literal["test", "validation"] = "validation" if run.test is None else "test"
         performance = Performance(run.target, source, {each.name: expected[each.name] for each in metrics}, checks)
-        return performance, [*findings, _finding([c for c in checks if are_periods or c.level is None], metrics)]
+        return performance, [*findings, _finding([c for c in checks if are_periods or c.level is None])]
 
     def _notices(self) -> list[Finding]:
         column, kept, messages = quoted(self._run.target), self._kept, []
@@ -124,20 +136,31 @@ class Outcomes:
         )
         return sample if pipeline.threshold is None else replace(sample, threshold=pipeline.threshold)
 
+    def _scored_sample(self) -> Sample:
+        held = {each.name: each.to_numpy() for each in self._scored().select("^(actual|prediction|weight|group)$")}
+        group = np.unique(held["group"], return_inverse=True)[1] if "group" in held else None
+        y, prediction = (held[name].astype(np.float64) for name in ("actual", "prediction"))
+        return Sample(self._run.task, y, prediction, held.get("weight"), group)
+
     def _metrics(self, sample: Sample) -> list[Metric]:
-        """The one that chose the model, and the task's best known. A user's own function was not saved."""
+        """The one that chose the model, and a second. A user's own function was not saved."""
         run, found = self._run, []
-        for name in dict.fromkeys([run.metric, run.task.headline_metric]):
+        for name in dict.fromkeys([run.metric, run.task.headline_metric if run.task.has_classes else STEADY_METRIC]):
             with suppress(InputError):
                 metric = find_metric(name, run.task).given(**run.model.loss_parameters | run.run.options)
                 found.append(metric.for_target(run.task, self._target.labels_by_code))
-        # One that is the root of the other would say the same twice.
-        found = found[:1] if all(each.squared_error for each in found) else found
         return [each for each in found if not each.obstacle(sample)]
+
+
+def _in_halves(sample: Sample) -> Sample:
+    """Amounts as two classes: above their own median, or not."""
+    above = (sample.y > np.median(sample.y)).astype(np.float64)
+    return Sample(Task.BINARY, above, sample.prediction, sample.weight, sample.group, form="scores")
 
 
 def _check(metric: Metric, expected: Estimate, tested: int, sample: Sample, level: str | None, of: int) -> MetricCheck:
     """One of so many checks. The test's value has an error too, so lying outside its interval is not enough."""
+    sample = _in_halves(sample) if metric.name == ORDER_METRIC else sample
     found = estimate(metric, sample)
     rows = len(sample)
     rarer = rows - np.bincount(sample.y.astype(np.int64)).max() if sample.task.has_classes else rows
@@ -161,15 +184,14 @@ def _check(metric: Metric, expected: Estimate, tested: int, sample: Sample, leve
     return MetricCheck(metric.name, level, rows, found, verdict, min(1.0, 2 * tail * of))
 
 
-def _finding(checks: list[MetricCheck], metrics: list[Metric]) -> Finding:
+def _finding(checks: list[MetricCheck]) -> Finding:
     worse = [each for each in checks if each.verdict == "worse"]
     if not worse:
         if all(each.verdict == "too_few" for each in checks):
             return Finding("worse_than_test", "not_applicable", None, say("monitor.too_few"))
         return Finding("worse_than_test", "passed", None, say("monitor.not_worse"))
-    label = next(each.label for each in metrics if each.name == worse[0].metric)
     levels = list(dict.fromkeys(each.level for each in worse if each.level is not None))
-    message = say("monitor.worse", metric=label)
+    message = say("monitor.worse", metric=metric_label(worse[0].metric))
     if worse[0].level is not None:
         message = say("monitor.worse_at", levels=listing(map(level_label, levels), 4))
     return Finding("worse_than_test", "flagged", None, message, {"metric": worse[0].metric, "levels": levels})

@@ -20,6 +20,7 @@ from foldwise.data.dataset import Inputs
 from foldwise.data.digest import Digest
 from foldwise.data.provenance import describe_run
 from foldwise.data.reader import Reading
+from foldwise.data.table import Table
 from foldwise.metrics.population import rounded_to
 from foldwise.models.estimator import Model
 from foldwise.models.inspection import Inspection
@@ -28,27 +29,32 @@ from foldwise.workflows.drift.counting import Sizes, fingerprint, refuse_too_man
 from foldwise.workflows.drift.judging import judged
 from foldwise.workflows.drift.levels import DriftLevels, levels_of
 from foldwise.workflows.drift.samples import Batch, DriftSample, allowed_memory
+from foldwise.workflows.monitor.deriving import Sources
 from foldwise.workflows.monitor.effects import sample_size, shift_effects
-from foldwise.workflows.monitor.performance import Outcomes
+from foldwise.workflows.monitor.performance import Outcomes, ScoredRows
 from foldwise.workflows.monitor.sampling import Reservoir
 from foldwise.workflows.monitor.watching import Watched, watched_columns
 
 
-def run_monitor(options: DriftOptions, run: SelectResult, model: Model) -> DriftResult:
-    """`run` and its `model` stand as the reference. Rows unlike the training rows are reported, and never refused."""
+def run_monitor(options: DriftOptions, run: SelectResult, model: Model, scored: ScoredRows) -> DriftResult:
+    """`run`, its `model` and the rows that it `scored` stand as the reference.
+
+    Rows unlike the training rows are reported, and never refused.
+    """
     pipeline = model.pipeline
     if (reference := pipeline.reference) is None:
         raise InputError(say("monitor.no_reference"))
     if options.against == "level":
         raise InputError(say("monitor.no_levels"))
     current, findings = _current_rows(options, run, model)
+    _refuse_absent_columns(model, current.first)
     score = pipeline.score_name
     while matching_names(score, [feature.name for feature in pipeline.schema.features]):
         score += "_2"
     watched, noticed = watched_columns(pipeline, reference, score, options, current.first)
     levels = None if options.by is None else _levels(current, options)
     has_target = current.first.has(run.target) and not matching_names(run.target, names(options.drop))
-    outcomes = Outcomes(run, pipeline, current.first) if has_target else None
+    outcomes = Outcomes(run, pipeline, scored, current.first) if has_target else None
     scan = Scan(model, watched, options, levels, outcomes)
     with one_blas_thread():
         for batch in current.batches(current.first.names):
@@ -64,7 +70,9 @@ def run_monitor(options: DriftOptions, run: SelectResult, model: Model) -> Drift
         training = {
             each.place: each.training for each in watched if each.place is not None and each.name in shown.columns
         }
-        effects = shift_effects(pipeline, kept["X"], kept["weight"], training, score) if scan.sample.rows else {}
+        effects = {}
+        if scan.sample.rows:
+            effects = shift_effects(pipeline, kept["X"], kept["weight"], scan.sources, training, score)
     named = dict(enumerate(levels.names if levels else ()))
     performance, checked = outcomes.judged(named, bool(shown.periods)) if outcomes else (None, [])
     order = [name for name in dict.fromkeys([score, *effects, *shown.columns]) if name in shown.columns]
@@ -106,6 +114,14 @@ def _current_rows(options: DriftOptions, run: SelectResult, model: Model) -> tup
     return current, [Finding("weights_missing", "flagged", None, say("monitor.unweighted", column=quoted(own)))]
 
 
+def _refuse_absent_columns(model: Model, table: Table) -> None:
+    """Without any one of them there is no score, so `--drop` is no way out."""
+    try:
+        model.schema.locate(table.take([]))
+    except InputError as error:
+        raise InputError(say("monitor.cannot_score", cause=error.args[0])) from None
+
+
 def _levels(current: DriftSample, options: DriftOptions) -> DriftLevels:
     levels = levels_of(current)
     levels.compare_with("whole", "asked" if options.against else "periods" if levels.are_periods else "run")
@@ -130,7 +146,8 @@ class Scan:
         self.seen = SeenCount(model.schema, model.pipeline.seen)
         self.inspection, self.digest = Inspection(model.pipeline, self.seen), Digest()
         self.sample = Reservoir(sample_size(len(model.schema.features)))
-        self._score_sum = self._weight_sum = 0.0
+        self.sources = Sources(model.schema)
+        self._rows, self._score_sum, self._weight_sum = 0, 0.0, 0.0
 
     @property
     def mean_score(self) -> float:
@@ -155,13 +172,12 @@ class Scan:
                 cells = each.cells(score) if each.place is None else located.column(spelt[each.place]).cells
                 counter.add_cells(counter.after, cells, batch.weight, level)
         weight = np.ones(len(table)) if batch.weight is None else batch.weight
-        self._score_sum, self._weight_sum = (
-            self._score_sum + float(score @ weight),
-            self._weight_sum + float(weight.sum()),
-        )
-        self.sample.add(
-            {"X": X, "weight": weight} if weight.all() else {"X": X[weight > 0], "weight": weight[weight > 0]}
-        )
+        rows, counted = self._rows + np.arange(len(table)), slice(None) if weight.all() else weight > 0
+        self._rows += len(table)
+        self._score_sum += float(score @ weight)
+        self._weight_sum += float(weight.sum())
+        self.sample.add({"X": X[counted], "weight": weight[counted], "row": rows[counted]})
+        self.sources.add(located, rows, self.sample.held["row"])
         if self._outcomes is not None:
             decided = pipeline.decisions(prediction, own) if prediction.ndim == 2 else None
             self._outcomes.add(

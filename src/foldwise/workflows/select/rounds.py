@@ -252,6 +252,11 @@ def filled_in(
     if data.group_weight is not None:
         columns["group_weight"] = np.zeros(len(ledger))
         columns["group_weight"][places] = data.group_weight
+    if "group" in columns and (test := sides.get("test")) is not None and test.data.group is not None:
+        places = places_of(ledger, test, int(ledger["file"][-1]))
+        columns["group"][places] = columns["group"].max() + 1 + np.unique(test.data.group, return_inverse=True)[1]
+        if "group_weight" in columns and test.data.group_weight is not None:
+            columns["group_weight"][places] = test.data.group_weight
     return Ledger(ledger.frame.with_columns(**columns))
 
 

@@ -30,7 +30,10 @@ def sample_summaries(
     """`pipeline` is the model that was `tested`."""
     validation, train, column = choice.validation, partition.train, _date_column(partition)
     data, folds, scorer = validation.data, validation.folds, validation.scorer
-    usual = [each for each in map(find_metric, data.task.key_metrics) if not each.needs_groups][:KEY_METRICS]
+    usual = [each for each in map(find_metric, data.task.key_metrics) if not each.needs_groups]
+    usual = [each for each in usual if not each.reads or getattr(choice.out_of_fold, each.reads) is not None][
+        :KEY_METRICS
+    ]
     metrics = list({each.name: each for each in (*usual, scorer.metric)}.values())
 
     def summary(
