@@ -9,12 +9,14 @@ from foldwise.models.network.encoding import Encoding
 from foldwise.models.network.predictor import Network
 from foldwise.models.sql.features import Features
 from foldwise.models.sql.links import exponential
-from foldwise.models.sql.syntax import case, lookup, number, product, real, total
+from foldwise.models.sql.syntax import case, number, product, real, steps, total
 from foldwise.models.sql.trees import day_slots
 from foldwise.models.trees.derivations import DateParts
 
 # Beyond this, the hyperbolic tangent is 1 or -1 to the last bit.
 SATURATED = 20.0
+# A level's values are cut from texts that list so many, since a branch for each would be too many to plan.
+LISTED, CHARACTERS = 64, 24
 
 
 def network_scores(network: Network, features: Features) -> list[str]:
@@ -57,6 +59,15 @@ def _inputs(encoding: Encoding, features: Features) -> Iterator[str]:
         if reading == "day":
             slot, codes = day_slots(slot, dates[column], features)
             table = table[np.nan_to_num(codes, nan=-2).astype(np.int64)]
-        looked_up.append([lookup(slot, dict(enumerate(values)), values[-1]) for values in table.T.tolist()])
+        looked_up.append([_of_slot(slot, values) for values in table.T.tolist()])
     for of_each_lookup in zip(*looked_up, strict=True):
         yield from of_each_lookup
+
+
+def _of_slot(slot: str, values: list[float]) -> str:
+    def cut(start: int) -> str:
+        listed = "".join(f"{value:{CHARACTERS}.16e}" for value in values[start : start + LISTED])
+        return real(f"SUBSTR('{listed}', {CHARACTERS} * ({slot} - {start}) + 1, {CHARACTERS})")
+
+    starts = range(0, len(values), LISTED)
+    return steps(slot, [start - 1 for start in starts[1:]], [*map(cut, starts)])
