@@ -108,6 +108,27 @@ def test_an_exposure_that_is_missing_or_negative_gives_null(database):
     assert database.ask(sql_of(pipeline, "row")).sort("row")["prediction"].to_list() == [6, 0, None, None]
 
 
+@pytest.mark.parametrize("database", ["duck", "postgresql"], indirect=True)
+def test_columns_that_the_database_has_typed(database):
+    rng = np.random.default_rng(0)
+    owns, paid, flag, late = rng.random((4, 200)) < 0.5
+    past = pl.DataFrame(
+        {
+            "owns": np.where(owns, "Yes", "No"),
+            "paid": np.where(paid, "T", "F"),
+            "flag": flag.astype(int),
+            "slot": np.where(late, "17:00", "9:30"),
+            "y": owns + 2 * paid + 4 * flag + 8 * late + 16 * (owns & flag) + rng.normal(0, 0.01, 200),
+        }
+    )
+    derive = {"both": "CASE WHEN owns = 'Yes' THEN flag ELSE 0 END"}
+    study = fw.select(past, "y", derive=derive, categorical="slot", models="linear", cv=2, diagnose=False, jobs=1)
+    typed = {"owns": owns, "paid": paid, "flag": flag, "slot": np.where(late, "17:00:00", "09:30:00")}
+    database.load(past.with_columns(**typed))
+    found = database.ask(study.to_sql(keep="y"))
+    np.testing.assert_allclose(found["prediction"], found["y"], atol=0.05)
+
+
 def test_sqlite_does_not_take_an_absent_column_for_a_text(sqlite):
     sqlite.load(pl.DataFrame({"y": [1]}))
     with pytest.raises(sqlite3.OperationalError, match="no such column"):

@@ -24,6 +24,8 @@ INVISIBLE = "\u200b\ufeff"
 PLAIN_TEXT = "LOWER(TRIM(CAST({} AS TEXT)))"
 # Longer numbers would be rounded, so as levels they match by their text alone.
 _SHORT_NUMBER = re.compile(r"-?(?=.*\d)(?=.{1,15}$)\d*\.?\d*", re.ASCII)
+_CLOCK = re.compile(r"(\d\d?)(:\d\d)(:\d\d)?", re.ASCII)
+_BOOLEANS = dict.fromkeys(["t", "y", "yes", "on"], "true") | dict.fromkeys(["f", "n", "no", "off"], "false")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _BLANKED = str.maketrans(dict.fromkeys(SPACES + "\r", " ") | dict.fromkeys(INVISIBLE + "\0"))
 
@@ -35,20 +37,20 @@ class Cells:
         self.query = query
         self.unreadable: dict[str, None] = {}
 
-    def numbers(self, column: str, na: Sequence[str]) -> str:
+    def numbers(self, column: str, na: Sequence[str], *, may_be_boolean: bool = False) -> str:
         """True and false are 1 and 0."""
         cell = self.query.cell(column, PLAIN_TEXT)
-        # Not through the text, in which SQLite keeps only 15 digits.
-        found = self.query.value(case([(is_number(cell), real(self.query.cell(column))), *_truths(cell)]))
+        # SQLite keeps only 15 digits in the text, but PostgreSQL casts no boolean to a float.
+        value = real(cell if may_be_boolean else self.query.cell(column))
+        found = self.query.value(
+            case([(is_number(cell), value), (f"{cell} = 'true'", "1"), (f"{cell} = 'false'", "0")])
+        )
         self._watch(cell, found, na)
         return without_codes(self.query, found, na)
 
     def flags(self, column: str, na: Sequence[str]) -> str:
-        """1 or 0. By the text alone, since PostgreSQL casts no boolean to a float."""
-        cell = self.query.cell(column, PLAIN_TEXT)
-        found = self.query.value(case([(is_number(cell), real(cell)), *_truths(cell)]))
-        self._watch(cell, found, na)
-        return self.query.value(real(f"ABS(SIGN({without_codes(self.query, found, na)}))"))
+        """1 or 0."""
+        return self.query.value(real(f"ABS(SIGN({self.numbers(column, na, may_be_boolean=True)}))"))
 
     def days(self, column: str, order: str | None, na: Sequence[str]) -> str:
         """Days since 1970. A date among the codes stands for its whole day."""
@@ -99,8 +101,11 @@ class Cells:
         for spelling, code in zip(spellings, codes, strict=True):
             for each in _keys([spelling]) if code >= 0 else ():
                 by_key.setdefault(each, code)
-        if set(feature.levels) == {"t", "f"}:  # PostgreSQL writes booleans to a file so, but casts them to words.
-            by_key |= {"true": by_key["t"], "1": by_key["t"], "false": by_key["f"], "0": by_key["f"]}
+        for level, code in zip(feature.levels, codes, strict=False):
+            for each in _once_typed(level):
+                by_key.setdefault(each, code)
+        if set(feature.levels) == {"t", "f"}:  # PostgreSQL writes booleans to a file so, and SQLite holds 1 and 0.
+            by_key |= {"1": by_key["t"], "0": by_key["f"]}
         for spelling, code in zip([*feature.levels, *na], codes, strict=False):
             if code >= 0 and _SHORT_NUMBER.fullmatch(spelling):
                 by_number.setdefault(float(spelling), set()).add(code)
@@ -110,10 +115,6 @@ class Cells:
             rest.append((is_number(key, exponents=False), case(numbers, str(missing + 1), of=real(key))))
         named = ((text(each), str(code)) for each, code in by_key.items() if each not in blanks)
         return self.query.value(case(named, case(rest, str(missing + 1)), of=key))
-
-
-def _truths(cell: str) -> list[tuple[str, str]]:
-    return [(f"{cell} = 'true'", "1"), (f"{cell} = 'false'", "0")]
 
 
 def is_number(cell: str, *, exponents: bool = True) -> str:
@@ -134,7 +135,14 @@ def keys_like(level: str) -> list[str]:
     """What `Cells.key` makes of the likely spellings of a level."""
     spellings = pl.Series([level, *_spellings(level)])
     keys = label_keys(spellings)
-    return _keys(spellings.filter(keys == keys[0]))
+    return _keys([*spellings.filter(keys == keys[0]), *_once_typed(level)])
+
+
+def _once_typed(level: str) -> list[str]:
+    """A level's text after a database has given its column a type, as DuckDB does unasked when it reads a file."""
+    if clock := _CLOCK.fullmatch(word := level.strip().lower()):
+        return [f"{int(clock[1]):02}{clock[2]}{clock[3] or ':00'}"]
+    return [_BOOLEANS[word]] if word in _BOOLEANS else []
 
 
 def _keys(spellings: Iterable[str]) -> list[str]:

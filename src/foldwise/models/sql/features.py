@@ -1,6 +1,6 @@
 """A schema's features as values of a query. Only those that the model asks for are read."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
@@ -16,10 +16,10 @@ AS_TEXT = "CAST({} AS TEXT)"
 
 
 class Features:
-    """`columns` gathers the table's own columns that were read."""
+    """`columns` gathers the table's own columns that were read. Those that were `binary` may be boolean there."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, binary: Collection[str] = ()) -> None:
+        self.schema, self._binary = schema, binary
         self.query = Query()
         self.cells = Cells(self.query)
         self.columns: dict[str, None] = {}
@@ -64,7 +64,9 @@ class Features:
         self.columns[name] = None
         if kind == "date":
             return self.cells.days(name, order, self._codes(name))
-        return (self.cells.flags if kind == "flag" else self.cells.numbers)(name, self._codes(name))
+        if kind == "flag":
+            return self.cells.flags(name, self._codes(name))
+        return self.cells.numbers(name, self._codes(name), may_be_boolean=name in self._binary)
 
     def _text(self, name: str) -> str:
         if (derived := self._derived.get(name)) is None:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
 from foldwise.models.pipeline import Pipeline
@@ -35,7 +37,7 @@ def statement_of(
 
     A row with a cell that cannot be read, for which `predict` would refuse the table, has NULL in every new column.
     """
-    features = Features(pipeline.schema)
+    features = Features(pipeline.schema, _binary(pipeline))
     query = features.query
     check_size(splits_in(pipeline.predictor))
     kept = {name: features.kept(name) for name in keep}
@@ -49,6 +51,14 @@ def statement_of(
     needs = list(features.columns)
     _refuse_look_alikes(needs)
     return Statement(query.statement(table, outputs), needs, list(outputs))
+
+
+def _binary(pipeline: Pipeline) -> set[str]:
+    """The features that held only 0 and 1 in training."""
+    if (reference := pipeline.reference) is None:
+        return set()
+    held = ((feature.name, reference.feature(j)) for j, feature in enumerate(pipeline.schema.features))
+    return {name for name, each in held if each is not None and np.isin(np.nan_to_num(each.values), (0, 1)).all()}
 
 
 def _columns(pipeline: Pipeline, query: Query, predicted: list[str]) -> dict[str, str]:
