@@ -171,6 +171,7 @@ def test_what_no_database_could_hold_is_refused(command, run, monkeypatch):
     monkeypatch.setattr(limits, "MOST_OPERATIONS", 5)
     assert "--models linear,spline" in command("export run --out model.sql").refusal
     assert not Path("model.sql").exists()
+    assert command("export run --out model.sql --anyway").code == 0
     # Trees are counted before any is written.
     forest = fw.load(FORMAT1 / "binary-forest")
     with pytest.raises(InputError, match=f"at least {np.sum(forest.model.pipeline.predictor.feature >= 0):,} branches"):

@@ -9,8 +9,7 @@ from foldwise.api.predict import free_names
 from foldwise.api.scorecard import card_frame, further_sheets, summary_of
 from foldwise.core.errors import InputError
 from foldwise.core.options.declaration import ARRAY
-from foldwise.core.options.export import ExportOptions
-from foldwise.core.options.shared import Names
+from foldwise.core.options.export import ExportOptions, SqlOptions
 from foldwise.core.options.values import names
 from foldwise.core.results.actions import ExportResult
 from foldwise.core.words import listing, say
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from foldwise.models.sql.statement import Statement
 
 
-def sql_of(study: "Study", table: str, keep: Names) -> "Statement":
+def sql_of(study: "Study", options: SqlOptions | ExportOptions) -> "Statement":
     """Unless told otherwise, it keeps the run's `--id` column, by which users join the answer to their rows."""
     from foldwise.models.sql.statement import statement_of
     from foldwise.models.user.storing import UntrustedError
@@ -32,7 +31,7 @@ def sql_of(study: "Study", table: str, keep: Names) -> "Statement":
         model = study.model
     except UntrustedError:  # Trusting it would not help.
         raise InputError(say("export.own_estimator")) from None
-    if keep is None:
+    if (keep := options.keep) is None:
         key, given = study.result.rounds and study.result.rounds.id, study.run.options
         # A key that was derived, or given as an array, is no column of the table.
         is_derived = any(each.startswith(f"{key}=") for each in given.get("derive", ()))
@@ -40,11 +39,13 @@ def sql_of(study: "Study", table: str, keep: Names) -> "Statement":
     # A database may mind the case, so a feature is spelt as in training.
     own = model.feature_names_in_.tolist()
     kept = list(dict.fromkeys((matching_names(name, own) or [name])[0] for name in names(keep)))
-    return statement_of(model.pipeline, table, kept, lambda added: free_names(added, kept))
+    return statement_of(
+        model.pipeline, options.table, kept, lambda added: free_names(added, kept), any_size=options.anyway
+    )
 
 
 def _write_sql(study: "Study", file: Path, options: ExportOptions) -> ExportResult:
-    statement = sql_of(study, options.table, options.keep)
+    statement = sql_of(study, options)
     # As bytes, so that a line break within a name or a level stays the one that it is.
     if file == STANDARD_OUTPUT:
         sys.stdout.buffer.write(statement.text.encode())

@@ -152,7 +152,7 @@ class Study(ExaminedOutcome[SelectResult]):
 
         A model that SQL cannot hold, such as one that reads free text, is refused.
         """
-        return sql_of(self, options.table, options.keep).text
+        return sql_of(self, options).text
 
     @method_taking(ExportOptions)
     def export(self, options: ExportOptions) -> ExportResult:

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from pathlib import PurePath
 
-from foldwise.core.results.stability import DriftResult, MetricCheck, Monitoring, Performance
+from foldwise.core.results.stability import DriftResult, LevelStability, MetricCheck, Monitoring, Performance
 from foldwise.core.words import listing, say
 from foldwise.core.words.names import MISSING_LEVEL
 from foldwise.plot.digits import apart, count, fixed, p_value
@@ -24,11 +24,11 @@ def _model_columns(result: DriftResult, monitoring: Monitoring) -> tuple[list[st
     return names, [name for name in names if has_moved(result.columns[name])]
 
 
-def _moved_periods(result: DriftResult, monitoring: Monitoring) -> list[str]:
+def _moved_periods(result: DriftResult, monitoring: Monitoring) -> list[LevelStability]:
     """A shift in the latest period hardly shows among all rows."""
     is_watched = result.periods and monitoring.score in result.columns
     periods = [each for each in result.by if is_watched and each.level != MISSING_LEVEL]
-    return [level_title(each.level) for each in periods if has_moved(each.columns[monitoring.score])]
+    return [each for each in periods if has_moved(each.columns[monitoring.score])]
 
 
 def score_answer(result: DriftResult, monitoring: Monitoring) -> str | None:
@@ -36,7 +36,7 @@ def score_answer(result: DriftResult, monitoring: Monitoring) -> str | None:
         return None
     if not score.band:
         return say("report.reason", subjects=short(monitoring.score), reason=score.reason)
-    periods = _moved_periods(result, monitoring)
+    periods = [level_title(each.level) for each in _moved_periods(result, monitoring)]
     before, after = apart(monitoring.reference_mean, monitoring.current_mean)
     return sentences(
         say("monitor.score", name=short(monitoring.score), psi=fixed(score.psi), band=band_text(score)),
@@ -110,23 +110,41 @@ def performance_table(monitoring: Monitoring | None, most: int | None = MOST_ROW
     )
 
 
+def _score_card(result: DriftResult, monitoring: Monitoring) -> Card | None:
+    """Of the latest period in which it moved, if all rows together hide that."""
+    if (score := result.columns.get(monitoring.score)) is None or not score.band:
+        return None
+    detail = f"PSI {fixed(score.psi)}"
+    if not has_moved(score) and (periods := _moved_periods(result, monitoring)):
+        score = periods[-1].columns[monitoring.score]
+        detail = say("monitor.card.at", level=level_title(periods[-1].level), detail=f"PSI {fixed(score.psi)}")
+    return Card(say("monitor.card.score"), heading(term("band", str(score.band))), detail, BAND_TONES[score.band])
+
+
+def _metric_card(result: DriftResult, performance: Performance) -> Card:
+    """Of the latest period that is worse, if all rows together hide that."""
+    check = _leading(performance)
+    if check.verdict != "worse" and result.periods:
+        check = next((each for each in reversed(performance.checks) if each.verdict == "worse"), check)
+    found, expected = apart(check.estimate.value, performance.expected[check.metric].value)
+    source, verdict = say(f"monitor.source.{performance.source}"), say(f"monitor.verdict.{check.verdict}")
+    detail = say("monitor.card.metric", found=found, expected=expected, source=source)
+    if check.level is not None:
+        detail = say("monitor.card.at", level=level_title(check.level), detail=detail)
+    return Card(heading(metric_name(check.metric)), heading(verdict), detail, VERDICT_TONES[check.verdict])
+
+
 def monitoring_overview(result: DriftResult, monitoring: Monitoring, plain: Overview) -> Overview:
     """The first screen, from the `plain` one that two tables would get."""
-    score, (names, moved), cards = result.columns.get(monitoring.score), _model_columns(result, monitoring), []
-    if score and score.band:
-        band = heading(term("band", score.band))
-        cards.append(Card(say("monitor.card.score"), band, f"PSI {fixed(score.psi)}", BAND_TONES[score.band]))
+    score, (names, moved) = result.columns.get(monitoring.score), _model_columns(result, monitoring)
+    cards = [card] if (card := _score_card(result, monitoring)) else []
     if names:
         share = say("monitor.card.share", count=count(len(moved)), total=count(len(names)))
         detail = say("monitor.card.most_effect", name=short(next(iter(monitoring.effects)))) if moved else ""
         cards.append(Card(say("monitor.card.columns"), share, detail, "warn" if moved else "good"))
+    if monitoring.performance is not None:
+        cards.append(_metric_card(result, monitoring.performance))
     is_worse = any(each.code == "worse_than_test" and each.status == "flagged" for each in result.findings)
-    if (performance := monitoring.performance) is not None:
-        check = _leading(performance)
-        found, expected = apart(check.estimate.value, performance.expected[check.metric].value)
-        source, verdict = say(f"monitor.source.{performance.source}"), say(f"monitor.verdict.{check.verdict}")
-        detail = say("monitor.card.metric", found=found, expected=expected, source=source)
-        cards.append(Card(heading(metric_name(check.metric)), heading(verdict), detail, VERDICT_TONES[check.verdict]))
     score_moved = (score and has_moved(score)) or _moved_periods(result, monitoring)
     case = "worse" if is_worse else "score" if score_moved else "columns" if moved else None
     advice = Remarks(say("report.next_steps"), [Remark(say(f"monitor.advice.{case}"))] if case else [])

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import foldwise as fw
 from foldwise.models.reference import EXACT_BINS, Distribution
+from foldwise.report.sections.drift import drift_first_screen
 from tests.tables import flagged, flagged_codes, made_up
 
 LINEAR = {"models": "linear", "diagnose": False, "jobs": 1, "cv": 3}
@@ -227,7 +228,11 @@ def test_the_command_needs_only_the_run_and_reads_in_parts(model, moved, command
     assert fw.load("watch").to_dict() == json.loads((folder / "watch/result.json").read_text())
     assert "模型分" in command("report watch --lang zh").out
     late = pl.concat([table(1500, 7).with_columns(month=1), table(150, 8).with_columns(pl.col("strong") + 1, month=2)])
-    assert 'it has moved in "2"' in fw.drift(model, late, by="month").summary()
+    hidden = fw.drift(model, late, by="month")
+    assert 'it has moved in "2"' in hidden.summary()
+    assert hidden.columns["prediction"].band == "stable"
+    cards = drift_first_screen(hidden.result).cards
+    assert (cards[0].tone, cards[-1].tone) == ("bad", "bad")
     assert "training table" in command("drift model new.csv --by kind --against level").refusal
     assert '"weak"' in command("drift model new.csv --columns w").refusal
     assert "--categorical" in command("drift model new.csv --categorical idle").refusal

@@ -16,6 +16,7 @@ def _table(name: str, value: Any) -> str:
 
 Table = Annotated[str, Option(Kind(_table, "NAME"), "reading")]
 Keep = Annotated[shared.Names, Option(kinds.NAMES, "output")]
+Anyway = Annotated[bool, Option(kinds.SWITCH, "output")]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class SqlOptions(Options):
 
     table: Table = "data"
     keep: Keep = None
+    anyway: Anyway = False
 
 
 @dataclass(frozen=True)
@@ -37,3 +39,4 @@ class ExportOptions(Options):
     out: Annotated[shared.Location, Option(kinds.PATH, "output", required=True)]
     table: Table = "data"
     keep: Keep = None
+    anyway: Anyway = False

@@ -18,9 +18,9 @@ AS_TEXT = "CAST({} AS TEXT)"
 class Features:
     """`columns` gathers the table's own columns that were read. Those that were `binary` may be boolean there."""
 
-    def __init__(self, schema: Schema, binary: Collection[str] = ()) -> None:
+    def __init__(self, schema: Schema, binary: Collection[str] = (), *, any_size: bool = False) -> None:
         self.schema, self._binary = schema, binary
-        self.query = Query()
+        self.query = Query(any_size=any_size)
         self.cells = Cells(self.query)
         self.columns: dict[str, None] = {}
         self._derived = {each.name: each for each in schema.derived}

@@ -9,7 +9,7 @@ from foldwise.core.words import say
 from foldwise.models.predictor import Part
 from foldwise.models.trees.predictor import Trees
 
-# Branches and products. Planning takes time and memory in proportion, and most in DuckDB.
+# Branches and products. These two are limits of cost, which a user may lift: DuckDB then plans for minutes.
 MOST_OPERATIONS = 200_000
 MOST_CHARACTERS = 20_000_000
 # PostgreSQL allows a step 1,664 columns.

@@ -21,7 +21,8 @@ _USE = re.compile(r"\0(\d+)\0")
 class Query:
     """Gathers values. Those that no output needs are left out."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, any_size: bool = False) -> None:
+        self._any_size = any_size
         self._places: dict[str, int] = {}
         self._operations = self._characters = 0
         # For each value, the place of one that must stand in an earlier step although it is not used.
@@ -37,7 +38,8 @@ class Query:
             self._awaited.append(self._last_awaited)
             self._operations += operations_in(expression)
             self._characters += len(expression)
-            check_size(self._operations, self._characters)
+            if not self._any_size:
+                check_size(self._operations, self._characters)
         return f"{_MARK}{self._places[expression]}{_MARK}"
 
     def wait_for(self, name: str) -> None:

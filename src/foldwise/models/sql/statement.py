@@ -31,15 +31,21 @@ class Statement:
 
 
 def statement_of(
-    pipeline: Pipeline, table: str, keep: Sequence[str], rename: Callable[[list[str]], list[str]]
+    pipeline: Pipeline,
+    table: str,
+    keep: Sequence[str],
+    rename: Callable[[list[str]], list[str]],
+    *,
+    any_size: bool = False,
 ) -> Statement:
     """The table's columns `keep` come first, and `rename` keeps the new ones clear of them.
 
     A row with a cell that cannot be read, for which `predict` would refuse the table, has NULL in every new column.
     """
-    features = Features(pipeline.schema, _binary(pipeline))
+    features = Features(pipeline.schema, _binary(pipeline), any_size=any_size)
     query = features.query
-    check_size(splits_in(pipeline.predictor))
+    if not any_size:
+        check_size(splits_in(pipeline.predictor))
     kept = {name: features.kept(name) for name in keep}
     added = _columns(pipeline, query, predictions(pipeline.predictor, features))
     if (card := card_of(pipeline.predictor)) is not None:
