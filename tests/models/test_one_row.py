@@ -20,6 +20,8 @@ from foldwise.data.one_row import RowReader
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Feature, Schema
 from foldwise.data.texts import FEW_TEXTS, Texts, blanks, cells_of
+from foldwise.models.additive.predictor import Additive
+from foldwise.models.additive.terms import Curve, Levels, Line
 from foldwise.models.boosting.fitting import Style, boosted
 from foldwise.models.simple import Blend
 
@@ -204,3 +206,19 @@ def test_threads_and_copies_give_the_same_answers(studies, table):
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_allclose(np.vstack(list(pool.map(model.predict_proba, rows))), expected, rtol=1e-12)
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(rows[0]), expected[:1], rtol=1e-12)
+
+
+@pytest.mark.parametrize("scores", [1, 3])
+def test_an_additive_model_scores_one_row_as_it_does_in_a_batch(scores):
+    terms = (
+        Line(0, "value", 0.5),
+        Curve(1, "value", np.array([0.0, 1, 4])),
+        Curve(1, "value", np.array([1.0, 4])),
+        Levels(1, "value", np.array([0.0, 2, 4])),
+        Levels(1, "value", np.empty(0)),
+        Levels(0, "weekday", np.arange(6.0)),
+    )
+    rng, values = np.random.default_rng(0), [np.nan, -1e9, -1, 0, 0.25, 1, 2, 3, 4, 5, 1e9]
+    model = Additive(terms, rng.normal(size=(sum(t.width for t in terms), scores)), rng.normal(size=scores), "identity")
+    X = np.array([[a, b] for a in values for b in values])
+    assert np.vstack([model.scores(row[None]) for row in X]) == pytest.approx(model.scores(X), rel=1e-12)

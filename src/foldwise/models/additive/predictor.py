@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.losses import LINKS
 from foldwise.data.schema import Schema
-from foldwise.models.additive.terms import Line, Term
+from foldwise.models.additive.terms import Line, Term, ValueTerm
 from foldwise.models.predictor import Coefficients, Predictor
 
 
@@ -28,10 +29,12 @@ class Additive(Predictor, kind="additive"):
             raise ValueError("the link is unknown")
 
     def weighted_terms(self) -> Iterator[tuple[Term, Floats]]:
-        return ((term, self.weights[span]) for term, span in zip(self.terms, spans_of(self.terms), strict=True))
+        return ((term, self.weights[span]) for term, span in zip(self.terms, self._spans, strict=True))
 
     def scores(self, X: Floats) -> Floats:
         """Rows by scores, on the link's scale."""
+        if len(X) == 1:
+            return self._scores_of_one(X)
         total = np.tile(self.intercept, (len(X), 1))
         for term, weights in self.weighted_terms():
             total += term.effect(X, weights)
@@ -58,6 +61,21 @@ class Additive(Predictor, kind="additive"):
             intercept[each].tolist(),
             lambda X: self._support(X)[used],
         )
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        return spans_of(self.terms)
+
+    def _scores_of_one(self, X: Floats) -> Floats:
+        total, places, values, plain = self.intercept[None], [], [], np.asarray(X)
+        for term, span in zip(self.terms, self._spans, strict=True):
+            if isinstance(term, ValueTerm):
+                for place, value in term.entries_of_one(term.read(plain).item()):
+                    places.append(span.start + place)
+                    values.append(value)
+            else:
+                total = total + term.effect(X, self.weights[span])
+        return np.asarray(total + np.array(values) @ self.weights.take(places, axis=0))
 
     def _support(self, X: Floats) -> Ints:
         counts = []

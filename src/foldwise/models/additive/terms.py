@@ -1,6 +1,8 @@
 """The blocks of a sparse design. Each reads one of the table's columns."""
 
+import math
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -58,8 +60,12 @@ class ValueTerm(Term, ABC):
     def entries(self, values: Floats) -> list[tuple[Ints, Floats]]:
         """For each entry, every row's column and value."""
 
+    @abstractmethod
+    def entries_of_one(self, value: float) -> list[tuple[int, float]]:
+        """The same for one row, where a call of NumPy would cost many times the arithmetic."""
+
     def matrix(self, X: Floats) -> Any:
-        columns, values = zip(*self.entries(self._read(X)), strict=True)
+        columns, values = zip(*self.entries(self.read(X)), strict=True)
         bounds = np.arange(len(X) + 1, dtype=np.int32) * len(columns)
         parts = np.column_stack(values).ravel(), np.column_stack(columns).ravel().astype(np.int32), bounds
         matrix = csr_array(parts, shape=(len(X), self.width), dtype=np.float64)
@@ -67,9 +73,9 @@ class ValueTerm(Term, ABC):
         return matrix
 
     def effect(self, X: Floats, weights: Floats) -> Floats:
-        return np.asarray(sum(weights[at] * value[:, None] for at, value in self.entries(self._read(X))))
+        return np.asarray(sum(weights[at] * value[:, None] for at, value in self.entries(self.read(X))))
 
-    def _read(self, X: Floats) -> Floats:
+    def read(self, X: Floats) -> Floats:
         return READINGS[self.reading](X[:, self.column])
 
     def _name(self, feature: Feature) -> str:
@@ -89,6 +95,9 @@ class Line(ValueTerm, kind="line_term"):
     def entries(self, values: Floats) -> list[tuple[Ints, Floats]]:
         missing = np.isnan(values)
         return [(missing.astype(np.int64), np.where(missing, 1.0, values - self.centre))]
+
+    def entries_of_one(self, value: float) -> list[tuple[int, float]]:
+        return [(1, 1.0) if math.isnan(value) else (0, value - self.centre)]
 
     def names(self, feature: Feature) -> list[str]:
         return [self._name(feature), f"missing({self._name(feature)})"]
@@ -115,6 +124,14 @@ class Curve(ValueTerm, kind="curve_term"):
         left = np.minimum(place.astype(np.int64), count - 1)
         return [(left, 1 - (place - left)), (left + 1, place - left)]
 
+    def entries_of_one(self, value: float) -> list[tuple[int, float]]:
+        knots = self.knots.tolist()
+        if math.isnan(value):
+            return [(len(knots), 1.0)]
+        right = bisect_left(knots, value, 1, len(knots) - 1)
+        along = min(max((value - knots[right - 1]) / (knots[right] - knots[right - 1]), 0.0), 1.0)
+        return [(right - 1, 1 - along), (right, along)]
+
 
 @dataclass(frozen=True)
 class Levels(ValueTerm, kind="levels_term"):
@@ -129,6 +146,11 @@ class Levels(ValueTerm, kind="levels_term"):
     def entries(self, values: Floats) -> list[tuple[Ints, Floats]]:
         place = np.where(np.isnan(values), len(self.levels), places_among(values, self.levels)).astype(np.int64)
         return [(np.maximum(place, 0), (place >= 0).astype(np.float64))]
+
+    def entries_of_one(self, value: float) -> list[tuple[int, float]]:
+        place = len(self.levels) if math.isnan(value) else bisect_left(self.levels, value)
+        is_known = math.isnan(value) or (place < len(self.levels) and self.levels[place] == value)
+        return [(place, 1.0)] if is_known else []
 
     def names(self, feature: Feature) -> list[str]:
         spelt = [feature.levels[int(level)] if feature.levels else f"{level:g}" for level in self.levels]
