@@ -1,5 +1,6 @@
 """The neural network: its slopes, its saved form, what it learns, and its contributions."""
 
+import tracemalloc
 from dataclasses import replace
 from functools import cache
 
@@ -148,6 +149,25 @@ def test_with_nothing_to_learn_from_it_is_a_constant():
 def test_when_a_default_search_tries_it(rows, effort, count):
     data = Dataset(np.zeros((rows, 1)), np.zeros(rows), Schema.numeric(1), 0)
     assert len(NetworkFamily().grids(data, kfold(rows, 5, 0), FamilyOptions(SQUARED, effort=effort))) == count
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(600, 1100), (150_000, 400)])
+def test_a_table_too_wide_is_passed_over_or_if_it_is_named_refused(rows, columns):
+    data = Dataset(np.broadcast_to(0.0, (rows, columns)), np.zeros(rows), Schema.numeric(columns), 0)
+    folds, options = kfold(rows, 5, 0), FamilyOptions(SQUARED, effort=2)
+    assert NetworkFamily().grids(data, folds, options) == []
+    with pytest.raises(fw.InputError, match=r"Cannot fit a network.*--features"):
+        NetworkFamily().grids(data, folds, replace(options, named=True))
+
+
+def test_its_inputs_are_held_once(monkeypatch):
+    monkeypatch.setattr("foldwise.models.network.inputs.CHUNK_ROWS", 100)
+    X = np.random.default_rng(0).normal(size=(20_000, 4))
+    tracemalloc.start()
+    inputs = learn_inputs(Dataset(X, X[:, 0], Schema.numeric(4), 0), SQUARED, 0, 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.6 * inputs.fixed.nbytes
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])

@@ -13,7 +13,7 @@ from foldwise.models.trees.predictor import Trees
 from foldwise.models.user.predictor import UserPredictor
 
 CELL_SECONDS, TERM_SECONDS, BINNING_SECONDS, STEP_SECONDS = 1e-8, 1e-7, 4e-8, 3e-9
-WEIGHT_SECONDS = 1.5e-10
+INPUT_SECONDS, WEIGHT_SECONDS = 1.5e-8, 1.5e-10
 # Nothing is known of a user's estimator. This is a forest's cost.
 USER_SECONDS = 1e-5
 
@@ -29,7 +29,7 @@ def seconds_a_row(part: Any) -> float:
     if isinstance(part, Scorecard):
         return BINNING_SECONDS * len(part.columns)
     if isinstance(part, Network):
-        return WEIGHT_SECONDS * sum(weights.size for weights in part.weights)
+        return INPUT_SECONDS * len(part.weights[0]) + WEIGHT_SECONDS * sum(weights.size for weights in part.weights)
     if isinstance(part, UserPredictor):
         return USER_SECONDS
     if isinstance(part, Trees):

@@ -6,7 +6,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.errors import InputError
 from foldwise.core.losses import Loss
+from foldwise.core.words import say
 from foldwise.data.dataset import Dataset, Inputs
 from foldwise.data.splits.folds import Folds
 from foldwise.models.family import Family, Tier, declared
@@ -24,7 +26,9 @@ SET_STEPS, USUAL_STEPS = 800, 2400
 DEARNESS = 5
 # With fewer rows a network costs as much as the rest of the search. With more, its inputs take too much memory.
 USUAL_ROWS = range(5000, 100_000)
-LEAST_ROWS, MOST_INPUTS = 500, 1000
+LEAST_ROWS, USUAL_INPUTS = 500, 1000
+# The limits of a network that the user names. Its inputs are held whole, at four bytes a cell.
+MOST_INPUTS, MOST_CELLS = 5000, 250_000_000
 # The effort from which each design is tried.
 DESIGNS = {Design(): 1, Design(96, 2, decay=0.25, dropout=0.05): 4}
 HIGH_EFFORT = 2
@@ -52,9 +56,12 @@ class NetworkFamily(Family):
 
     def grids(self, data: Dataset, folds: Folds, options: FamilyOptions) -> list[Grid]:
         needed = 1 if len(data) in USUAL_ROWS else HIGH_EFFORT
-        suits = options.effort >= needed and len(data) >= LEAST_ROWS and rough_inputs(data) <= MOST_INPUTS
+        inputs, rows = rough_inputs(data), min(len(data), MOST_ROWS)
+        suits = options.effort >= needed and rows >= LEAST_ROWS and inputs <= USUAL_INPUTS
         if not (suits or options.named):
             return []
+        if inputs > (most_inputs := min(MOST_INPUTS, MOST_CELLS // rows)):
+            raise InputError(say("network.too_large", inputs=inputs, rows=rows, most=most_inputs))
         gain = least_gain(folds, options)
         gain = gain and DEARNESS * gain
         most = SET_STEPS if gain is None else USUAL_STEPS * max(effort_in_a_fold(folds, options), 1)

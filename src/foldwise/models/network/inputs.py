@@ -202,18 +202,27 @@ class _Coder:
             np.cumsum([0, *(len(each.table) for each in lookups)]),
             np.vstack([np.empty((0, width)), *(each.table for each in lookups)]),
         )
-        chunks = (sources[start : start + CHUNK_ROWS] for start in range(0, rows, CHUNK_ROWS))
-        plain = np.vstack([np.hstack([encoding.ramps(c), encoding.flags(c)], dtype=np.float32) for c in chunks])
-        plain = np.column_stack(
-            [plain, *(each.fitted[:, k].astype(np.float32) for k in range(width) for each in lookups)]
-        )
-        centres = plain.mean(axis=0, dtype=np.float64)
-        plain -= centres
-        sizes = np.where(np.arange(len(centres)) < len(low), RAMP_SIZE, 1.0)
-        wholes = block_diag(*self.rises, np.empty((len(centres) - len(low), 0)))
-        fixed = np.hstack([plain * sizes.astype(np.float32), plain @ wholes.astype(np.float32)])
+        plain_width = len(encoding.owners)
+        sizes = np.where(np.arange(plain_width) < len(low), RAMP_SIZE, 1.0)
+        wholes = block_diag(*self.rises, np.empty((plain_width - len(low), 0)))
+        fixed, centres = self._fixed(encoding, sources, sizes, wholes)
         most = max((each.vectors_of_slot.shape[1] for each in lookups), default=1)
         of_slot = [np.broadcast_to(each.vectors_of_slot, (len(each.table), most)) for each in lookups]
         vectors = np.array([each.vectors for each in lookups], dtype=np.int64).reshape(-1, rows).T.copy()
         mixing = np.hstack([np.diag(sizes), wholes])
         return NetworkInputs(encoding, fixed, centres, mixing, vectors, np.vstack([np.empty((0, most), int), *of_slot]))
+
+    def _fixed(self, encoding: Encoding, sources: Floats, sizes: Floats, wholes: Floats) -> tuple[Singles, Floats]:
+        """And the centres. They are many times the table's size, so they are made in place."""
+        fixed = np.empty((len(sources), sum(wholes.shape)), dtype=np.float32)
+        plain = fixed[:, : len(wholes)]
+        looked_up = [each.fitted[:, k] for k in range(encoding.table.shape[1]) for each in self.lookups]
+        for start in range(0, len(sources), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            parts = [encoding.ramps(sources[rows]), encoding.flags(sources[rows]), *(each[rows] for each in looked_up)]
+            plain[rows] = np.column_stack(parts)
+        centres = plain.mean(axis=0, dtype=np.float64)
+        plain -= centres
+        fixed[:, len(wholes) :] = plain @ wholes.astype(np.float32)
+        plain *= sizes.astype(np.float32)
+        return fixed, centres

@@ -102,7 +102,7 @@ class _Learner:
         sizes = [width, *[design.units] * design.layers, len(start)]
         vectors = int(inputs.vectors_of_slot.max(initial=-1)) + 1
         self.now, self.mean, self.slopes, rates, decays = (_Parameters(sizes, vectors) for _ in range(5))
-        variances = [float(np.square(inputs.fixed).mean(axis=0).sum()), *sizes[1:-1]]
+        variances = [float((np.einsum("ri,ri->i", inputs.fixed, inputs.fixed) / len(data)).sum()), *sizes[1:-1]]
         for weights, decay, variance in zip(self.now.weights, decays.weights, variances, strict=True):
             weights[:], decay[:] = rng.normal(0, max(variance, 1) ** -0.5, weights.shape), design.decay
         self.now.weights[-1] *= LAST_LAYER_SIZE
