@@ -49,6 +49,10 @@ def test_charts_can_be_put_side_by_side(evaluation):
     assert len((fw.plot.roc(evaluation) | fw.plot.pr(evaluation)).to_dict()["hconcat"]) == 2
 
 
+def test_a_chart_can_be_made_to_zoom(evaluation):
+    assert [param["bind"] for param in fw.plot.roc(evaluation).interactive().to_dict()["params"]] == ["scales"]
+
+
 def test_models_share_the_roc_chart_and_each_line_has_its_auc(evaluation, predictions):
     rows = rows_of(fw.plot.roc(evaluation))
     for model in ("old", "new"):

@@ -18,16 +18,28 @@ WIDTH = 440
 CHARTS_ACROSS = 2
 
 
+def _panel(figure: Figure) -> "alt.LayerChart":
+    """Built layer by layer: `from_dict` would take up to seconds to try each part against each class it could be.
+
+    Altair still validates the chart when it is shown or saved.
+    """
+    import altair as alt
+    from altair.utils.schemapi import debug_mode
+
+    with debug_mode(False):
+        layers = [
+            alt.Chart(**layer | {"encoding": alt.FacetedEncoding(**layer["encoding"])})
+            for layer in figure.spec["layer"]
+        ]
+    labels = {"title": shown(figure.title), "description": shown(figure.summary), "width": WIDTH}
+    return alt.LayerChart(**figure.spec | labels | {"layer": layers})
+
+
 def _to_altair(figures: Sequence[Figure]) -> Chart:
     """Without a configuration of ours, so that charts can be joined, and follow the user's own theme."""
     import altair as alt
 
-    panels = [
-        alt.LayerChart.from_dict(figure.spec).properties(
-            title=shown(figure.title), description=shown(figure.summary), width=WIDTH
-        )
-        for figure in figures
-    ]
+    panels = [_panel(figure) for figure in figures]
     if len(panels) == 1:
         return panels[0]
     apart: Spec = dict.fromkeys(("color", "fill", "strokeDash", "shape", "yOffset"), "independent")
