@@ -1,5 +1,6 @@
 """Assignments on this machine: in this process while they are quick, and on one process a core when that pays."""
 
+import gc
 import os
 import threading
 import time
@@ -9,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any
 
 from foldwise.core.arrays import Arrays
+from foldwise.core.garbage import collection_paused
 from foldwise.core.jit import cache_environment
 from foldwise.core.threads import cores
 from foldwise.core.words import say
@@ -107,10 +109,12 @@ def _end(pool: Any) -> None:
 
 def _settle_in(data: Dataset, parent: int) -> None:
     # The fitting libraries are loaded now, while the parent is busy with the linear families.
-    import sklearn.ensemble  # noqa: F401
+    with collection_paused():
+        import sklearn.ensemble  # noqa: F401
 
-    for family in families().values():
-        family.missing()
+        for family in families().values():
+            family.missing()
+        gc.freeze()
     _worker_data.append(data)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
 

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,9 @@ from foldwise.search.execution.runner import JobRunner
 FITTING_LIBRARIES = ("scipy", "scikit-learn", "numba", "lightgbm")
 
 
+@cache
 def library_versions() -> dict[str, str]:
+    """Read once, since parsing their metadata takes a good part of a small selection's time."""
     return {name: version(name) for name in FITTING_LIBRARIES}
 
 
