@@ -11,6 +11,10 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/foldwise select examples/credit.csv --target Status
 
+# Idle threads sleep at once, or they would spin on the other worker's core. Subprocesses reuse compiled sources.
+test: export OMP_WAIT_POLICY = PASSIVE
+test: export OPENBLAS_THREAD_TIMEOUT = 4
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -q -rs
 

@@ -27,7 +27,10 @@ def entries():
 
 @cache
 def nodes():
-    return [(path, node) for path in SOURCE.rglob("*.py") for node in ast.walk(ast.parse(path.read_text("utf-8")))]
+    """The calls and the strings. Keeping every node would give the garbage collector seconds of work."""
+    trees = ((path, ast.parse(path.read_text("utf-8"))) for path in SOURCE.rglob("*.py"))
+    kinds = (ast.Call, ast.Constant, ast.JoinedStr)
+    return [(path, node) for path, tree in trees for node in ast.walk(tree) if isinstance(node, kinds)]
 
 
 def template_keys():

@@ -22,7 +22,7 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
-def test_the_readmes_run(clone, capfd):
+def test_the_readmes_run(clone, capfd, usual_processes):
     """In one folder, so that both can show the demo's run."""
     for readme in READMES:
         run_page(readme, capfd)

@@ -22,10 +22,11 @@ QUICK = {"diagnose": False, "jobs": 1}
 
 @pytest.fixture
 def few_replicates(monkeypatch):
-    """scikit-learn's functions take a millisecond a call, and these tests do not read the intervals."""
+    """scikit-learn's functions take a millisecond a call, and these tests read neither intervals nor the verdict."""
     drawn = bootstrap.resampled_values
     few = lambda metric, sample, unit, seed, most=0: drawn(metric, sample, unit, seed, 4)  # noqa: E731
     monkeypatch.setattr(bootstrap, "resampled_values", few)
+    monkeypatch.setattr("foldwise.diagnosis.signal.resampled_values", few)
 
 
 def line(rows=150, slope=1.0, seed=0):

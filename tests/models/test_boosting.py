@@ -153,7 +153,8 @@ def test_more_effort_tries_more_styles():
         study = fw.select(made_up(rows=100), "y", models="boosting", effort=effort, cv=2, **ALONE)
         return {repr(c.params | {"iterations": 0}) for c in study.candidates}
 
-    assert [len(styles(effort)) for effort in (0.25, 1, 4)] == [1, 2, 4]
+    # Two styles, times the fourth root of a high effort: other families and lower rates take the rest.
+    assert [len(styles(effort)) for effort in (0.25, 1, 4)] == [1, 2, 3]
 
 
 def test_a_high_effort_takes_ten_folds_unless_they_are_given(monkeypatch):

@@ -14,7 +14,8 @@ TRUE_MEAN = np.exp(3 + NEW[:, 0] + 0.8**2 / 2)
 
 
 def select(y=Y, **options):
-    return fw.select(X, y, **{"models": ["linear"], "transform": "log", "test_size": 0, "diagnose": False} | options)
+    usual = {"models": ["linear"], "transform": "log", "test_size": 0, "diagnose": False, "jobs": 1}
+    return fw.select(X, y, **usual | options)
 
 
 def test_it_is_least_squares_on_the_logarithm_scaled_to_the_total(tmp_path):

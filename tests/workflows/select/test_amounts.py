@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold
 import foldwise as fw
 from foldwise.cli.entry import exit_code
 
-QUICK = {"models": ["linear"], "diagnose": False, "cv": 3}
+QUICK = {"models": ["linear"], "diagnose": False, "cv": 3, "jobs": 1}
 
 
 def policies(rows=400, effect=1.0, seed=0):
