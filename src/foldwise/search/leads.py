@@ -125,7 +125,8 @@ class PairedRows:
         for unit in self._units:
             bundle = (random.permutation(unit.max() + 1) % MOST_RESAMPLED)[unit]
             sums = np.array([np.bincount(bundle, each) for each in (losses, self._losses)])
-            second, first = sums[:, random.integers(sums.shape[1], size=(RESAMPLES, sums.shape[1]))].sum(axis=2)
+            picks = random.integers(sums.shape[1], size=(RESAMPLES, sums.shape[1]))
+            second, first = (each[picks].sum(axis=1) for each in sums)
             drawn = np.log(np.maximum(second / losses.sum(), TINY) / np.maximum(first / self._losses.sum(), TINY))
             sides.append(np.abs(np.quantile(drawn, [1 - LEVEL / 2, LEVEL / 2])) / ndtri(1 - LEVEL / 2))
         return np.asarray(np.max(sides, axis=0))

@@ -27,7 +27,9 @@ class Simplicity:
 
 def best_of(losses: Floats, order: Sequence[Simplicity]) -> int:
     """The least loss; exact ties go to the simpler. NaN never wins."""
-    return simplest_within(losses, order, float(np.nanmin(losses)))
+    least = float(np.fmin.reduce(losses))
+    (tied,) = (losses == least).nonzero()
+    return int(tied[0]) if len(tied) == 1 else simplest_within(losses, order, least)
 
 
 def simplest_within(losses: Floats, order: Sequence[Simplicity], limit: float) -> int:

@@ -11,6 +11,8 @@ from foldwise.data.cells.spelling import is_missing_word
 
 # Whole numbers within this span are told apart by a table of slots, which is faster than hashing.
 SLOT_SPAN = 1 << 22
+# Up to so many cells, the work takes less time than Polars needs to hand it to its threads.
+FEW_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def anonymous(cells: pl.Series) -> pl.Series:
 
 def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:
     """The different values (numbers sorted, text as it comes), and each row's position: -1 for null and NaN."""
+    if len(cells) <= FEW_CELLS and (cells.dtype == pl.String or cells.dtype == pl.Float64):
+        return _distinct_of_few(cells)
     if cells.dtype == pl.String:
         distinct = cells.drop_nulls().unique(maintain_order=True)
         return distinct, cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
@@ -71,3 +75,13 @@ def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:
         return distinct, np.full(len(cells), -1)
     codes = cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int64)
     return distinct, codes.to_numpy()
+
+
+def _distinct_of_few(cells: pl.Series) -> tuple[pl.Series, Ints]:
+    if cells.dtype == pl.String:
+        places: dict[str | None, int] = {None: -1}
+        codes = np.array([places.setdefault(cell, len(places) - 1) for cell in cells.to_list()], dtype=np.int64)
+        return pl.Series(cells.name, list(places)[1:], pl.String), codes
+    numbers = cells.to_numpy()
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    return pl.Series(cells.name, distinct), np.where(np.isnan(numbers), -1, np.searchsorted(distinct, numbers))

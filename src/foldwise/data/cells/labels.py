@@ -13,7 +13,15 @@ from foldwise.core.errors import InputError
 from foldwise.core.words import listing, say
 from foldwise.data.cells.dates import parse_dates
 from foldwise.data.cells.distinct import distinct_cells
-from foldwise.data.cells.spelling import SHEET_ERRORS, is_missing_word, label_keys, quoted, tidy_labels, trimmed
+from foldwise.data.cells.spelling import (
+    SHEET_ERRORS,
+    is_missing_word,
+    label_keys,
+    quoted,
+    remembered,
+    tidy_labels,
+    trimmed,
+)
 
 # The negative label, then the positive.
 EVIDENT_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("否", "是"))
@@ -68,6 +76,7 @@ def _are_words(names: tuple[str, ...]) -> bool:
     return _level_keys(text).equals(label_keys(text)) and not _number_keys(text).count()
 
 
+@remembered
 def _level_keys(text: pl.Series) -> pl.Series:
     """`label_keys`, and equal too for true and 1, and for the spellings of one date or period."""
     keys = label_keys(text).replace({"true": "1", "false": "0"})

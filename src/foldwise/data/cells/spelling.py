@@ -3,7 +3,8 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
 
 import polars as pl
 
@@ -26,9 +27,29 @@ MISSING_WORDS = (
     *("-", "--", "---", "–", "—", "?", ".", "..", "/", "缺失", "空", "0000-00-00", "0000-00-00 00:00:00"),
 )
 QUOTED_LENGTH = 60
+FEW_LABELS = 64
 
 _INVISIBLE = " \t\r\n\x00\x1a\u00a0\u2007\u202f\u3000\u200b\u200e\u200f\ufeff"
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
+
+
+def remembered(rule: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.Series]:
+    """`rule`, keeping its answers for a few short labels, which come again for each side, check and batch."""
+
+    @lru_cache(maxsize=256)
+    def answer(name: str, labels: tuple[str | None, ...]) -> pl.Series:
+        return rule(pl.Series(name, labels, pl.String))
+
+    @wraps(rule)
+    def recalled(cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String or len(cells) > FEW_LABELS:
+            return rule(cells)
+        labels = tuple(cells.to_list())
+        if any(label and len(label) > QUOTED_LENGTH for label in labels):
+            return rule(cells)
+        return answer(cells.name, labels).clone()  # `scatter` writes in place.
+
+    return recalled
 
 
 def trimmed(cells: pl.Series) -> pl.Series:
@@ -41,6 +62,7 @@ def trim(text: str) -> str:
     return text.strip(_INVISIBLE)
 
 
+@remembered
 def tidy_labels(cells: pl.Series) -> pl.Series:
     """Labels as they are shown: trimmed, with accents composed, and `1.0` as `1`."""
     text = trimmed(cells).str.normalize("NFC")
@@ -53,6 +75,7 @@ def tidy_labels(cells: pl.Series) -> pl.Series:
     return text
 
 
+@remembered
 def label_keys(cells: pl.Series) -> pl.Series:
     """Equal for the spellings of one label.
 
@@ -63,6 +86,7 @@ def label_keys(cells: pl.Series) -> pl.Series:
     return text.str.replace_all(r"\s+", " ").str.replace(r"(\p{L}\p{L})[.。]$", "${1}")
 
 
+@remembered
 def is_missing_word(cells: pl.Series) -> pl.Series:
     """Which cells are a usual spelling of a missing number."""
     is_missing = pl.lit(cells).str.strip_chars(_INVISIBLE).str.to_lowercase().is_in(MISSING_WORDS)
