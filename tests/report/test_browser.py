@@ -73,30 +73,44 @@ def browser():
         reason = "Chromium is not on PATH, so the report was not tested in a browser"
         (pytest.fail if os.environ.get("FOLDWISE_REQUIRE_BROWSER") == "1" else pytest.skip)(reason)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        # Without these it would emulate a graphics card.
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"])
+
+
+@pytest.fixture(scope="module")
+def page(browser):
+    """One for all the tests, since a new window takes longer than most of them."""
+    page = browser.new_page(offline=True)
+    page.set_default_timeout(120_000)
+    return page
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(page, tmp_path):
     """Opens a document; at the end of the test, it must have logged no error and asked for nothing."""
-    context = browser.new_context(offline=True)
-    context.set_default_timeout(120_000)
     file, trouble = tmp_path / "report.html", []
+    listeners = {
+        "console": lambda message: trouble.append(message.text),
+        "pageerror": lambda error: trouble.append(error),
+        "request": lambda request: request.url == file.as_uri() or trouble.append(request.url),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
 
     def open_page(html, width=DESKTOP):
+        page.goto("about:blank")
         file.write_text(html, encoding="utf-8")
-        page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", trouble.append)
-        page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
         page.goto(file.as_uri())
         assert trouble == []
         page.wait_for_function(ALL_DRAWN)
         return page
 
     yield open_page
-    context.close()
+    page.goto("about:blank")
+    page.emulate_media(media="null")
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert trouble == []
 
 
