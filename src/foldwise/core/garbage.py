@@ -8,10 +8,12 @@ from contextlib import contextmanager
 @contextmanager
 def collection_paused() -> Iterator[None]:
     """For importing and compiling, where a tenth of the time would go to searching objects that are all in use."""
-    enabled = gc.isenabled()
+    # Only a thread that will turn it on again turns it off. Any other might do so just after the first has finished.
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if enabled:
-            gc.enable()
+        gc.enable()

@@ -20,6 +20,7 @@ from foldwise.core.garbage import collection_paused
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Counting references to arrays would be most of the code to compile, and a kernel that makes none needs no counts.
+# `_nrt` and `_numba_type_` are private to Numba. `tests/core/test_first_run.py` depends on both.
 FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 _starting = threading.Lock()
