@@ -239,14 +239,8 @@ class _Rows:
 
     def _of_parts(self, node: Any) -> Value:
         match node:
-            case exp.Case():
-                cases = node.args["ifs"]
-                tests = [
-                    exp.EQ(this=node.this.copy(), expression=c.this.copy()) if node.this else c.this for c in cases
-                ]
-                return self._choice(node, tests, [*(c.args["true"] for c in cases), node.args.get("default")])
-            case exp.If():
-                return self._choice(node, [node.this], [node.args["true"], node.args.get("false")])
+            case exp.Case() | exp.If():
+                return self._choice(node, *branches(node))
             case exp.Like() | exp.ILike() if node.expression.is_string:
                 return self._like(node)
             case exp.Cast():
@@ -311,6 +305,15 @@ class _Rows:
             settle: Callable[[pl.Expr], pl.Expr] = _rounded if to.endswith("INT") else lambda x: x
             return _computed("number", lambda x: settle(x.cast(pl.Float64, strict=False)), values)
         raise InputError(say("derive.not_row_wise", part=_spelt(node)))
+
+
+def branches(node: Any) -> tuple[list[Any], list[Any]]:
+    """The tests of a CASE or an IF, and their results. The last result, or None, is for when no test holds."""
+    if isinstance(node, exp.If):
+        return [node.this], [node.args["true"], node.args.get("false")]
+    cases = node.args["ifs"]
+    tests = [exp.EQ(this=node.this.copy(), expression=c.this.copy()) if node.this else c.this for c in cases]
+    return tests, [*(c.args["true"] for c in cases), node.args.get("default")]
 
 
 def literal_days(node: Any) -> float | None:

@@ -13,7 +13,7 @@ from sqlglot import exp
 from foldwise.core.errors import InputError
 from foldwise.core.words import quoted, say
 from foldwise.data.derived import Derived
-from foldwise.data.expressions import ALIKE, DIALECT, EXTRACTED, RULES, is_level_lookup, literal_days, parsed
+from foldwise.data.expressions import ALIKE, DIALECT, EXTRACTED, RULES, branches, is_level_lookup, literal_days, parsed
 from foldwise.models.sql.cells import Cells, is_number, keys_like
 from foldwise.models.sql.dates import calendar
 from foldwise.models.sql.links import FARTHEST
@@ -177,14 +177,8 @@ class Translation:
 
     def _of_parts(self, node: Any) -> Value:
         match node:
-            case exp.Case():
-                cases = node.args["ifs"]
-                tests = [
-                    exp.EQ(this=node.this.copy(), expression=c.this.copy()) if node.this else c.this for c in cases
-                ]
-                return self._choice(tests, [*(c.args["true"] for c in cases), node.args.get("default")])
-            case exp.If():
-                return self._choice([node.this], [node.args["true"], node.args.get("false")])
+            case exp.Case() | exp.If():
+                return self._choice(*branches(node))
             case exp.Like() | exp.ILike():
                 found = _flag(self._like(node))
                 return "flag", f"1 - {found}" if node.args.get("negate") else found
