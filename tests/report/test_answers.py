@@ -139,6 +139,17 @@ def test_a_band_that_noise_explains_does_not_call_for_a_rebuild(drift):
     assert "rebuild" not in advice(0.4)
 
 
+def test_a_level_has_not_moved_for_noise_or_for_the_calendar(drift):
+    def at(level, name, p_value):
+        unstable = replace(drift.columns["level"], psi=0.3, band="unstable", p_value=p_value)
+        return replace(drift.by[0], level=level, columns={name: unstable})
+
+    levels = [at("January", "level", 0.4), at("February", "day", 0.001), at("March", "level", 0.001)]
+    columns = dict.fromkeys(["level", "day"], drift.columns["level"])
+    told = answers.periods(replace(drift, columns=columns, by=levels, calendar=["day"]))
+    assert 'at 1 of 3 levels: "March".' in told
+
+
 @pytest.mark.parametrize("lower", [False, True])
 @pytest.mark.parametrize(
     "scores", [SCORES / 3, 0.5 + SCORES * 1e-10, SCORES * 1e20 / 7], ids=["thirds", "packed", "huge"]

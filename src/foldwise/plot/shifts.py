@@ -7,7 +7,15 @@ from dataclasses import replace
 from foldwise.core.errors import InputError
 from foldwise.core.results.common import Result
 from foldwise.core.results.selection import SelectResult
-from foldwise.core.results.stability import DriftResult, LevelStability, Stability, StabilityBin
+from foldwise.core.results.stability import (
+    SHIFTED_FROM,
+    UNSTABLE_ABOVE,
+    DriftResult,
+    LevelStability,
+    Stability,
+    StabilityBin,
+    may_be_noise,
+)
 from foldwise.core.words import listing, say
 from foldwise.core.words.names import bin_label
 from foldwise.plot.digits import count, fixed, p_clause, percent
@@ -31,8 +39,7 @@ from foldwise.plot.marks import (
 from foldwise.plot.scored import series_name
 from foldwise.plot.wording import heading, level_name, sentences, short, term
 
-BAND_EDGES = (0.1, 0.2)
-NOISE_LEVEL = 0.05
+BAND_EDGES = (SHIFTED_FROM, UNSTABLE_ABOVE)
 BAND_COLOURS = {"stable": BLUE, "shifted": ORANGE, "unstable": RED}
 MOST_COLUMNS = 25
 # Every column that is not stable gets a chart of its bins, within these bounds.
@@ -95,11 +102,6 @@ def bin_name(piece: StabilityBin) -> str:
     if piece.kind == "missing":
         return say("plot.psi_by_bin.missing")
     return series_name(bin_label(piece.label) if piece.kind == "interval" else piece.label)
-
-
-def may_be_noise(stability: Stability) -> bool:
-    """Whether a band other than `stable` could come from the small samples alone."""
-    return stability.band != "stable" and stability.p_value >= NOISE_LEVEL
 
 
 def band_text(stability: Stability) -> str:

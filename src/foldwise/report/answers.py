@@ -15,8 +15,8 @@ from foldwise.core.words.names import model_label
 from foldwise.metrics.top_k import FORMULAS as TOP_K
 from foldwise.plot.choice import ranked
 from foldwise.plot.digits import alike, apart, beside, count, fixed, number, percent, setting
-from foldwise.plot.shifts import band_text, most_moved
-from foldwise.plot.wording import brief_name, metric_name, sentences, short, shown, term
+from foldwise.plot.shifts import band_text, has_moved, judged_columns, most_moved
+from foldwise.plot.wording import brief_name, level_name, metric_name, sentences, short, shown, term
 from foldwise.report import cautions, delivery
 from foldwise.report.blocks import Remark, Remarks
 
@@ -249,11 +249,14 @@ def drift(result: DriftResult) -> str:
 
 
 def periods(result: DriftResult) -> str | None:
-    """At which levels of `--by` a column has moved."""
+    """At which levels of `--by` a column has moved by more than chance explains."""
     if not result.by:
         return None
+    judged = set(judged_columns(result))
     moved = [
-        each.level for each in result.by if any(one.band in ("shifted", "unstable") for one in each.columns.values())
+        level_name(each.level)
+        for each in result.by
+        if any(has_moved(one) for name, one in each.columns.items() if name in judged)
     ]
     key = "report.drift.periods_moved" if moved else "report.drift.periods_stable"
     found = say(key, count=count(len(moved)), total=count(len(result.by)), names=listing(map(short, moved), 4))

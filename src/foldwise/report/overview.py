@@ -7,10 +7,10 @@ from pathlib import PureWindowsPath
 from foldwise.core.results.common import Estimate, Requirement, Result
 from foldwise.core.results.scores import EvaluateResult
 from foldwise.core.results.selection import SelectResult
-from foldwise.core.results.stability import DriftResult
+from foldwise.core.results.stability import DriftResult, may_be_noise
 from foldwise.core.words import say
 from foldwise.plot.digits import alike, count, fixed
-from foldwise.plot.shifts import may_be_noise, most_moved
+from foldwise.plot.shifts import most_moved
 from foldwise.plot.wording import heading, metric_name, sentences, short, term
 from foldwise.report import answers, brief, cautions, standings
 from foldwise.report.blocks import Block, Card, Overview, Remark, Remarks, Tone, present

@@ -5,6 +5,11 @@ from typing import Literal
 
 from foldwise.core.results.common import Estimate, Requirement, Result
 
+SHIFTED_FROM = 0.1
+UNSTABLE_ABOVE = 0.2
+# Noise explains a band whose p-value is at least this.
+NOISE_LEVEL = 0.05
+
 
 @dataclass(frozen=True)
 class StabilityBin:
@@ -33,6 +38,11 @@ class Stability:
     p_value: float
     bins: list[StabilityBin]
     reason: str | None = None
+
+
+def may_be_noise(stability: Stability) -> bool:
+    """Whether a band other than `stable` could come from the small samples alone."""
+    return stability.band in ("shifted", "unstable") and stability.p_value >= NOISE_LEVEL
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,12 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.findings import Finding
-from foldwise.core.results.stability import Stability, StabilityBin
+from foldwise.core.results.stability import SHIFTED_FROM, UNSTABLE_ABOVE, Stability, StabilityBin, may_be_noise
 from foldwise.core.words import listing, say
 from foldwise.core.words.names import bin_label, level_label
 from foldwise.data.cells.spelling import quoted
 from foldwise.metrics.population import DEFAULT_BINS, bin_codes, index_terms, present, quantile_edges, share_one_bin
 
-SHIFTED_FROM = 0.1
-UNSTABLE_ABOVE = 0.2
-# Noise explains a band whose p-value is at least this.
-NOISE_LEVEL = 0.05
 SECONDS_A_DAY = 86_400
 LEAST_DIGITS = 4
 SHORT_EDGE = 7
@@ -141,10 +137,6 @@ def _empty_bins(stability: Stability) -> list[str]:
     return [piece.label for piece in stability.bins if not (piece.reference_count and piece.current_count)]
 
 
-def _is_noise(stability: Stability) -> bool:
-    return stability.band in ("shifted", "unstable") and stability.p_value >= NOISE_LEVEL
-
-
 def _is_blind(stability: Stability) -> bool:
     return stability.reason == say("drift.one_bin_reason")
 
@@ -157,11 +149,11 @@ def stability_findings(subject: str, whole: Stability, levels: Mapping[str, Stab
         findings.append(Finding("empty_bin", "flagged", subject, message, {"bins": empty[:20], "count": len(empty)}))
     if _is_blind(whole):
         findings.append(Finding("one_bin", "flagged", subject, say("drift.one_bin", column=column)))
-    if _is_noise(whole):
+    if may_be_noise(whole):
         message = say("drift.small_sample", column=column, psi=whole.psi, p_value=whole.p_value)
         evidence = {"psi": whole.psi, "p_value": whole.p_value, "band": whole.band}
         findings.append(Finding("small_sample", "flagged", subject, message, evidence))
-    for code, applies in (("empty_bin", _empty_bins), ("small_sample", _is_noise), ("one_bin", _is_blind)):
+    for code, applies in (("empty_bin", _empty_bins), ("small_sample", may_be_noise), ("one_bin", _is_blind)):
         if concerned := [level for level, stability in levels.items() if applies(stability)]:
             message = say(f"drift.{code}_by", column=column, levels=listing(map(level_label, concerned), most=4))
             findings.append(Finding(code, "flagged", subject, message, {"levels": concerned}))
