@@ -29,6 +29,11 @@ def test_tags_rank_by_error_not_by_count(tmp_path):
     assert (ranking.rows, ranking.tagged_rows, ranking.tagged_error_share) == (5, 4, pytest.approx(0.58))
 
 
+def test_the_spellings_of_a_tag_count_as_one():
+    sheet = {"line": [7, 3, 12, 5], "tag": ["café", "cafe\u0301", "Café.", "ｃａｆé"]}
+    assert [(t.tag, t.rows) for t in rank_tags(WORST, read_table(sheet)).tags] == [("café", 4)]
+
+
 @pytest.mark.parametrize(
     ("sheet", "words"),
     [

@@ -11,6 +11,7 @@ import polars as pl
 from foldwise.core.errors import InputError
 from foldwise.core.results.diagnosis import Tag, TagRanking
 from foldwise.core.words import say
+from foldwise.data.cells.spelling import label_keys
 from foldwise.data.table import Table
 
 SHEET_ROWS = 100
@@ -32,8 +33,8 @@ def rank_tags(worst: pl.DataFrame, tagged: Table) -> TagRanking:
     """The tags by the share of all out-of-fold error that their rows hold.
 
     Rows are matched by `line`, and `file` if there were several, so the sheet may be sorted, cut short or rounded.
-    A cell may hold several tags, set apart by commas or semicolons; each is credited with the whole row. Case and
-    spacing do not tell tags apart.
+    A cell may hold several tags, set apart by commas or semicolons; each is credited with the whole row. A tag's
+    spellings are merged as a label's are.
     """
     # A user's own column of that name stands further on.
     by_file = worst.columns[1] == "file"
@@ -55,9 +56,9 @@ def rank_tags(worst: pl.DataFrame, tagged: Table) -> TagRanking:
             key = "unknown_line_of_file" if by_file else "unknown_line"
             raise InputError(say(f"diagnosis.tags.{key}", line=f"{line:.15g}", file=file, place=place))
         read.add((line, file))
-        for tag in tags:
-            spelling.setdefault(tag.casefold(), tag)
-            members[tag.casefold()].add((line, file))
+        for tag, key in zip(tags, label_keys(pl.Series(tags, dtype=pl.String)), strict=True):
+            spelling.setdefault(key, tag)
+            members[key].add((line, file))
     if not members:
         raise InputError(say("diagnosis.tags.none"))
     marked = set().union(*members.values())
