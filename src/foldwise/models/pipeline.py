@@ -99,7 +99,9 @@ class Pipeline(Part, kind="pipeline"):
 
     def score(self, prediction: Floats, own: Ints | None = None) -> Floats:
         """That column, with a class as its place."""
-        return self.unsquashed(prediction) if self.scores_a_number else self.decisions(prediction, own) * 1.0
+        return (
+            self.unsquashed(prediction) if self.scores_a_number else self.decisions(prediction, own).astype(np.float64)
+        )
 
     def unsquashed(self, prediction: Floats) -> Floats:
         """The predictor's output on the model's own scale."""

@@ -32,7 +32,8 @@ def _panel(figure: Figure) -> "alt.LayerChart":
             for layer in figure.spec["layer"]
         ]
     labels = {"title": shown(figure.title), "description": shown(figure.summary), "width": WIDTH}
-    return alt.LayerChart(**figure.spec | labels | {"layer": layers})
+    spec: dict[str, Any] = figure.spec | labels | {"layer": layers}
+    return alt.LayerChart(**spec)
 
 
 def _to_altair(figures: Sequence[Figure]) -> Chart:

@@ -34,9 +34,8 @@ def joined(models: Sequence[Trees]) -> Trees:
         [len(m.roots) for m in models],
     )
     bounds = np.cumsum(np.concatenate([[0], *(np.diff(each.bounds) for each in binnings)]))
-    binning = Binning(
-        *(end_to_end(name, binnings) for name in ("source", "is_lookup")), bounds, end_to_end("table", binnings)
-    )
+    source, is_lookup, table = (end_to_end(name, binnings) for name in ("source", "is_lookup", "table"))
+    binning = Binning(source, is_lookup, bounds, table)
     sets = [np.empty((0, SET_BYTES), np.uint8) if m.level_sets is None else m.level_sets for m in models]
     level_set = np.concatenate([np.full(len(m.feature), -1) if m.level_set is None else m.level_set for m in models])
     feature, first_node = end_to_end("feature"), starts(nodes, nodes)
