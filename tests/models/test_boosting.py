@@ -10,7 +10,6 @@ import pytest
 
 import foldwise as fw
 from foldwise.core.losses import ABSOLUTE, LOG, SQUARED
-from foldwise.core.options.select import SelectOptions
 from foldwise.data.dataset import Dataset
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Feature, Schema
@@ -24,8 +23,7 @@ from foldwise.models.trees.inputs import as_floats, learn_inputs
 from foldwise.models.trees.predictor import Averaged
 from foldwise.search import fold_count, racing
 from foldwise.search.execution import local
-from foldwise.search.execution.jobs import Hooks
-from foldwise.workflows.select import run_select
+from tests.models.resuming import both_outcomes
 from tests.tables import flagged, made_up
 
 ALONE = {"test_size": 0, "diagnose": False, "jobs": 1}
@@ -163,37 +161,12 @@ def test_a_high_effort_takes_ten_folds_unless_they_are_given(monkeypatch):
     assert [len(fw.select(made_up(rows=60), "y", cv=cv, **options).chosen.folds) for cv in (None, 2)] == [10, 2]
 
 
-class Shelf(dict):
-    """Checkpoints that stop the run when they hold `room` answers."""
-
-    room = None
-
-    def __bool__(self):
-        return True
-
-    def put(self, key, answer):
-        if len(self) == self.room:
-            raise KeyboardInterrupt
-        assert key not in self
-        self[key] = answer
-
-
 def test_a_search_that_stops_early_is_the_same_when_resumed_and_in_processes(monkeypatch):
     monkeypatch.setattr(stopping, "LEAST_WATCHED_ROWS", 10)
     monkeypatch.setattr(local, "WORTH_PROCESSES_SECONDS", 0)
     table = made_up(rows=150).with_columns(note=pl.format("seen at {} number {}", "kind", pl.int_range(150)))
-
-    def outcome(shelf, jobs):
-        options = SelectOptions(table, "y", models="boosting,blend", cv=3, **ALONE | {"jobs": jobs})
-        finished = run_select(options, Hooks(checkpoints=lambda _: shelf))
-        return repr(finished.result.candidates), finished.model.predict(table).tolist()
-
-    shelf = Shelf()
-    shelf.room = 3
-    with pytest.raises(KeyboardInterrupt):
-        outcome(shelf, 1)
-    shelf.room = None
-    assert outcome(shelf, 1) == outcome(Shelf(), 2)
+    resumed, in_processes = both_outcomes(table, room=3, models="boosting,blend", cv=3, **ALONE)
+    assert resumed == in_processes
 
 
 def test_a_large_table_races_on_a_sample_and_is_split_once(monkeypatch):

@@ -10,7 +10,6 @@ import pytest
 
 import foldwise as fw
 from foldwise.core.losses import LOG, SQUARED, find_loss
-from foldwise.core.options.select import SelectOptions
 from foldwise.data.dataset import Dataset
 from foldwise.data.reader import read_table
 from foldwise.data.schema import Schema, learn_schema
@@ -25,9 +24,8 @@ from foldwise.models.network.training import Design, trained
 from foldwise.models.packing import as_arrays, from_arrays
 from foldwise.models.simple import Blend, Constant
 from foldwise.search.execution import local
-from foldwise.search.execution.jobs import Hooks
-from foldwise.workflows.select import run_select
-from tests.models.test_boosting import ALONE, Shelf
+from tests.models.resuming import both_outcomes
+from tests.models.test_boosting import ALONE
 from tests.models.test_contributions import assert_shapley, by_definition, explainer_for, loss_for, rows_for
 from tests.tables import made_up
 
@@ -189,18 +187,7 @@ def test_a_search_is_the_same_when_resumed_and_in_processes(monkeypatch, tmp_pat
     monkeypatch.setattr(family, "USUAL_STEPS", 100)
     monkeypatch.setattr(local, "WORTH_PROCESSES_SECONDS", 0)
     table = made_up(rows=150)
-
-    def outcome(shelf, jobs):
-        options = SelectOptions(table, "y", models="network", cv=3, **ALONE | {"jobs": jobs})
-        finished = run_select(options, Hooks(checkpoints=lambda _: shelf))
-        return repr(finished.result.candidates), finished.model.predict(table).tolist()
-
-    shelf = Shelf()
-    shelf.room = 2
-    with pytest.raises(KeyboardInterrupt):
-        outcome(shelf, 1)
-    shelf.room = None
-    resumed = outcome(shelf, 1)
-    assert resumed == outcome(Shelf(), 2)
+    resumed, in_processes = both_outcomes(table, room=2, models="network", cv=3, **ALONE)
+    assert resumed == in_processes
     fw.select(table, "y", models="network", cv=3, **ALONE).save(tmp_path / "run")
     assert fw.load(tmp_path / "run").model.predict(table).tolist() == resumed[1]
